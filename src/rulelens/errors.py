@@ -1,0 +1,39 @@
+"""The errors that a user can cause. Each message names the input, the fault and the remedy."""
+
+
+class RulelensError(ValueError):
+    """Base of every error that a user can cause."""
+
+
+class DataError(RulelensError):
+    """Samples or labels that cannot be used."""
+
+
+class ModelError(RulelensError):
+    """A model that cannot be loaded, run or cut."""
+
+
+class OptionError(RulelensError):
+    """An option with an impossible value."""
+
+
+class RuleFileError(RulelensError):
+    """A rule file that is damaged, or that belongs to another model."""
+
+
+class LimitError(RulelensError):
+    """A file or a job that is too large."""
+
+
+class PreprocessingWarning(UserWarning):
+    """The network behaves as if its inputs were not prepared as in training."""
+
+
+def first_line(error: BaseException, limit: int = 240) -> str:
+    """Another library's error, cut down to fit inside a one-line message."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if not lines:
+        return type(error).__name__
+    # TorchScript puts a traceback first and the cause last.
+    line = lines[-1] if any(line.startswith("Traceback") for line in lines) else lines[0]
+    return line if len(line) <= limit else line[: limit - 3] + "..."

@@ -1,0 +1,61 @@
+"""Independent jobs on threads. The kernels release the GIL, so threads use every core."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from rulelens.progress import task
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+def checkpoint() -> None:
+    """End the calling job if its caller has given up, as after Ctrl-C. Long jobs call it often."""
+    stop = getattr(_thread, "stop", None)
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`n_jobs` as in scikit-learn, except that None means every core."""
+
+    n_jobs: int | None = None
+
+    @property
+    def threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return self.n_jobs
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        return max(1, cores + 1 + (self.n_jobs or -1))
+
+    def map(
+        self, job: Callable[[Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        """The results in the order of the items, however many threads there are."""
+        items = list(items)
+        results = []
+        with task(title, len(items)) as advance:
+            if min(self.threads, len(items)) <= 1:
+                for item in items:
+                    results.append(job(item))
+                    advance(1)
+                return results
+
+            stop = threading.Event()
+            pool = ThreadPoolExecutor(self.threads, "rulelens", setattr, (_thread, "stop", stop))
+            try:
+                for result in pool.map(job, items):
+                    results.append(result)
+                    advance(1)
+            finally:
+                stop.set()
+                pool.shutdown(wait=False, cancel_futures=True)
+        return results
