@@ -1,0 +1,1 @@
+"""Conditions, rules, voting and scores. Needs numpy alone."""

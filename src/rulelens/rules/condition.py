@@ -1,0 +1,48 @@
+"""One test on one feature."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Op = Literal["<", ">=", "in", "not in", "missing", "present"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test on column `feature` of the feature matrix.
+
+    `<` and `>=` compare with `threshold`. `in` and `not in` look the value up in `categories`,
+    which index the feature's list of categories. A missing value (NaN) passes `missing` and
+    fails every other test.
+    """
+
+    feature: int
+    op: Op
+    threshold: float = 0.0
+    categories: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.feature < 0 or not math.isfinite(self.threshold):
+            raise ValueError("a condition needs a feature index and a finite threshold")
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which values of the feature pass.
+
+        >>> Condition(0, "<", 0.5).holds(np.array([0.2, 0.5, np.nan])).tolist()
+        [True, False, False]
+        """
+        match self.op:
+            case "<":
+                return values < self.threshold
+            case ">=":
+                return values >= self.threshold
+            case "in":
+                return np.isin(values, self.categories)
+            case "not in":
+                return ~np.isin(values, self.categories) & ~np.isnan(values)
+            case "missing":
+                return np.isnan(values)
+            case "present":
+                return ~np.isnan(values)

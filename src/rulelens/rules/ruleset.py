@@ -1,0 +1,130 @@
+"""A set of unordered rules, which predicts without the network."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rulelens.errors import DataError
+from rulelens.rules.feature import Feature
+from rulelens.rules.rule import Rule
+from rulelens.rules.voting import NEAR_MISS, Decisions, firing_weight, near_miss_weight
+from rulelens.rules.wording import rule_text
+
+# Rows go through in pieces whose columns stay in the processor's cache.
+PIECE = 8192
+
+
+@dataclass(frozen=True, repr=False)
+class RuleSet(Sequence[Rule]):
+    """A sequence of rules, widest first, on a matrix of `n_features` columns."""
+
+    rules: tuple[Rule, ...]
+    class_names: tuple[str, ...]
+    n_features: int
+    features: Mapping[int, Feature] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for index, rule in enumerate(self.rules):
+            if not 0 <= rule.label < len(self.class_names):
+                raise ValueError(f"rule {index} gives a class that does not exist")
+            for condition in rule.conditions:
+                known = range(len(self.feature(condition.feature).categories))
+                if condition.feature >= self.n_features:
+                    raise ValueError(f"rule {index} tests a feature that does not exist")
+                if any(category not in known for category in condition.categories):
+                    raise ValueError(f"rule {index} tests a category that does not exist")
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Rule]: ...
+    def __getitem__(self, index: int | slice) -> Rule | Sequence[Rule]:
+        return self.rules[index]
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def __repr__(self) -> str:
+        return f"<RuleSet of {len(self)} rules for {len(self.class_names)} classes>"
+
+    def __str__(self) -> str:
+        return "\n".join(map(self.describe, self))
+
+    @property
+    def tested(self) -> list[int]:
+        """The features that some rule tests, in order."""
+        return sorted({condition.feature for rule in self for condition in rule.conditions})
+
+    def feature(self, index: int) -> Feature:
+        return self.features.get(index) or Feature(f"feature {index}")
+
+    def describe(self, rule: Rule) -> str:
+        """The rule in words, with exactly the thresholds that it evaluates."""
+        return rule_text(rule, self.feature, self.class_names)
+
+    def predict(self, features: ArrayLike) -> np.ndarray:
+        """The class index of each row of the feature matrix."""
+        return self.decide(features).classes
+
+    def decide(self, features: ArrayLike) -> Decisions:
+        """The class of each row, and whether its rules agree, conflict or are silent."""
+        matrix = self._checked(features)
+        classes = np.zeros(len(matrix), np.int64)
+        fired = np.zeros((len(matrix), len(self.class_names)), bool)
+        for rows, failures in self._failures(matrix):
+            votes = self._votes(failures)
+            fired[rows] = votes.T > 0
+            silent = ~votes.any(0)
+            votes[:, silent] = self._near_miss_votes(failures[:, silent])
+            classes[rows] = votes.argmax(0)
+        return Decisions(classes, fired)
+
+    def fires(self, features: ArrayLike) -> np.ndarray:
+        """A boolean matrix with a row for each sample and a column for each rule."""
+        matrix = self._checked(features)
+        fired = np.zeros((len(self), len(matrix)), bool)
+        for rows, failures in self._failures(matrix):
+            fired[:, rows] = failures == 0
+        return fired.T
+
+    def _votes(self, failures: np.ndarray) -> np.ndarray:
+        votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)
+        for rule, failed in zip(self, failures, strict=True):
+            votes[rule.label, np.flatnonzero(failed == 0)] += firing_weight(rule)
+        return votes
+
+    def _near_miss_votes(self, failures: np.ndarray) -> np.ndarray:
+        votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)
+        factors = np.array(NEAR_MISS)
+        for rule, failed in zip(self, failures, strict=True):
+            votes[rule.label] += near_miss_weight(rule) * factors.take(failed, mode="clip")
+        return votes
+
+    def _failures(self, matrix: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """For each piece of rows, the number of conditions of each rule that each row fails."""
+        tested = self.tested
+        lengths = np.array([len(rule.conditions) for rule in self], np.int64)
+        lengths = lengths.astype(np.min_scalar_type(lengths.max(initial=0)))
+        for start in range(0, len(matrix), PIECE):
+            rows = slice(start, start + PIECE)
+            piece = matrix[rows]
+            columns = dict(zip(tested, piece.take(tested, axis=1).T.copy(), strict=True))
+            failures = np.repeat(lengths[:, None], len(piece), axis=1)
+            for rule, failed in zip(self, failures, strict=True):
+                for condition in rule.conditions:
+                    failed -= condition.holds(columns[condition.feature]).view(np.uint8)
+            yield rows, failures
+
+    def _checked(self, features: ArrayLike) -> np.ndarray:
+        matrix = np.asarray(features)
+        if matrix.ndim != 2 or matrix.shape[1] != self.n_features:
+            raise DataError(
+                f"The rules test a matrix of {self.n_features} columns, but this array has shape "
+                f"{matrix.shape}. Pass explanation.features(x)."
+            )
+        if matrix.dtype.kind not in "biuf":
+            raise DataError(f"The features must be numbers, not {matrix.dtype}.")
+        return matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix

@@ -1,0 +1,148 @@
+"""How well a rule set stands in for its network."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from rulelens.rules.rule import RuleStats
+from rulelens.rules.ruleset import RuleSet
+
+Basis = Literal["test", "held back", "training", "mixed"]
+"""Which samples were scored: new ones, ones set aside from the training set before the search,
+ones that the search saw, or a mixture of seen and new ones."""
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """The measures among the samples that the network puts in one class. None if there are none."""
+
+    name: str
+    rules: int
+    samples: int
+    fidelity: float | None
+    coverage: float | None
+    explained: float | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Fractions of `samples`. The accuracies are None without true labels."""
+
+    basis: Basis
+    samples: int
+    fidelity: float
+    """The rules alone, never asking the network, give the network's class."""
+    coverage: float
+    """At least one rule fires."""
+    explained: float
+    """A rule fires, and every rule that fires gives the network's class."""
+    conflicts: float
+    """Rules of several classes fire."""
+    paper_fidelity: float
+    """No rule fires, or the network's class is among those that fire."""
+    per_class: tuple[ClassScores, ...]
+    accuracy: float | None = None
+    """The rules alone give the true label."""
+    network_accuracy: float | None = None
+    paper_accuracy: float | None = None
+    """The papers' "Rul. Acc. (1)": the network answers wherever paper fidelity counts a sample."""
+    paper_accuracy_agreed: float | None = None
+    """The papers' "Rul. Acc. (2)": the network's accuracy on the samples that it counts."""
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the search saw none of these samples."""
+        return self.basis in ("test", "held back")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Samples as the rules meet them: features, the network's classes and any true labels."""
+
+    features: np.ndarray
+    classes: np.ndarray
+    labels: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, rows: np.ndarray) -> "Observed":
+        labels = None if self.labels is None else self.labels[rows]
+        return Observed(self.features[rows], self.classes[rows], labels)
+
+    def split(self, held: np.ndarray) -> tuple["Observed", "Observed"]:
+        """The rows outside a mask, and those inside."""
+        return self[~held] if held.any() else self, self[held]
+
+
+def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
+    classes, labels = observed.classes, observed.labels
+    decisions = rules.decide(observed.features)
+    classes_fired = decisions.fired.sum(1)
+    among = decisions.fired[np.arange(len(classes)), classes]
+    faithful = decisions.classes == classes
+    covered = classes_fired > 0
+    explained = among & (classes_fired == 1)
+    counted = among | ~covered
+
+    rule_counts = np.bincount([rule.label for rule in rules], minlength=len(rules.class_names))
+    per_class = []
+    for label, name in enumerate(rules.class_names):
+        own = classes == label
+        shares = (_share(measure[own]) for measure in (faithful, covered, explained))
+        per_class.append(ClassScores(name, int(rule_counts[label]), int(own.sum()), *shares))
+
+    scores = Scores(
+        basis=basis,
+        samples=len(classes),
+        fidelity=float(faithful.mean()),
+        coverage=float(covered.mean()),
+        explained=float(explained.mean()),
+        conflicts=float((classes_fired > 1).mean()),
+        paper_fidelity=float(counted.mean()),
+        per_class=tuple(per_class),
+    )
+    if labels is None:
+        return scores
+    rules_right, network_right = decisions.classes == labels, classes == labels
+    return replace(
+        scores,
+        accuracy=_share(rules_right),
+        network_accuracy=_share(network_right),
+        paper_accuracy=_share(np.where(counted, network_right, rules_right & (classes_fired == 1))),
+        paper_accuracy_agreed=_share(network_right[counted]),
+    )
+
+
+def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
+    stats = []
+    for rule, fired in zip(rules, rules.fires(observed.features).T, strict=True):
+        rows = np.flatnonzero(fired)
+        agreed = int((observed.classes[rows] == rule.label).sum())
+        labels = observed.labels
+        correct = None if labels is None else int((labels[rows] == rule.label).sum())
+        stats.append(RuleStats(len(observed), len(rows), agreed, correct))
+    return stats
+
+
+def with_stats(rules: RuleSet, training: Observed, held_back: Observed | None = None) -> RuleSet:
+    """The rules with their counts, widest first."""
+    seen = rule_stats(rules, training)
+    unseen = rule_stats(rules, held_back) if held_back else [None] * len(rules)
+    counted = [
+        replace(rule, training=on_seen, held_out=on_unseen)
+        for rule, on_seen, on_unseen in zip(rules, seen, unseen, strict=True)
+    ]
+    counted.sort(key=lambda rule: -rule.training.support - (rule.held_out or RuleStats()).support)
+    return replace(rules, rules=tuple(counted))
+
+
+def with_held_out(rules: RuleSet, unseen: Observed) -> RuleSet:
+    """The rules in the same order, with their held-out counts taken from other samples."""
+    pairs = zip(rules, rule_stats(rules, unseen), strict=True)
+    return replace(rules, rules=tuple(replace(rule, held_out=stats) for rule, stats in pairs))
+
+
+def _share(flags: np.ndarray) -> float | None:
+    return float(flags.mean()) if len(flags) else None
