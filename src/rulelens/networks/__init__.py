@@ -1,0 +1,1 @@
+"""Running a user's model, whatever its framework, and cutting it into features and a head."""

@@ -1,0 +1,74 @@
+"""The little that a framework must offer. Everything else about a network is built on it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+INPUT = "input"
+"""The cut in front of the first layer."""
+
+Role = Literal["convolution", "embedding", "linear", "other"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A place where the model might be cut. Shapes leave out the batch axis."""
+
+    name: str
+    kind: str
+    role: Role = "other"
+    takes: tuple[int, ...] | None = None
+    """None unless the layer takes floats with one row per sample."""
+    gives: tuple[int, ...] | None = None
+    calls: int = 1
+
+    @property
+    def dense(self) -> bool:
+        """Whether it maps each sample to one vector. Some VGGs do so with convolutions."""
+        if self.role not in ("linear", "convolution") or not self.gives:
+            return False
+        return int(np.prod(self.gives)) == max(self.gives)
+
+
+@dataclass(frozen=True)
+class Output:
+    """One of the model's results, from before its final softmax or sigmoid if `unsquashed`."""
+
+    values: np.ndarray
+    unsquashed: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    outputs: dict[str, Output]
+    features: np.ndarray | None = None
+
+
+class Backend(ABC):
+    """A model in some framework. Its methods raise `ModelError` when the model fails."""
+
+    batch_size: int | None = None
+    """The only batch size that the model takes, if it is fixed."""
+    input_shape: tuple[int | None, ...] | None = None
+    """The shape of one sample, if the model declares it."""
+    takes_bytes: bool = False
+    steps: tuple[str, np.ndarray] | None = None
+    """The cut and the edges of the model's own staircase, if it has one: a row of edges for all
+    features, or one for each. A PyTorch model gives both from a method `staircase_edges()`."""
+
+    @abstractmethod
+    def layers(self, inputs: np.ndarray) -> list[Layer]:
+        """The layers in the order in which they run on this batch."""
+
+    @abstractmethod
+    def run(
+        self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
+    ) -> Run:
+        """Run one batch, and capture what layer `cut` takes, or put `features` in its place."""
+
+    @abstractmethod
+    def weights(self) -> Iterator[np.ndarray]:
+        """The learned values, in a fixed order."""

@@ -1,0 +1,184 @@
+"""A model as the rest of rulelens sees it: inputs to features, and features to class scores."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rulelens.errors import DataError, ModelError
+from rulelens.networks.backend import INPUT, Backend, Run
+from rulelens.networks.layout import Shape, arrange, layouts
+from rulelens.networks.scaling import Scaling
+
+# Values in one batch. Small batches keep a CNN's maps in the cache; a head has no maps.
+INPUT_BATCH = 2**17
+FEATURE_BATCH = 2**20
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """How samples go into a model, where it is cut, and how its result is read."""
+
+    input_shape: Shape
+    feature_shape: Shape
+    cut: str = INPUT
+    scaling: Scaling | None = None
+    output: str = ""
+    gives: Literal["scores", "probabilities"] = "scores"
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.feature_shape)
+
+    def conform(self, batch: np.ndarray) -> np.ndarray:
+        """The batch in the model's layout and in the units that rules on the input test."""
+        if self.scaling:
+            batch = self.scaling.own_units(batch)
+        shape = batch.shape[1:]
+        if self.input_shape in layouts(shape):
+            return arrange(batch, self.input_shape)
+        if self.cut != INPUT and len(shape) == len(self.input_shape):
+            return batch  # Pooling may take a longer text or a larger image. The model decides.
+        raise DataError(
+            f"The samples have shape {shape}, but the rules were made for {self.input_shape}."
+        )
+
+
+@dataclass(frozen=True)
+class Network:
+    """Takes conformed batches of any length. Scores have a column for each class."""
+
+    backend: Backend
+    wiring: Wiring
+    example: np.ndarray
+    """Two samples that the model runs on. They carry features to the head."""
+
+    @property
+    def batch_size(self) -> int:
+        if self.example.ndim == 2 and self.example.dtype.kind == "f":
+            return int(np.clip(INPUT_BATCH // self.example[0].size, 8, 2048))
+        return int(np.clip(INPUT_BATCH // self.example[0].size, 8, 128))
+
+    def cut_at(self, cut: str, shape: Shape) -> "Network":
+        return replace(self, wiring=replace(self.wiring, cut=cut, feature_shape=shape))
+
+    def forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The feature matrix and the scores."""
+        features, scores = self._in_batches(self._forward, self.batch_size, inputs)
+        return features, scores
+
+    def head(self, features: np.ndarray) -> np.ndarray:
+        """The scores that the model gives when these features arrive at the cut."""
+        shaped = features.reshape(len(features), *self.wiring.feature_shape)
+        if self.wiring.cut == INPUT:
+            return self.forward(shaped)[1]
+        if not self._head_runs_alone:
+            return self.injected(np.resize(self.example, (1, *self.example.shape[1:])), shaped)
+        size = int(np.clip(FEATURE_BATCH // self.wiring.n_features, 8, 4096))
+        return self._in_batches(lambda part: self._inject(self.example, part), size, shaped)[0]
+
+    def injected(self, inputs: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The scores when the model is fed `inputs`, but `features` arrive at the cut."""
+        inputs = np.broadcast_to(inputs, (len(features), *inputs.shape[1:]))
+        shaped = features.reshape(len(features), *self.wiring.feature_shape)
+        return self._in_batches(self._inject, self.batch_size, inputs, shaped)[0]
+
+    def for_model(self, inputs: np.ndarray) -> np.ndarray:
+        return self.wiring.scaling.for_model(inputs) if self.wiring.scaling else inputs
+
+    @cached_property
+    def _head_runs_alone(self) -> bool:
+        """Whether a large batch of features can ride on a small batch of inputs.
+
+        Then the layers before the cut cost next to nothing. It fails where the head reshapes by
+        the input's batch size.
+        """
+        if self.backend.batch_size:
+            return False
+        features, scores = self.forward(self.example[[0, 1, 1, 0, 1]])
+        try:
+            (alone,) = self._inject(self.example, features.reshape(5, *self.wiring.feature_shape))
+        except ModelError:
+            return False
+        return same_scores(alone, scores)
+
+    @cached_property
+    def _feature_type(self) -> np.dtype:
+        inputs = filled(self.example, self.backend.batch_size or 2)
+        features = self.backend.run(self.for_model(inputs), self.wiring.cut).features
+        assert features is not None
+        return features.dtype
+
+    def _forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cut = None if self.wiring.cut == INPUT else self.wiring.cut
+        run = self.backend.run(self.for_model(inputs), cut)
+        features = inputs if run.features is None else run.features
+        if features.shape != (len(inputs), *self.wiring.feature_shape):
+            raise DataError(
+                f"Samples of shape {inputs.shape[1:]} give features of shape {features.shape[1:]}, "
+                f"not {self.wiring.feature_shape}. Use samples of shape {self.wiring.input_shape}."
+            )
+        return as_matrix(features), self._scores(run, len(inputs))
+
+    def _inject(self, inputs: np.ndarray, features: np.ndarray) -> tuple[np.ndarray]:
+        features = features.astype(self._feature_type, copy=False)
+        run = self.backend.run(self.for_model(inputs), self.wiring.cut, features)
+        return (self._scores(run, len(features)),)
+
+    def _scores(self, run: Run, count: int) -> np.ndarray:
+        output = run.outputs.get(self.wiring.output)
+        values = None if output is None else score_columns(output.values, count)
+        if values is None:
+            raise ModelError("The model does not give one row of class scores for each sample.")
+        if self.wiring.gives == "probabilities":
+            values = _log(values) - (_log(1 - values) if values.shape[1] == 1 else 0)
+        return np.hstack([-values, values]) if values.shape[1] == 1 else values
+
+    def _in_batches(
+        self, step: Callable[..., tuple[np.ndarray, ...]], size: int, *arrays: np.ndarray
+    ) -> list[np.ndarray]:
+        fixed = self.backend.batch_size
+        size = fixed or size
+        results = []
+        for start in range(0, len(arrays[0]), size):
+            parts = [array[start : start + size] for array in arrays]
+            count = len(parts[0])
+            # A lone sample is doubled, because `squeeze()` in a model would drop its batch axis.
+            result = step(*(filled(part, fixed or max(count, 2)) for part in parts))
+            results.append([values[:count] for values in result])
+        return [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
+
+
+def filled(batch: np.ndarray, count: int) -> np.ndarray:
+    """Exactly `count` rows, by repeating or leaving out some."""
+    return batch if len(batch) == count else batch[np.arange(count) % len(batch)]
+
+
+def as_matrix(values: np.ndarray) -> np.ndarray:
+    """One row of floats for each sample, in C order, wide enough to hold every value exactly."""
+    return values.reshape(len(values), -1).astype(np.result_type(values, np.float32), copy=False)
+
+
+def score_columns(values: np.ndarray, count: int) -> np.ndarray | None:
+    """An output as a matrix, or None unless it is one vector of floats for each of the samples."""
+    if values.dtype.kind != "f" or not values.size:
+        return None
+    if values.shape[:1] != (count,) and not (count == 1 and values.ndim <= 1):
+        return None
+    if sum(size > 1 for size in values.shape[1:]) > 1:
+        return None
+    return as_matrix(values.reshape(count, -1))
+
+
+def same_scores(found: np.ndarray, wanted: np.ndarray, tolerance: float = 1e-3) -> bool:
+    """Equal, but for the rounding that comes with another batch size or thread count."""
+    finite = np.abs(wanted[np.isfinite(wanted)])
+    slack = tolerance * finite.max(initial=0)
+    return found.shape == wanted.shape and np.allclose(found, wanted, 0, slack, equal_nan=True)
+
+
+def _log(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities.astype(np.float64), 1e-30))
