@@ -1,0 +1,80 @@
+"""What a search is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from rulelens.options import Options
+
+HELD_BACK_SHARE = 0.1
+# Scores on more samples than this gain no precision that matters, and on fewer have none.
+MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
+
+
+class Oracle(Protocol):
+    """The questions that a search may put to the network."""
+
+    def responsive(self) -> np.ndarray:
+        """For each feature, whether the network's scores move with it."""
+
+    def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
+        """For each edge of each of the features, whether crossing it changes a sample's class."""
+
+    def classify(self, features: np.ndarray) -> np.ndarray:
+        """The class of each of some made-up rows, or -1 where the network has no answer."""
+
+    @property
+    def cheap(self) -> bool:
+        """Whether it can classify tens of thousands of rows in about a second."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: np.ndarray
+    """A matrix of finite floats."""
+    classes: np.ndarray
+    oracle: Oracle | None = None
+    unseen: np.ndarray | None = None
+    """More rows of features. They steer nothing, but thresholds keep clear of them too."""
+    own_edges: np.ndarray | None = None
+    """The edges of the model's own staircase: one row for all features, or one for each."""
+    raw: bool = True
+    """Whether the features are the user's own values, and not a hidden layer's."""
+
+    def edges_of(self, feature: int) -> np.ndarray | None:
+        if self.own_edges is None or self.own_edges.ndim == 1:
+            return self.own_edges
+        return self.own_edges[feature]
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The indices of the features that rules may test."""
+        if self.oracle:
+            return np.flatnonzero(self.oracle.responsive())
+        return np.flatnonzero(self.features.min(0) < self.features.max(0))
+
+
+def held_back(classes: np.ndarray, options: Options) -> np.ndarray:
+    """The samples that the search must not see, so that its rules can be scored on them."""
+    if options.method == "dimlp" or len(classes) < FEWEST_TO_HOLD_BACK:
+        return np.zeros(len(classes), bool)
+    share = min(HELD_BACK_SHARE, MOST_HELD_BACK / len(classes))
+    return set_aside(classes, share, np.random.default_rng([options.seed, 0]))
+
+
+def set_aside(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A random share of each class, as a mask. Rounding down lets a tiny class keep its samples."""
+    chosen = np.zeros(len(classes), bool)
+    for label in np.unique(classes):
+        rows = np.flatnonzero(classes == label)
+        chosen[rng.choice(rows, int(share * len(rows)), replace=False)] = True
+    return chosen
+
+
+def rarity(classes: np.ndarray) -> np.ndarray:
+    """For each class, how much one of its samples counts: 1, or more in a rare class."""
+    counts = np.bincount(classes)
+    even_share = len(classes) / np.count_nonzero(counts)
+    return np.sqrt(np.maximum(1, even_share / np.maximum(counts, 1)))
