@@ -1,0 +1,53 @@
+"""Turn a trained neural network into a few IF-THEN rules that a person can read, check and run."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rulelens.errors import PreprocessingWarning, RulelensError
+    from rulelens.estimator import RuleClassifier
+    from rulelens.explanation import Explanation, load
+    from rulelens.extraction import extract
+    from rulelens.networks.scaling import Scaling
+    from rulelens.opening import discretise, layers
+    from rulelens.report.reason import Reason
+    from rulelens.rules.condition import Condition
+    from rulelens.rules.rule import Rule
+    from rulelens.rules.ruleset import RuleSet
+    from rulelens.rules.scores import Scores
+    from rulelens.rules.voting import Case
+
+# Each name is imported on first use, so that running saved rules never loads torch or numba.
+_HOMES = {
+    "Case": "rules.voting",
+    "Condition": "rules.condition",
+    "Explanation": "explanation",
+    "PreprocessingWarning": "errors",
+    "Reason": "report.reason",
+    "Rule": "rules.rule",
+    "RuleClassifier": "estimator",
+    "RuleSet": "rules.ruleset",
+    "RulelensError": "errors",
+    "Scaling": "networks.scaling",
+    "Scores": "rules.scores",
+    "discretise": "opening",
+    "extract": "extraction",
+    "layers": "opening",
+    "load": "explanation",
+}
+__all__ = [
+    "Case", "Condition", "Explanation", "PreprocessingWarning", "Reason", "Rule", "RuleClassifier",
+    "RuleSet", "RulelensError", "Scaling", "Scores", "discretise", "extract", "layers", "load",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

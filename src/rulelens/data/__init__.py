@@ -1,0 +1,1 @@
+"""Reading samples and labels, from memory and from files."""

@@ -1,0 +1,95 @@
+"""True labels, however they are written, as class indices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.samples import as_array
+from rulelens.errors import DataError, OptionError
+
+
+def name_classes(n_classes: int, names: Any = None, labels: Any = None) -> tuple[str, ...]:
+    """The given names; or else the sorted labels, if they are not indices; or else the indices."""
+    if names is None and labels is not None:
+        values = _vector(labels, n_classes)
+        if not _are_indices(values, n_classes) and len(distinct := np.unique(values)) == n_classes:
+            names = distinct
+    if names is None:
+        names = range(n_classes)
+    if isinstance(names, str):
+        raise OptionError("class_names must be a list with one name for each class.")
+    if isinstance(names, dict):
+        names = [names[key] for key in sorted(names)]
+    named = tuple(map(_text, names))
+    if len(named) != n_classes:
+        raise OptionError(f"The model has {n_classes} classes, but {len(named)} names were given.")
+    return named
+
+
+def as_labels(labels: Any, count: int, class_names: Sequence[str]) -> np.ndarray:
+    """Labels may be class indices, class names, or one-hot rows."""
+    values = _vector(labels, len(class_names))
+    if len(values) != count:
+        raise DataError(f"There are {count:,} samples but {len(values):,} labels.")
+    distinct, positions = np.unique(values, return_inverse=True)
+    texts = list(map(_text, distinct))
+    named = [class_names.index(text) for text in texts if text in class_names]
+    by_name, by_index = len(named) == len(texts), _are_indices(distinct, len(class_names))
+    if by_name and by_index and named != distinct.tolist() and np.ndim(labels) < 2:
+        raise DataError(
+            f"The labels {_some(texts)} could be class indices or class names. Pass them as text."
+        )
+    if by_index:
+        return values.astype(np.int64)
+    if by_name:
+        return np.array(named)[positions]
+    unknown = [text for text in texts if text not in class_names]
+    raise DataError(
+        f"The labels {_some(unknown)} are none of the model's classes, which are "
+        f"{_some(class_names)}. Use class indices, or name the classes as the labels do."
+    )
+
+
+def _vector(labels: Any, n_classes: int) -> np.ndarray:
+    values = as_array(labels)
+    if values.dtype.kind == "O" and values.ndim:
+        values = np.array([np.nan if _is_missing(value) else value for value in values.tolist()])
+        if values.dtype.kind == "U" and any(map(_is_missing, as_array(labels).ravel())):
+            values = np.array([np.nan])
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise DataError("Some labels are missing. Leave those samples out, or give no labels.")
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if values.ndim == 2 and values.shape[1] == n_classes and values.dtype.kind in "biuf":
+        if not np.allclose(values.sum(1), 1, atol=1e-3):
+            raise DataError(
+                "Some rows of the labels mark several classes or none. rulelens explains models "
+                "that choose one class for each sample, not multi-label ones."
+            )
+        return values.argmax(1)
+    if values.ndim != 1:
+        raise DataError(f"The labels have shape {values.shape}, but need one value per sample.")
+    if values.dtype.kind == "f" and (values != np.round(values)).any():
+        raise DataError(
+            "The labels are fractions, not classes. rulelens explains classifiers, not regression."
+        )
+    return values.astype(str) if values.dtype.kind == "S" else values
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA is not equal to itself either, but answers with NA and not with False.
+    return value is None or (not isinstance(value, list) and str(value == value) != "True")
+
+
+def _are_indices(values: np.ndarray, n_classes: int) -> bool:
+    return values.dtype.kind in "biuf" and bool(((values >= 0) & (values < n_classes)).all())
+
+
+def _text(value: Any) -> str:
+    whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value) if whole else value)
+
+
+def _some(texts: Sequence[str]) -> str:
+    return ", ".join(map(repr, texts[:5])) + (", ..." if len(texts) > 5 else "")

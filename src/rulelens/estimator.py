@@ -1,0 +1,69 @@
+"""The rule search alone, as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rulelens.options import Method, Options
+from rulelens.rules.feature import Feature
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import Observed, with_stats
+from rulelens.search.methods import find_rules
+from rulelens.search.problem import Problem
+from rulelens.workers import Workers
+
+FLOATS = [np.float64, np.float32]
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """Learns IF-THEN rules from a matrix and its classes. The options are those of `extract`.
+
+    There is no network to ask, so any column that tells the classes apart may be tested, and the
+    figures on `rules_` are training figures.
+
+    >>> x = np.arange(100.0)[:, None]
+    >>> print(RuleClassifier().fit(x, np.where(x[:, 0] < 30, "young", "old")).rules_)
+    IF feature 0 >= 30 THEN old
+    IF feature 0 < 30 THEN young
+    """
+
+    def __init__(
+        self,
+        method: Method = "compact",
+        *,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        stairs: int | None = None,
+        thorough: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.stairs = stairs
+        self.thorough = thorough
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        options = Options(
+            self.method, self.max_rules, self.max_conditions, self.stairs, self.thorough, seed
+        )
+        features, y = validate_data(self, X, y, dtype=FLOATS, order="C")
+        check_classification_targets(y)
+        self.classes_, classes = np.unique(y, return_inverse=True)
+        found = find_rules(Problem(features, classes), options, Workers(self.n_jobs))
+        named = dict(enumerate(map(Feature, getattr(self, "feature_names_in_", ()))))
+        rules = RuleSet(tuple(found), tuple(map(str, self.classes_)), features.shape[1], named)
+        self.rules_ = with_stats(rules, Observed(features, classes))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classes_[self.rules_.predict(validate_data(self, X, dtype=FLOATS, reset=False))]

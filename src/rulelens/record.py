@@ -1,0 +1,91 @@
+"""The rule file: versioned JSON, with no code and no samples in it."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from rulelens.errors import LimitError, RuleFileError, first_line
+from rulelens.files import FilePath, write_text
+from rulelens.lens import Route
+from rulelens.limits import MOST_RULE_FILE_BYTES
+from rulelens.networks.fingerprint import Fingerprint
+from rulelens.options import Options
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import Scores
+from rulelens.seen import Seen
+
+FORMAT = "rulelens rules"
+VERSION = 1
+RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that an explanation knows without its model and its data."""
+
+    __pydantic_config__ = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    rules: RuleSet
+    training: Scores
+    held_out: Scores | None
+    route: Route
+    options: Options
+    model: Fingerprint
+    versions: dict[str, str]
+    seen: Seen
+
+    def __post_init__(self) -> None:
+        if self.rules.n_features != self.route.n_features:
+            raise ValueError("the rules and the cut differ in their number of features")
+        if not self.rules:
+            raise ValueError("there are no rules")
+
+
+def write_record(record: Record, path: FilePath) -> None:
+    content = _adapter().dump_python(record, mode="json", exclude_defaults=True)
+    text = json.dumps({"format": FORMAT, "version": VERSION, "explanation": content}, indent=1)
+    if len(text) > MOST_RULE_FILE_BYTES:
+        raise LimitError(f"These rules exceed the {MOST_RULE_FILE_BYTES >> 20} MB of a rule file.")
+    write_text(path, text + "\n")
+
+
+def read_record(path: FilePath) -> Record:
+    file = Path(path) / "rules.json" if Path(path).is_dir() else Path(path)
+    try:
+        if file.stat().st_size > MOST_RULE_FILE_BYTES:
+            raise LimitError(f"{file} exceeds the {MOST_RULE_FILE_BYTES >> 20} MB of a rule file.")
+        raw = file.read_bytes()
+    except OSError as error:
+        raise RuleFileError(f"Cannot read {file}: {error.strerror}.") from error
+    try:
+        content = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise RuleFileError(f"{file} is damaged, or no rule file: {first_line(error)}") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise RuleFileError(f"{file} is not a rulelens rule file.")
+    if content.get("version") != VERSION:
+        raise RuleFileError(
+            f"{file} has format version {str(content.get('version'))[:20]}, and this rulelens "
+            f"reads version {VERSION}. Upgrade rulelens."
+        )
+    try:
+        return _adapter().validate_python(content.get("explanation"))
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))[:120] or "its top"
+        cause = fault["msg"].removeprefix("Value error, ")
+        raise RuleFileError(f"{file} is damaged at {place!r}: {cause}.") from error
+
+
+def package_versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in RECORDED_PACKAGES}
+
+
+@cache
+def _adapter() -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(Record)

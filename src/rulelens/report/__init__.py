@@ -1,0 +1,1 @@
+"""Showing results: in the terminal, as figures, and as one HTML file."""

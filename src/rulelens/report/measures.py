@@ -1,0 +1,31 @@
+"""The measures in plain words, for the terminal and the page alike."""
+
+from rulelens.report.terminal import plural
+from rulelens.rules.scores import Scores
+
+MEANINGS = {
+    "fidelity": "the rules alone give the network's class",
+    "explained": "a rule fires, and all that fire give the network's class",
+    "coverage": "at least one rule fires",
+    "conflicts": "rules of several classes fire",
+    "accuracy": "the rules alone give the true label",
+    "network_accuracy": "the network gives the true label",
+}
+BASES = {
+    "test": "{} from test data, which the search never saw",
+    "held back": "{} held back from the search, out of those that it was given",
+    "training": "{} of the training data; the rules were made from these, so new ones score lower",
+    "mixed": "{}, some of them from the training data; new ones score lower",
+}
+
+
+def measured_on(scores: Scores) -> str:
+    return BASES[scores.basis].format(plural(scores.samples, "sample"))
+
+
+def measures(scores: Scores) -> list[tuple[str, float, str]]:
+    """The name, value and meaning of each measure that the scores have."""
+    found = ((name, getattr(scores, name), meaning) for name, meaning in MEANINGS.items())
+    return [
+        (name.replace("_", " "), value, text) for name, value, text in found if value is not None
+    ]

@@ -1,0 +1,84 @@
+"""The pieces that every view in the terminal is made of."""
+
+import io
+import re
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.wording import class_text, clauses
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Printable:
+    """A rich renderable whose `str` is the same without colours."""
+
+    def __str__(self) -> str:
+        out = io.StringIO()
+        Console(file=out, width=400, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+
+
+def literal(text: str, style: str = "") -> Text:
+    """A user's words, with no markup read and no control character passed to the terminal."""
+    return Text(CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
+
+
+def percent(share: float | None) -> str:
+    """Rounding never turns nearly all into all, or some into none.
+
+    >>> percent(0.9725), percent(0.99999), percent(1), percent(0.00001), percent(None)
+    ('97.2%', '99.9%', '100%', '<0.1%', '-')
+    """
+    if share is None:
+        return "-"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else f"{min(share, 0.999):.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: int = 1) -> Table:
+    """The first `left` columns are set left, and the rest, being numbers, right."""
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    for at, header in enumerate(headers):
+        made.add_column(header, justify="left" if at < left else "right", overflow="fold")
+    for row in rows:
+        made.add_row(*(literal(cell) if isinstance(cell, str) else cell for cell in row))
+    return made
+
+
+def rule_block(rules: RuleSet, rule: Rule, title: str) -> RenderableType:
+    """A heading with the rule's figures, then one line for each feature that it tests."""
+    lines = Table.grid(padding=(0, 1))
+    lines.add_column(justify="right", style="bold", min_width=6, no_wrap=True)
+    lines.add_column(overflow="fold")
+    for at, text in enumerate(clauses(rule, rules.feature)):
+        lines.add_row("AND" if at else "IF", literal(text))
+    outcome = literal(class_text(rules.class_names[rule.label]), "bold green")
+    lines.add_row("THEN" if rule.conditions else "ALWAYS", outcome)
+    block = Table.grid()
+    block.add_row(Text.assemble((title, "bold cyan"), (f"  {rule_figures(rule)}", "dim")))
+    block.add_row(lines)
+    return block
+
+
+def rule_figures(rule: Rule) -> str:
+    stats = rule.stats
+    among = f"{stats.samples:,} {'held-out' if rule.held_out else 'training'} samples"
+    if not stats.support:
+        return f"fires on none of {among}"
+    text = (
+        f"fires on {stats.support:,} of {among}; the network agrees on {percent(stats.precision)} "
+        f"(at least {percent(stats.precision_low)})"
+    )
+    return text if stats.accuracy is None else f"{text}, the label on {percent(stats.accuracy)}"

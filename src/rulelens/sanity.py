@@ -1,0 +1,64 @@
+"""Signs that a network is being fed otherwise than it was in training."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rulelens.errors import DataError, PreprocessingWarning
+
+ADVICE = "Check that the inputs are scaled, normalised and ordered as they were in training."
+FEWEST_SAMPLES = 30
+# With few classes one may rightly have nearly all samples. With many, it hardly ever does.
+NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
+LEAST_KAPPA = 0.1
+
+
+def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
+    if (classes == classes[0]).all():
+        raise DataError(
+            f"The network gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
+            f"rules would have nothing to tell apart. Is the preprocessing right? {ADVICE}"
+        )
+
+
+def check_answers(
+    classes: np.ndarray, labels: np.ndarray | None, class_names: Sequence[str]
+) -> None:
+    """Warn if the network is at chance on the labels or, without any, nearly always one class."""
+    count = len(classes)
+    if count < FEWEST_SAMPLES:
+        return
+    given = np.bincount(classes, minlength=len(class_names)) / count
+    nearly_all = NEARLY_ALL_OF_MANY if len(class_names) >= MANY_CLASSES else NEARLY_ALL
+    if labels is not None and (labels != labels[0]).any():
+        accuracy = (classes == labels).mean()
+        chance = given @ np.bincount(labels, minlength=len(class_names)) / count
+        if (accuracy - chance) / (1 - chance) < max(LEAST_KAPPA, 2 / np.sqrt(count)):
+            _warn(
+                f"The network is right on {accuracy:.0%} of the labels, where chance gives "
+                f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {ADVICE}"
+            )
+    elif given.max() >= nearly_all:
+        _warn(
+            f"The network gives {class_names[int(given.argmax())]!r} for {given.max():.1%} of the "
+            f"samples. Is the preprocessing right? {ADVICE}"
+        )
+
+
+def warn_of_scale(known: tuple[float, float], found: float) -> None:
+    _warn(
+        f"The largest value in a typical sample is {found:.3g}, but it was {known[0]:g} to "
+        f"{known[1]:g} in the samples that the rules were made from. Is the preprocessing the same?"
+    )
+
+
+def _warn(message: str) -> None:
+    """Blame the first caller outside this package."""
+    import inspect
+
+    package = str(Path(__file__).parent)
+    frames = enumerate(inspect.stack(0), 1)
+    level = next((at for at, frame in frames if not frame.filename.startswith(package)), 1)
+    warnings.warn(message, PreprocessingWarning, stacklevel=level)
