@@ -57,7 +57,7 @@ class Reason(Printable):
         given = class_text(self.rules.class_names[self.prediction])
         verdict = {
             Case.AGREE: f"The rules that fire say {given}.",
-            Case.CONFLICT: f"The rules that fire conflict; the wider ones say {given}.",
+            Case.CONFLICT: f"The rules that fire conflict; the vote among them gives {given}.",
             Case.NONE: f"No rule fires; those that come closest say {given}.",
         }[self.case]
         if self.label is None:

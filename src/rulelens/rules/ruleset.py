@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rulelens.errors import DataError
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
-from rulelens.rules.voting import NEAR_MISS, Decisions, firing_weight, near_miss_weight
+from rulelens.rules.voting import NEAR_MISS, Decisions, weight
 from rulelens.rules.wording import rule_text
 
 # Rows go through in pieces whose columns stay in the processor's cache.
@@ -75,11 +75,14 @@ class RuleSet(Sequence[Rule]):
         classes = np.zeros(len(matrix), np.int64)
         fired = np.zeros((len(matrix), len(self.class_names)), bool)
         for rows, failures in self._failures(matrix):
-            votes = self._votes(failures)
-            fired[rows] = votes.T > 0
-            silent = ~votes.any(0)
-            votes[:, silent] = self._near_miss_votes(failures[:, silent])
-            classes[rows] = votes.argmax(0)
+            firing = np.zeros((len(self.class_names), failures.shape[1]), bool)
+            for rule, failed in zip(self, failures, strict=True):
+                firing[rule.label] |= failed == 0
+            fired[rows], classes[rows] = firing.T, firing.argmax(0)
+            unclear = np.flatnonzero(firing.sum(0) != 1)
+            standing = firing[:, unclear] | ~firing[:, unclear].any(0)
+            votes = self._votes(failures.take(unclear, axis=1)) * standing
+            classes[rows.start + unclear] = votes.argmax(0)
         return Decisions(classes, fired)
 
     def fires(self, features: ArrayLike) -> np.ndarray:
@@ -92,15 +95,9 @@ class RuleSet(Sequence[Rule]):
 
     def _votes(self, failures: np.ndarray) -> np.ndarray:
         votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)
-        for rule, failed in zip(self, failures, strict=True):
-            votes[rule.label, np.flatnonzero(failed == 0)] += firing_weight(rule)
-        return votes
-
-    def _near_miss_votes(self, failures: np.ndarray) -> np.ndarray:
-        votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)
         factors = np.array(NEAR_MISS)
         for rule, failed in zip(self, failures, strict=True):
-            votes[rule.label] += near_miss_weight(rule) * factors.take(failed, mode="clip")
+            votes[rule.label] += weight(rule) * factors.take(failed, mode="clip")
         return votes
 
     def _failures(self, matrix: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:

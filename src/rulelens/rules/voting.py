@@ -1,5 +1,8 @@
 """How unordered rules reach one class.
 
+Every rule votes for its class with `weight(rule) * NEAR_MISS[failed conditions]`. If any rule fires,
+only classes with a rule that fires can win.
+
 Votes are whole numbers, so that every implementation adds them up to exactly the same totals.
 A tie goes to the class with the lowest index.
 """
@@ -12,10 +15,9 @@ import numpy as np
 
 from rulelens.rules.rule import Rule
 
-# When no rule fires, each failed condition divides a rule's vote by 12: a near miss by a narrow
-# rule then counts for more than a clear miss by a wide one. Failures past the eighth are not
-# counted, which keeps the totals inside 64 bits.
-NEAR_MISS = tuple(12 ** (8 - failed) for failed in range(9))
+# Each failed condition divides a vote by 3, so that several near misses can settle a conflict.
+# Failures past the twelfth are not counted, which keeps the totals inside 64 bits.
+NEAR_MISS = tuple(3 ** (12 - failed) for failed in range(13))
 
 
 class Case(IntEnum):
@@ -26,7 +28,7 @@ class Case(IntEnum):
     AGREE = 1
     """All the rules that fire give one class."""
     CONFLICT = 2
-    """Rules of several classes fire. The wider ones decide."""
+    """Rules of several classes fire. The vote decides among those."""
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -45,9 +47,6 @@ class Decisions:
         return np.minimum(self.fired.sum(1), Case.CONFLICT)
 
 
-def near_miss_weight(rule: Rule) -> int:
-    return max(rule.training.support, 1)
-
-
-def firing_weight(rule: Rule) -> int:
-    return round(1000 * math.log1p(near_miss_weight(rule)))
+def weight(rule: Rule) -> int:
+    """Ten times the root of the support. In plain proportion, the widest rules drown the rest."""
+    return math.isqrt(100 * max(rule.training.support, 1))
