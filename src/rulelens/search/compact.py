@@ -21,15 +21,17 @@ DEFAULT_CONDITIONS = 10
 HISTOGRAM_CELLS = 2**14
 # The share of the samples on which the number of rules is chosen.
 JUDGING_SHARE = 0.15
-# A rule must explain this many samples more, times the square root of their number. Chance gains
-# grow with that root.
-RULE_PRICE = 0.06
+# A rule must explain this many samples more, times the square root of their number in a class.
+# Chance gains grow with that root.
+RULE_PRICE = 0.085
 # Growth goes on to rules worth a quarter of the price, so that there are some to choose from.
 GROWTH_FLOOR = 0.25
 # Rules are dropped a fifth at a time, with a refit in between, so that the rest close the gaps.
 SHRINK = 0.8
-# A condition must set right one row in so many, and always more than one.
+# A condition must set right one row in so many, more than one row, and more made-up rows than
+# stand for this much of a real sample.
 ROWS_FOR_A_CONDITION = 15_000
+SAMPLES_FOR_A_CONDITION = 0.5
 
 
 def compact_rules(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
@@ -37,8 +39,9 @@ def compact_rules(problem: Problem, options: Options, workers: Workers) -> list[
     usable = problem.usable
     rows = with_made_up_rows(problem, options.thorough, rng)
     grid = compact_grid(rows.features, usable, rows.classes, workers)
-    search = Search(grid, rows.classes, options, workers, np.ones(len(grid), bool))
-    price = RULE_PRICE / np.sqrt(len(problem.classes))
+    everything, copies = np.ones(len(grid), bool), len(grid) / len(problem.classes)
+    search = Search(grid, rows.classes, options, workers, everything, copies)
+    price = rule_price(problem.classes)
 
     if options.max_rules:
         drafts = search.cover_classes(least_share=0, most=2 * options.max_rules)
@@ -50,6 +53,12 @@ def compact_rules(problem: Problem, options: Options, workers: Workers) -> list[
         drafts = growing.shrink_while_it_pays(drafts, judges if judges.any() else ~judges, price)
     drafts = search.polish(drafts)
     return Placer(problem, grid, rows.features).rules(drafts, workers)
+
+
+def rule_price(classes: np.ndarray) -> float:
+    """The share of the samples that one more rule must explain."""
+    shares = np.bincount(classes) / len(classes)
+    return float(RULE_PRICE / np.sqrt(len(classes) * max(2, 1 / (shares @ shares))))
 
 
 def compact_grid(
@@ -70,6 +79,8 @@ class Search:
     workers: Workers
     counted: np.ndarray
     """The rows that may shape the rules."""
+    copies: float = 1
+    """Rows for each real sample."""
     reaches: Mapping[int | None, Reach] = field(default_factory=dict)
     """Where the rules of each parent may put conditions. Anywhere, if the parent is not listed."""
 
@@ -203,9 +214,9 @@ class Search:
 
     def _shaper(self, draft: Draft, rng: np.random.Generator) -> Shaper:
         reach = self.reaches.get(draft.parent) or Reach.within(np.ones(len(self.grid.edges), bool))
-        price = RIGHT * max(1, len(self.grid) / ROWS_FOR_A_CONDITION)
+        price = max(1, len(self.grid) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * self.copies)
         longest = self.options.max_conditions or DEFAULT_CONDITIONS
-        return Shaper(self.grid, reach, longest, rng, int(price))
+        return Shaper(self.grid, reach, longest, rng, int(RIGHT * price))
 
 
 def _cheapest_first(covers: list[np.ndarray], worth: np.ndarray) -> list[tuple[int, float]]:
