@@ -5,8 +5,10 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TypeVar
 
+from rulelens.errors import OptionError
 from rulelens.progress import task
 
 Item = TypeVar("Item")
@@ -27,6 +29,10 @@ class Workers:
     """`n_jobs` as in scikit-learn, except that None means every core."""
 
     n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise OptionError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
 
     @property
     def threads(self) -> int:

@@ -114,7 +114,9 @@ class Tap:
     def _swap(self, taken: Tensor) -> Tensor:
         self.calls += 1
         if self._features is not None:
-            return torch.tensor(self._features, dtype=taken.dtype, device=taken.device)
+            return torch.from_numpy(np.array(self._features, order="C")).to(
+                taken.device, taken.dtype
+            )
         self.captured = to_numpy(taken)
         return taken
 

@@ -9,7 +9,7 @@ import numpy as np
 from rulelens.options import Options
 from rulelens.progress import task
 from rulelens.rules.rule import Rule
-from rulelens.search.grid import Draft, Grid, make_grid, quantile_edges
+from rulelens.search.grid import Draft, Grid, class_edges, make_grid, quantile_edges
 from rulelens.search.made_up import with_made_up_rows
 from rulelens.search.problem import Problem, rarity, set_aside
 from rulelens.search.shaping import RIGHT, WRONG_WHILE_GROWING, Reach, Shaper, worth_of
@@ -19,6 +19,8 @@ from rulelens.workers import Workers
 DEFAULT_CONDITIONS = 10
 # Cells in a histogram: it stays in the cache, and a table's few columns still get 255 levels.
 HISTOGRAM_CELLS = 2**14
+# Levels that are kept for the ends of rare classes, where there are plenty.
+CLASS_EDGES = 16
 # The share of the samples on which the number of rules is chosen.
 JUDGING_SHARE = 0.15
 # A rule must explain this many samples more, times the square root of their number in a class.
@@ -65,7 +67,10 @@ def compact_grid(
     values: np.ndarray, features: np.ndarray, classes: np.ndarray, workers: Workers
 ) -> Grid:
     levels = int(np.clip(HISTOGRAM_CELLS // len(features), 32, 255))
-    edges = quantile_edges(values, features, classes, levels)
+    spare = CLASS_EDGES if levels >= 8 * CLASS_EDGES else 0
+    edges = quantile_edges(values, features, classes, levels - spare)
+    if spare:
+        edges = list(map(np.union1d, edges, class_edges(values, features, classes, spare)))
     return make_grid(values, features, edges, np.uint8, workers)
 
 

@@ -113,6 +113,18 @@ def quantile_edges(
     return edges
 
 
+def class_edges(
+    values: np.ndarray, features: np.ndarray, classes: np.ndarray, most: int
+) -> np.ndarray:
+    """For each feature, the ends of the rarest classes' ranges, which quantiles would step over."""
+    labels, counts = np.unique(classes, return_counts=True)
+    ends = []
+    for label in labels[np.argsort(counts, kind="stable")[: most // 2]]:
+        own = values[classes == label]
+        ends += [own.min(0), np.nextafter(own.max(0), values.dtype.type(np.inf))]
+    return np.array(ends).T[features]
+
+
 def stair_edges(values: np.ndarray, features: np.ndarray, stairs: int) -> list[np.ndarray]:
     """The edges of `stairs` equal steps over each feature's range."""
     ends = zip(values.min(0)[features], values.max(0)[features], strict=True)

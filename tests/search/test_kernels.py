@@ -1,0 +1,76 @@
+"""Each kernel against a plain twin."""
+
+import numpy as np
+import pytest
+from scipy.special import xlogy
+from scipy.stats import entropy
+
+from rulelens.search import kernels
+
+SEEDS = pytest.mark.parametrize("seed", range(8))
+
+
+@SEEDS
+@pytest.mark.parametrize(("floats", "codes"), [(np.float32, np.uint8), (np.float64, np.uint16)])
+def test_encode(seed, floats, codes):
+    rng = np.random.default_rng(seed)
+    values, columns = rng.integers(-9, 9, (50, 4)).astype(floats), np.array([3, 0])
+    edges = np.full((2, 8), np.inf, floats)
+    edges[0, :7], edges[1, :2] = np.sort(rng.choice(np.arange(-9, 9), 7, replace=False)), (0, 2.5)
+    found = np.empty((50, 2), codes)
+    kernels.encode(values, columns, edges, found)
+    np.testing.assert_array_equal(found, (values[:, columns, None] >= edges).sum(2))
+
+
+@SEEDS
+def test_tally(seed):
+    rng = np.random.default_rng(seed)
+    codes, rows = rng.integers(6, size=(40, 5), dtype=np.uint8), rng.integers(40, size=25)
+    worth = rng.integers(-9, 9, 25, dtype=np.int32)
+    found = np.zeros((6, 5), np.int32)
+    kernels.tally(found, codes, rows, worth)
+    np.testing.assert_array_equal(found, [worth @ (codes[rows] == level) for level in range(6)])
+
+
+@SEEDS
+def test_best_sides(seed):
+    rng = np.random.default_rng(seed)
+    histogram = rng.integers(-20, 20, (7, 33), dtype=np.int32)
+    highest, lowest = rng.integers(9, size=(2, 33), dtype=np.int32)
+    found = kernels.best_sides(histogram, highest, lowest)
+    for column, counts in enumerate(histogram.T):
+        below = [counts[:level].sum() for level in range(max(1, lowest[column]), 8)]
+        above = [counts[level:].sum() for level in range(highest[column] + 1)]
+        assert found[:, column].tolist() == [max([*below, counts.sum()]), max(above)]
+
+
+@SEEDS
+def test_best_split(seed):
+    rng = np.random.default_rng(seed)
+    codes, allowed = rng.integers(9, size=(4, 30), dtype=np.uint16), rng.random((4, 9)) < 0.5
+    rows = np.arange(0, 30, 2, dtype=np.uint32)
+    classes = rng.integers(3, size=15, dtype=np.uint32)
+
+    def left_over(column, level):
+        above = codes[column, rows] >= level
+        if above.all() or not above.any():
+            return np.inf
+        return sum(side.sum() * entropy(np.bincount(classes[side])) for side in (above, ~above))
+
+    counts = np.arange(31)
+    totals, xlogx = np.bincount(classes), xlogy(counts, counts)
+    column, level, least = kernels.best_split(codes, rows, classes, totals, allowed, xlogx)
+    assert allowed[column, level]
+    assert least == pytest.approx(left_over(column, level))
+    assert least == pytest.approx(min(left_over(*place) for place in np.argwhere(allowed)))
+
+
+@pytest.mark.parametrize("above", [False, True])
+def test_blame(above):
+    codes = np.arange(6, dtype=np.uint16)
+    failures, blamed = np.zeros((2, 6), np.int16)
+    kernels.blame(failures, blamed, codes, 4, above, 7, 1)
+    failed = codes < 4 if above else codes >= 4
+    np.testing.assert_array_equal([failures, blamed], [failed, 7 * failed])
+    kernels.blame(failures, blamed, codes, 4, above, 7, -1)
+    assert not failures.any() and not blamed.any()
