@@ -1,7 +1,7 @@
 """The little that a framework must offer. Everything else about a network is built on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,6 +68,13 @@ class Backend(ABC):
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
         """Run one batch, and capture what layer `cut` takes, or put `features` in its place."""
+
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """What the named layers give on one batch, to find where in an image or text a feature is.
+
+        A layer that cannot be reached is left out. One that runs twice gives its last result.
+        """
+        return {}
 
     @abstractmethod
     def weights(self) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -60,6 +61,17 @@ def list_cuts(network: Network, inputs: np.ndarray) -> list[Cut]:
             cuts.append(Cut(cut.name, cut.kind, cut.shape, cut.problem, cut == default))
             advance(1)
     return cuts
+
+
+def body_layers(network: Network) -> list[Layer]:
+    """The layers in front of the cut whose results can be read."""
+    batch = survey_batch(network)
+    layers = list(
+        takewhile(lambda layer: layer.name != network.wiring.cut, network.backend.layers(batch))
+    )
+    names = [layer.name for layer in layers if layer.gives]
+    readable = network.backend.results(batch, names) if names else {}
+    return [layer for layer in layers if layer.name in readable]
 
 
 class _Prover:

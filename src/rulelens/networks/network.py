@@ -1,7 +1,7 @@
 """A model as the rest of rulelens sees it: inputs to features, and features to class scores."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -85,6 +85,15 @@ class Network:
         inputs = np.broadcast_to(inputs, (len(features), *inputs.shape[1:]))
         shaped = features.reshape(len(features), *self.wiring.feature_shape)
         return self._in_batches(self._inject, self.batch_size, inputs, shaped)[0]
+
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+        """What each of the named layers gives."""
+
+        def step(batch: np.ndarray) -> tuple[np.ndarray, ...]:
+            found = self.backend.results(self.for_model(batch), names)
+            return tuple(found[name] for name in names)
+
+        return self._in_batches(step, self.batch_size, inputs)
 
     def for_model(self, inputs: np.ndarray) -> np.ndarray:
         return self.wiring.scaling.for_model(inputs) if self.wiring.scaling else inputs

@@ -88,6 +88,10 @@ class OnnxBackend(Backend):
         }
         return Run(outputs, values.get(tapped) if tapped else None)
 
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        values = self._compute([self._steps[name].gives for name in names], inputs)
+        return {name: values[self._steps[name].gives] for name in names}
+
     def weights(self) -> Iterator[np.ndarray]:
         return (numpy_helper.to_array(tensor) for tensor in self._model.graph.initializer)
 

@@ -1,8 +1,9 @@
 """PyTorch models, run as they are and left as they were."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import nn
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
-from rulelens.networks.pytorch_taps import Operations, Survey, Tap, to_numpy
+from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
 
 
 class TorchBackend(Backend):
@@ -70,6 +71,18 @@ class TorchBackend(Backend):
                 to_numpy(values if logits is None else logits), logits is not None
             )
         return Run(outputs, tap.captured)
+
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        if self._hooked is None:
+            self.layers(inputs)
+        tensor, recorder = self._as_tensor(inputs), Recorder(names)
+        with ExitStack() as stack:
+            for name in set(names) & (self._hooked or set()):
+                hook = partial(recorder.hook, name)
+                stack.enter_context(self._model.get_submodule(name).register_forward_hook(hook))
+            stack.enter_context(Operations(self._model, recorder.operation))
+            self._call(tensor)
+        return recorder.results
 
     def weights(self) -> Iterator[np.ndarray]:
         for value in self._original.state_dict().values():

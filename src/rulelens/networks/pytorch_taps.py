@@ -5,7 +5,7 @@ fires them, and `F.linear(x, self.weight)` has no module at all; those layers ar
 the operation that uses their weight.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -119,6 +119,24 @@ class Tap:
             )
         self.captured = to_numpy(taken)
         return taken
+
+
+class Recorder:
+    """Keeps what some layers give."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self.results: dict[str, np.ndarray] = {}
+
+    def hook(self, name: str, module: nn.Module, args: Any, result: Any) -> None:
+        if isinstance(result, Tensor):
+            self.results[name] = to_numpy(result)
+
+    def operation(self, name: str, role: Role, taken: Tensor, apply: Apply) -> Tensor:
+        result = apply(taken)
+        if name in self._names:
+            self.results[name] = to_numpy(result)
+        return result
 
 
 class Survey:

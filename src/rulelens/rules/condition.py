@@ -14,14 +14,17 @@ class Condition:
     """A test on column `feature` of the feature matrix.
 
     `<` and `>=` compare with `threshold`. `in` and `not in` look the value up in `categories`,
-    which index the feature's list of categories. A missing value (NaN) passes `missing` and
-    fails every other test.
+    which index the feature's list of categories. A missing value (NaN) passes `missing`, and
+    fails every other test unless that has `or_missing`.
     """
 
     feature: int
     op: Op
     threshold: float = 0.0
     categories: tuple[int, ...] = ()
+    or_missing: bool = False
+    phrases: tuple[tuple[str, int], ...] = ()
+    """For text: typical phrases that reach the threshold, each with its count of texts."""
 
     def __post_init__(self) -> None:
         if self.feature < 0 or not math.isfinite(self.threshold):
@@ -33,6 +36,9 @@ class Condition:
         >>> Condition(0, "<", 0.5).holds(np.array([0.2, 0.5, np.nan])).tolist()
         [True, False, False]
         """
+        return self._test(values) | np.isnan(values) if self.or_missing else self._test(values)
+
+    def _test(self, values: np.ndarray) -> np.ndarray:
         match self.op:
             case "<":
                 return values < self.threshold
