@@ -1,6 +1,5 @@
 """The papers' method: rules that match the network on every training sample."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from rulelens.search.tree import pure_leaves
 from rulelens.workers import Workers
 
 DEFAULT_STAIRS = 100
+MOST_RANDOM_TREES, RANDOM_TREE_CODES = 6, 2**22
 
 
 def dimlp_rules(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
@@ -23,7 +23,7 @@ def dimlp_rules(problem: Problem, options: Options, workers: Workers) -> list[Ru
     effective = problem.oracle.effective(usable, edges) if problem.oracle else None
     stairs = Stairs.build(problem.features, usable, edges, effective, workers)
     stairs, classes = stairs.refined(problem.features, problem.classes, workers)
-    drafts = stairs.exact_cover(classes, np.unique(classes).tolist(), workers)
+    drafts = stairs.exact_cover(classes, options.seed, workers)
     return Placer(problem, stairs.grid, problem.features).rules(drafts, workers)
 
 
@@ -80,18 +80,27 @@ class Stairs:
                 return stairs, commonest
             stairs = stairs._with(finer, values, workers)
 
-    def exact_cover(
-        self, classes: np.ndarray, labels: Iterable[int], workers: Workers
-    ) -> list[Draft]:
-        """Pure rules that together cover every row of the given classes."""
-        grid = self.grid
-        preferred, possible = np.zeros((2, len(grid.features), grid.levels), bool)
+    def exact_cover(self, classes: np.ndarray, seed: int, workers: Workers) -> list[Draft]:
+        """Pure rules that together cover every row, chosen from the leaves of a few trees.
+
+        The first tree keeps to effective thresholds where it can, as in the papers. But the probe
+        is bounded and misses some, so the second may use any. On small problems a few more, each
+        on a random part of the features, cost next to nothing and give more leaves to choose from.
+        """
+        grid, rng = self.grid, np.random.default_rng([seed, 3])
+        possible = grid.possible
+        preferred = np.zeros_like(possible)
         for column, edges in enumerate(grid.edges):
-            possible[column, 1 : len(edges) + 1] = True
             preferred[column, 1 : len(edges) + 1] = np.isin(edges, self.preferred[column])
-        wanted = set(labels)
-        leaves = pure_leaves(grid, classes, (preferred, possible), workers)
-        return prune(grid, classes, [leaf for leaf in leaves if leaf.label in wanted], workers)
+        firsts = [possible] if (preferred == possible).all() else [preferred, possible]
+        for _ in range(min(MOST_RANDOM_TREES, RANDOM_TREE_CODES // grid.by_row.size)):
+            firsts.append(possible & (rng.random((len(possible), 1)) < 0.7))
+        leaves = [
+            leaf
+            for first in firsts
+            for leaf in pure_leaves(grid, classes, (first, possible), workers)
+        ]
+        return prune(grid, classes, list(dict.fromkeys(leaves)), workers)
 
     def _with(
         self, finer: list[tuple[int, float]], values: np.ndarray, workers: Workers

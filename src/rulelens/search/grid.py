@@ -53,6 +53,13 @@ class Grid:
     def levels(self) -> int:
         return 1 + max(map(len, self.edges), default=0)
 
+    @property
+    def possible(self) -> np.ndarray:
+        """By column, the levels that a bound can have."""
+        counts = np.array([len(edges) for edges in self.edges])
+        levels = np.arange(self.levels)
+        return (levels > 0) & (levels <= counts[:, None])
+
     def passes(self, bound: Bound, rows: np.ndarray | None = None) -> np.ndarray:
         codes = self.by_column[bound.column]
         codes = codes if rows is None else codes.take(rows)
