@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rulelens.errors import DataError
+from rulelens.rules.exports import dimlpfidex, python, sql
+from rulelens.rules.exports.table import comma_separated, frame, markdown
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.voting import NEAR_MISS, Decisions, weight
 from rulelens.rules.wording import rule_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Rows go through in pieces whose columns stay in the processor's cache.
 PIECE = 8192
@@ -92,6 +97,35 @@ class RuleSet(Sequence[Rule]):
         for rows, failures in self._failures(matrix):
             fired[:, rows] = failures == 0
         return fired.T
+
+    def to_sql(
+        self, table: str = "samples", *, schema: str | None = None, keep: Sequence[str] = ()
+    ) -> str:
+        """One SELECT that gives each row of the table its `prediction` and its `case`.
+
+        `keep` names columns of the table to repeat in the result, such as its key.
+        """
+        return sql.select(self, table, schema, [keep] if isinstance(keep, str) else list(keep))
+
+    def to_python(self) -> str:
+        """The text of a Python file that imports nothing, with `predict(row)` and `decide(row)`."""
+        return python.source(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each rule, with its class, its words and its figures."""
+        return frame(self)
+
+    def to_csv(self) -> str:
+        """The table of `to_frame`, as the text of a CSV file."""
+        return comma_separated(self)
+
+    def to_markdown(self) -> str:
+        """The table of `to_frame`, in Markdown."""
+        return markdown(self)
+
+    def to_dimlpfidex(self, features: ArrayLike | None = None) -> str:
+        """The text of a dimlpfidex rule file. The training `features` fill in `coveredSamples`."""
+        return dimlpfidex.global_rules(self, features)
 
     def _votes(self, failures: np.ndarray) -> np.ndarray:
         votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)

@@ -1,0 +1,1 @@
+"""Rules in other systems' terms: SQL, plain Python, a table, and dimlpfidex's JSON."""

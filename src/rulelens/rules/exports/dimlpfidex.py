@@ -1,0 +1,53 @@
+"""The JSON in which dimlpfidex keeps global rules, for its `fidexGloStats` to score."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rulelens.errors import OptionError
+from rulelens.rules.rule import Rule
+
+if TYPE_CHECKING:
+    from rulelens.rules.ruleset import RuleSet
+
+# The format has no null, and marks its own unset values like this.
+UNKNOWN = -1.0
+
+
+def global_rules(rules: "RuleSet", features: ArrayLike | None) -> str:
+    _require_thresholds(rules)
+    covered: list[list[int] | None] = [None] * len(rules)
+    if features is not None:
+        covered = [np.flatnonzero(fired).tolist() for fired in rules.fires(features).T]
+    listed = [_rule(rule, samples) for rule, samples in zip(rules, covered, strict=True)]
+    content = {"positive index class": -1, "threshold": UNKNOWN, "rules": listed}
+    return json.dumps(content, indent=1) + "\n"
+
+
+def _require_thresholds(rules: "RuleSet") -> None:
+    for index, rule in enumerate(rules):
+        for condition in rule.conditions:
+            if condition.op not in ("<", ">="):
+                what = "categories" if condition.op in ("in", "not in") else "missing values"
+                raise OptionError(
+                    f"Rule {index} tests {rules.feature(condition.feature).name!r} for {what}, "
+                    "but dimlpfidex's rules only compare numbers. Export to SQL or Python."
+                )
+
+
+def _rule(rule: Rule, covered: list[int] | None) -> dict[str, Any]:
+    stats = rule.training
+    return {
+        "outputClass": rule.label,
+        "coveringSize": stats.support if covered is None else len(covered),
+        "coveredSamples": covered or [],
+        "fidelity": UNKNOWN if stats.precision is None else stats.precision,
+        "accuracy": UNKNOWN if stats.accuracy is None else stats.accuracy,
+        "confidence": UNKNOWN,
+        "antecedents": [
+            {"attribute": test.feature, "inequality": test.op == ">=", "value": test.threshold}
+            for test in rule.conditions
+        ],
+    }

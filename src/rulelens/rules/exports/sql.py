@@ -1,0 +1,181 @@
+"""The rules as one SELECT, in four steps from the inside out.
+
+It reads the columns, counts each rule's failed conditions, adds up each class's votes, and names
+the winner.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rulelens.errors import LimitError, OptionError
+from rulelens.rules.condition import Condition
+from rulelens.rules.exports.sql_syntax import chain, name, real, string
+from rulelens.rules.feature import Feature
+from rulelens.rules.rule import Rule
+from rulelens.rules.voting import NEAR_MISS, Case, weight
+
+if TYPE_CHECKING:
+    from rulelens.rules.ruleset import RuleSet
+
+# The engines share no function for a maximum, so each class is compared with each other.
+MOST_CLASSES = 256
+# SQLite allows 2,000 columns. More rules than this share columns, with a few bits each.
+MOST_COUNT_COLUMNS = 1800
+BITS_IN_COLUMN = 63
+# A class with a rule that fires gets this lead, which no sum of votes can make up.
+LEAD = 10**18
+# SQLite would copy a subquery's expressions into every use of them, unless it has an OFFSET.
+ONCE_PER_ROW = "LIMIT 1000000000000000000 OFFSET 0"
+# How a gap reads as text: in a column imported from CSV, and as DuckDB's NaN, which is no NULL.
+NOT_NUMBERS = "'', 'nan', '-nan', 'NaN'"
+WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+RESULTS = ("prediction", "case")
+
+
+def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]) -> str:
+    labels = sorted({rule.label for rule in rules}) or [0]
+    features = [rules.feature(index) for index in rules.tested]
+    _check(labels, features, keep)
+    source = name(table) if schema is None else f"{name(schema)}.{name(table)}"
+    aliases = _aliases(len(keep), features)
+
+    # With its table in front, an unknown column is an error in SQLite, and not a string.
+    values = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
+    values += map(_value, features)
+    counts, failed = _failure_counts(rules)
+    votes = [_votes(rules, label, failed) for label in labels]
+    results = [f"{alias} AS {name(kept)}" for kept, alias in zip(keep, aliases, strict=True)]
+    results += _prediction(labels, rules.class_names), _case(labels)
+
+    query = _select(values, f"{source} AS t")
+    steps = {"features": aliases + counts, "failures": aliases + votes, "votes": results}
+    for inner, columns in steps.items():
+        query = _select(columns, f"(\n{query}{ONCE_PER_ROW}\n) AS {inner}")
+    return query
+
+
+def _check(labels: list[int], features: list[Feature], keep: Sequence[str]) -> None:
+    if len(labels) > MOST_CLASSES:
+        raise LimitError(
+            f"These rules give {len(labels):,} classes, and SQL takes at most {MOST_CLASSES}. "
+            "Export them to Python."
+        )
+    for column in keep:
+        if column.lower() in RESULTS:
+            raise OptionError(
+                f"Column {column!r} cannot be kept: the result has its own. Rename it in a view."
+            )
+    seen: dict[bytes, str] = {}
+    for feature in features:
+        # Both engines ignore the case of ASCII letters alone, as bytes.lower does.
+        other = seen.setdefault(feature.name.encode().lower(), feature.name)
+        if other != feature.name:
+            raise OptionError(
+                f"The rules test {other!r} and {feature.name!r}, which SQL takes for one column. "
+                "Rename one and extract again, or export to Python."
+            )
+
+
+def _aliases(count: int, features: list[Feature]) -> list[str]:
+    """Names that carry the kept columns to the result, and that no feature has."""
+    stem = "kept_"
+    while any(feature.name.lower().startswith(stem) for feature in features):
+        stem += "_"
+    return [f"{stem}{index}" for index in range(count)]
+
+
+def _select(columns: Sequence[str], source: str) -> str:
+    listed = ",\n  ".join(columns) or "1"
+    return f"SELECT\n  {listed}\nFROM {source}\n"
+
+
+def _value(feature: Feature) -> str:
+    """The column as text or as a double, with NULL for a gap, whatever its type in the table."""
+    column = name(feature.name)
+    text = f"CAST(t.{column} AS TEXT)"
+    present = f"WHEN {text} NOT IN ({NOT_NUMBERS})"
+    if not feature.categories:
+        return f"CASE {present} THEN CAST(t.{column} AS DOUBLE PRECISION) END AS {column}"
+    if all(map(WHOLE_NUMBER.fullmatch, feature.categories)):
+        # Numeric codes with gaps are often stored as floats, which read as '7.0'.
+        whole = f"WHEN {text} LIKE '%.0' THEN SUBSTR({text}, 1, LENGTH({text}) - 2)"
+        return f"CASE {whole}\n    {present} THEN {text} END AS {column}"
+    return f"{text} AS {column}"
+
+
+def _test(rules: "RuleSet", condition: Condition) -> str:
+    feature = rules.feature(condition.feature)
+    column = name(feature.name)
+    if condition.op in ("<", ">="):
+        return f"{column} {condition.op} {real(condition.threshold)}"
+    if condition.op in ("missing", "present"):
+        return f"{column} IS {'NULL' if condition.op == 'missing' else 'NOT NULL'}"
+    listed = [feature.categories[index] for index in condition.categories]
+    if not listed:
+        return "1 = 0" if condition.op == "in" else f"{column} IS NOT NULL"
+    return f"{column} {condition.op.upper()} ({', '.join(map(string, listed))})"
+
+
+def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
+    """The columns that count failed conditions, and how to read each rule's count from them."""
+    counts = [
+        chain(
+            "\n    + ", [f"CASE WHEN {_test(rules, c)} THEN 0 ELSE 1 END" for c in rule.conditions]
+        )
+        or "0"
+        for rule in rules
+    ]
+    if len(rules) <= MOST_COUNT_COLUMNS:
+        failed = [f"rule_{index}" for index in range(len(rules))]
+        return [f"{count} AS {alias}" for count, alias in zip(counts, failed, strict=True)], failed
+
+    bits = max(len(rule.conditions) for rule in rules).bit_length()
+    sharing = math.ceil(len(rules) / MOST_COUNT_COLUMNS)
+    if sharing * bits > BITS_IN_COLUMN:
+        raise LimitError(
+            f"There are {len(rules):,} rules, and SQL takes at most "
+            f"{BITS_IN_COLUMN // bits * MOST_COUNT_COLUMNS:,} this long. Export them to Python."
+        )
+    columns, failed = [], []
+    for start in range(0, len(rules), sharing):
+        shifts = [(count, at * bits) for at, count in enumerate(counts[start : start + sharing])]
+        packed = [f"(CAST({count} AS BIGINT) << {shift})" for count, shift in shifts]
+        columns.append(" | ".join(packed) + f" AS rules_{start}")
+        failed += (f"((rules_{start} >> {shift}) & {2**bits - 1})" for _, shift in shifts)
+    return columns, failed
+
+
+def _votes(rules: "RuleSet", label: int, failed: list[str]) -> str:
+    own = [(rule, count) for rule, count in zip(rules, failed, strict=True) if rule.label == label]
+    fires = chain(" OR ", [f"{count} = 0" for _, count in own]) or "1 = 0"
+    terms = [f"CASE WHEN {fires} THEN {LEAD} ELSE 0 END", *(_vote(*pair) for pair in own)]
+    return chain("\n    + ", terms) + f" AS votes_{label}"
+
+
+def _vote(rule: Rule, failed: str) -> str:
+    *steps, floor = NEAR_MISS[: len(rule.conditions) + 1]
+    factors = " ".join(f"WHEN {count} THEN {factor}" for count, factor in enumerate(steps))
+    factor = f"CASE {failed} {factors} ELSE {floor} END" if steps else floor
+    return f"CAST({weight(rule)} AS BIGINT) * {factor}"
+
+
+def _prediction(labels: list[int], class_names: Sequence[str]) -> str:
+    """The first class that no later one beats."""
+    branches = ""
+    for place, label in enumerate(labels[:-1], 1):
+        unbeaten = chain(" AND ", [f"votes_{label} >= votes_{later}" for later in labels[place:]])
+        branches += f"\n    WHEN {unbeaten} THEN {string(class_names[label])}"
+    last = string(class_names[labels[-1]])
+    return (f"CASE{branches}\n    ELSE {last}\n  END" if branches else last) + " AS prediction"
+
+
+def _case(labels: list[int]) -> str:
+    fired = [f"CASE WHEN votes_{label} >= {LEAD} THEN 1 ELSE 0 END" for label in labels]
+    count = chain("\n    + ", fired)
+    return (
+        f"CASE {count}\n"
+        f"    WHEN 0 THEN '{Case.NONE!s}' WHEN 1 THEN '{Case.AGREE!s}' ELSE '{Case.CONFLICT!s}'\n"
+        '  END AS "case"'
+    )
