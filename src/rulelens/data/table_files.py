@@ -1,0 +1,148 @@
+"""Tables as people save them: CSV, TSV, whitespace-separated, Excel, Parquet and JSON Lines."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rulelens.data.columns import find_column, name_key
+from rulelens.data.table_cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
+from rulelens.data.table_layout import find_table
+from rulelens.data.table_values import Column, Kind, typed
+from rulelens.data.text_files import read_lines
+from rulelens.errors import DataError, OptionError, RulelensError, first_line
+from rulelens.files import FilePath
+from rulelens.limits import require_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["TABLE_SUFFIXES", "find_column", "read_table"]
+
+WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods")
+PARQUET, JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
+TABLE_SUFFIXES = frozenset(
+    (".csv", ".tsv", ".tab", *SPACED_SUFFIXES, *WORKBOOKS, *OTHER_WORKBOOKS, *PARQUET, *JSON_LINES)
+)
+BYTES_PER_VALUE = 24
+
+Kinds = Mapping[str, Kind]
+Place = Callable[[int], str]
+
+
+def read_table(
+    path: FilePath, *, names: Sequence[str] | None = None, columns: Kinds | None = None
+) -> "pd.DataFrame":
+    """The table in a file. One with an unknown suffix is read as text.
+
+    `names` are those of all the file's columns, in order, for a file without a header. `columns`
+    says of each expected name whether it holds a "number" or a "text". It helps to find the
+    header and keeps codes such as 007 as they are; it selects and renames nothing.
+    """
+    import pandas as pd
+
+    file, suffix = Path(path), Path(path).suffix.lower()
+    kinds = dict(columns or {})
+    if not file.is_file():
+        raise DataError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
+    if suffix in OTHER_WORKBOOKS:
+        raise DataError(f"rulelens does not read {suffix} files. Save {file} as .xlsx or CSV.")
+    if suffix in PARQUET or suffix in JSON_LINES:
+        frame, place = _read_parquet(file) if suffix in PARQUET else _read_json_lines(file)
+        return _conformed(file, frame, place, names, kinds)
+
+    cells = sheet_cells(file) if suffix in WORKBOOKS else text_cells(file)
+    header, body = find_table(cells, names, kinds)
+    _require_distinct(file, header)
+    grid = np.array(body.rows, object)
+    found = [
+        Column.of(name, grid[:, at], kind, body.place)
+        for at, (name, kind) in enumerate(zip(header, _kinds(header, kinds), strict=True))
+    ]
+    return pd.DataFrame(dict(zip(header, typed(found, body.separator, bool(kinds)), strict=True)))
+
+
+def _read_parquet(path: Path) -> tuple["pd.DataFrame", Place]:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            facts = file.metadata
+            packed = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
+            values = facts.num_rows * facts.num_columns
+            require_memory(2 * packed + BYTES_PER_VALUE * values, str(path))
+            frame = file.read().to_pandas()
+    except RulelensError:
+        raise
+    except Exception as error:
+        raise DataError(f"{path} is damaged, or no Parquet file: {first_line(error)}") from error
+    # An index with a name is data, such as a key. One without is what was left of a filter.
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+    return frame.reset_index(drop=True), lambda row: f"{path}, row {row + 1:,}"
+
+
+def _read_json_lines(path: Path) -> tuple["pd.DataFrame", Place]:
+    import pandas as pd
+
+    records, lines = [], []
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            records.append(_record(line, f"{path}, line {number:,}"))
+            lines.append(number)
+    width = len({key for record in records for key in record})
+    require_memory(BYTES_PER_VALUE * width * len(records), str(path))
+    return pd.DataFrame(records), lambda row: f"{path}, line {lines[row]:,}"
+
+
+def _record(line: str, place: str) -> dict[str, Any]:
+    remedy = 'Write one object on each line, as in {"age": 30, "label": "yes"}.'
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", None) or first_line(error)
+        raise DataError(f"{place} is not JSON ({cause}). {remedy}") from error
+    if not isinstance(record, dict):
+        raise DataError(f"{place} is not a JSON object. {remedy}")
+    return {tidy(key): value for key, value in record.items()}
+
+
+def _conformed(
+    path: Path, frame: "pd.DataFrame", place: Place, names: Sequence[str] | None, kinds: Kinds
+) -> "pd.DataFrame":
+    """A table whose file has its own names and types, made like one that was read from text."""
+    import pandas as pd
+
+    if frame.empty:
+        raise DataError(f"{path} is empty.")
+    if names is not None:
+        raise OptionError(f"{path} names its columns itself. Give no names for it.")
+    header = [tidy(str(name)) for name in frame.columns]
+    _require_distinct(path, header)
+    values = {}
+    for name, kind, (_, series) in zip(header, _kinds(header, kinds), frame.items(), strict=True):
+        holds = pd.api.types.infer_dtype(series.to_numpy())
+        values[name] = series
+        if (
+            holds in ("string", "decimal", "mixed-integer")
+            or kind == "text"
+            or (kind == "number" and series.dtype.kind not in "biuf")
+        ):
+            cells = np.array([as_cell(v) for v in series.to_numpy(object, na_value=None)], object)
+            column = Column.of(name, cells, kind or ("text" if holds == "string" else None), place)
+            values[name] = typed([column], None, bool(kinds))[0]
+    return pd.DataFrame(values)
+
+
+def _kinds(header: list[str], kinds: Kinds) -> list[Kind | None]:
+    by_key = {name_key(name): kind for name, kind in kinds.items()}
+    return [kinds.get(name) or by_key.get(name_key(name)) for name in header]
+
+
+def _require_distinct(path: Path, header: list[str]) -> None:
+    name, count = Counter(header).most_common(1)[0]
+    if count > 1:
+        raise DataError(f"{path} has {count} columns named {name!r}. Give each its own name.")
