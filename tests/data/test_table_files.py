@@ -117,6 +117,16 @@ def test_finds_the_separator_the_header_and_the_types(read, content, expected):
     assert read(content, "table.txt").to_dict("list") == expected
 
 
+@pytest.mark.parametrize("title", ["Loans, March\n\n", "Loans;\n"])
+def test_gaps_in_a_column_do_not_make_a_title_the_header(read, title):
+    assert read(f"{title}id;x\n1;5\n2;\n3;\n").columns.tolist() == ["id", "x"]
+
+
+def test_a_line_with_a_cell_too_many_is_not_taken_for_the_header(read):
+    with pytest.raises(DataError, match="line 4: the number of cells is 3, but 2"):
+        read("text,label\ngood,pos\ndull,neg\nwell, so so,fair\nfine,top\n")
+
+
 def test_a_gap_in_the_first_row_does_not_make_it_a_title(read):
     assert read("1,,3\n4,5,6\n7,8,9\n")["column 1"].tolist() == [1, 4, 7]
 
@@ -176,11 +186,17 @@ def test_a_column_that_must_be_numbers_takes_no_words(read):
         read(CLEAN, columns={"town": "number"})
 
 
-def test_reads_the_first_worksheet_with_content_below_its_title(tmp_path):
+def test_reads_the_table_below_its_title_and_behind_a_sheet_of_notes(tmp_path):
     rows = [["Report"], [], [None, "code", "x"], [None, 7.0, 1.234], [None, "007", "2.5"]]
-    path = workbook(tmp_path / "book.xlsx", rows, [["other"], [1]])
+    path = workbook(tmp_path / "book.xlsx", [["Notes"]], rows)
     found = read_table(path, columns={"code": "text"})
     assert found.to_dict("list") == {"code": ["7", "007"], "x": [1.234, 2.5]}
+
+
+def test_refuses_to_choose_between_two_tables(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", [["x"], [1], [2]], [["x"], [3]])
+    with pytest.raises(DataError, match="tables on the sheets 'Sheet1', 'Sheet2'"):
+        read_table(path)
 
 
 def test_parquet_keeps_a_named_index_and_gives_decimals_as_floats(tmp_path):
@@ -190,10 +206,10 @@ def test_parquet_keeps_a_named_index_and_gives_decimals_as_floats(tmp_path):
     assert_frame_equal(read_table(tmp_path / "table.parquet", columns={"code": "text"}), expected)
 
 
-def test_json_strings_stay_text_unless_numbers_are_expected(read):
-    lines = '{"text": "007", "n": "1.5"}\n\n{"n": "2", "text": "NA"}\n'
-    found = read(lines, "table.jsonl", columns={"n": "number"})
-    assert found.to_dict("list") == {"text": ["007", "NA"], "n": [1.5, 2.0]}
+def test_json_numbers_may_be_in_quotes_but_codes_stay_text(read):
+    lines = '{"code": "007", "n": "1.5", "m": 0.5}\n\n{"n": "2", "code": "12", "m": "n/a"}\n'
+    expected = pd.DataFrame({"code": ["007", "12"], "n": [1.5, 2.0], "m": [0.5, np.nan]})
+    assert_frame_equal(read(lines, "table.jsonl"), expected)
 
 
 @pytest.mark.parametrize(

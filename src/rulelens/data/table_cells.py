@@ -25,6 +25,8 @@ BYTES_PER_CELL = 80
 MOST_EXPANSION, HARMLESS_BYTES = 200, 2**24
 MOST_WORKBOOK_BYTES = 2**30
 MOST_SHEET_CELLS = 20_000_000
+# A sheet that is this many times smaller than another holds notes, and no second table.
+NOTES_RATIO = 5
 DIGITS = re.compile(r"[-+.,\deE]+")
 COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?")
 
@@ -57,7 +59,7 @@ def text_cells(path: Path) -> Cells:
 
 
 def sheet_cells(path: Path) -> Cells:
-    """The first visible worksheet that is not empty."""
+    """The visible worksheet that holds the table."""
     import openpyxl
 
     try:
@@ -67,8 +69,7 @@ def sheet_cells(path: Path) -> Cells:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             with closing(book):
                 visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-                sheets = (_sheet(path, sheet) for sheet in visible)
-                return next((cells for cells in sheets if cells.rows), Cells(path, [], []))
+                return _largest(path, {sheet.title: _sheet(path, sheet) for sheet in visible})
     except RulelensError:
         raise
     except Exception as error:
@@ -127,9 +128,9 @@ def _split(path: Path, text: str, separator: str, quoted: bool) -> Iterator[tupl
     if separator == SPACES:
         yield from enumerate(map(str.split, lines), 1)
         return
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quote = '"' if quoted else None
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
     )
     start = 1
     try:
@@ -153,6 +154,17 @@ def _require_small_archive(path: Path) -> None:
             f"is {allowed >> 20:,} MB. Save the table as CSV or Parquet."
         )
     require_memory(4 * size, str(path))
+
+
+def _largest(path: Path, sheets: dict[str, Cells]) -> Cells:
+    sizes = {title: sum(map(len, cells.rows)) for title, cells in sheets.items()}
+    tables = [title for title, size in sizes.items() if size * NOTES_RATIO > max(sizes.values())]
+    if len(tables) > 1:
+        raise DataError(
+            f"{path} has tables on the sheets {', '.join(map(repr, tables[:5]))}. "
+            "Hide all but one, or save that one as a file of its own."
+        )
+    return sheets[tables[0]] if tables else Cells(path, [], [])
 
 
 def _sheet(path: Path, sheet: Any) -> Cells:

@@ -1,14 +1,16 @@
 """Tables as people save them: CSV, TSV, whitespace-separated, Excel, Parquet and JSON Lines."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulelens.data.columns import find_column, name_key
+from rulelens.data.column_names import find_column, name_key
 from rulelens.data.table_cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
 from rulelens.data.table_layout import find_table
 from rulelens.data.table_values import Column, Kind, typed
@@ -28,6 +30,7 @@ TABLE_SUFFIXES = frozenset(
     (".csv", ".tsv", ".tab", *SPACED_SUFFIXES, *WORKBOOKS, *OTHER_WORKBOOKS, *PARQUET, *JSON_LINES)
 )
 BYTES_PER_VALUE = 24
+JSON_NUMBER = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")
 
 Kinds = Mapping[str, Kind]
 Place = Callable[[int], str]
@@ -124,17 +127,28 @@ def _conformed(
     _require_distinct(path, header)
     values = {}
     for name, kind, (_, series) in zip(header, _kinds(header, kinds), frame.items(), strict=True):
-        holds = pd.api.types.infer_dtype(series.to_numpy())
         values[name] = series
-        if (
-            holds in ("string", "decimal", "mixed-integer")
-            or kind == "text"
-            or (kind == "number" and series.dtype.kind not in "biuf")
-        ):
+        if _needs_reading(series, kind):
             cells = np.array([as_cell(v) for v in series.to_numpy(object, na_value=None)], object)
-            column = Column.of(name, cells, kind or ("text" if holds == "string" else None), place)
+            column = Column.of(name, cells, kind or _own_kind(path, series), place)
             values[name] = typed([column], None, bool(kinds))[0]
     return pd.DataFrame(values)
+
+
+def _needs_reading(series: "pd.Series", kind: Kind | None) -> bool:
+    """Numbers stay as they are unless text is expected, and so do dates, lists and the like."""
+    if kind == "text" or series.dtype.kind in "biuf":
+        return kind == "text"
+    return kind == "number" or any(isinstance(value, str | Decimal) for value in series)
+
+
+def _own_kind(path: Path, series: "pd.Series") -> Kind | None:
+    """Strings are text, except that many programs put quotes round the numbers in JSON."""
+    present = series.dropna().tolist()
+    if not all(isinstance(value, str) for value in present):
+        return None
+    quoted = path.suffix.lower() in JSON_LINES and all(map(JSON_NUMBER.fullmatch, present))
+    return "number" if quoted else "text"
 
 
 def _kinds(header: list[str], kinds: Kinds) -> list[Kind | None]:

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from statistics import median_low
 
-from rulelens.data.columns import name_key
+from rulelens.data.column_names import name_key
 from rulelens.data.table_cells import Cells, tidy
 from rulelens.data.table_values import is_number
 from rulelens.errors import DataError, LimitError, OptionError
@@ -14,6 +15,7 @@ from rulelens.limits import MOST_FEATURES
 MOST_TITLE_ROWS = 50
 # Rows below a possible header that show what its columns hold.
 ROWS_COMPARED = 200
+LEAST_FILLED = 0.2
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 Row = list[str]
@@ -62,9 +64,11 @@ def _row_with_names(head: list[Row], expected: list[str]) -> int | None:
 
 def _first_wide_row(head: list[Row]) -> int:
     filled = [{at for at, cell in enumerate(row) if cell} for row in head]
-    later = filled[len(head) // 2 :]
-    counts = Counter(at for row in later for at in row)
-    used = {at for at, count in counts.items() if 2 * count > len(later)}
+    middle = len(head) // 2
+    later, usual_length = filled[middle:], median_low(map(len, head[middle:]))
+    counts = Counter(at for row in later for at in row if at < usual_length)
+    # A column that is nearly empty may be a remark beside the table.
+    used = {at for at, count in counts.items() if count >= LEAST_FILLED * len(later)}
     # pandas and R leave the name of the first column out.
     needed = used - {0} or used
     full = next((at for at, row in enumerate(filled) if needed <= row), 0)

@@ -119,10 +119,9 @@ def _decimal_mark(column: Column, shown: set[str], separator: str | None) -> str
 
 
 def _numbers(column: Column, mark: str) -> np.ndarray:
-    plain = [
-        "nan" if cell.lower() in NUMBER_GAPS else cell.translate(PLAIN[mark])
-        for cell in column.cells
-    ]
+    cells = ("nan" if cell.lower() in NUMBER_GAPS else cell for cell in column.cells)
+    # One long string is translated many times faster than its pieces.
+    plain = "\n".join(cells).translate(PLAIN[mark]).split("\n")
     whole = all(len(cell) < 19 and cell.lstrip("+-").isdecimal() for cell in plain)
     return np.array(list(map(int, plain)), np.int64) if whole else np.array(list(map(float, plain)))
 
