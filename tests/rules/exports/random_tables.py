@@ -1,6 +1,6 @@
 """Random tables with gaps and odd names, and random rules on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,12 +65,16 @@ def _column(rng, kind, n_rows):
     elif kind == 4:
         values = rng.normal(size=n_rows).round(1)
     else:
-        stored = np.array([-1, 0, 250, 7], rng.choice(["int64", "float64"]))
-        return stored[codes].tolist(), codes, ("-1", "0", "250")
+        stored = np.array([-1, 0, 250 if rng.random() < 0.5 else 2.5, 7])
+        return stored[codes].tolist(), codes, ("-1", "0", str(stored[2]))
     return values.tolist(), values, ()
 
 
 def _condition(rng, table):
+    return replace(_test(rng, table), or_missing=bool(rng.random() < 0.2))
+
+
+def _test(rng, table):
     index = int(rng.integers(len(table.columns)))
     if rng.random() < 0.15:
         return Condition(index, str(rng.choice(["missing", "present"])))

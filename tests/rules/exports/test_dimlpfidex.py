@@ -6,7 +6,7 @@ import pytest
 from rulelens import Condition, Rule
 from rulelens.errors import OptionError
 from rulelens.rules.rule import RuleStats
-from tests.rules.exports.loans import ADULT, LOANS
+from tests.rules.exports.loans import ADULT, LOANS, MARRIED, NO_INCOME
 
 NUMERIC = replace(LOANS, rules=(Rule(1, (ADULT, Condition(2, "<", 1e-9)), RuleStats(9, 4, 3)),))
 
@@ -39,8 +39,13 @@ def test_lists_the_covered_samples_if_given_them():
 
 
 @pytest.mark.parametrize(
-    ("first", "message"), [(0, "'status' for categories"), (1, "'income' for missing values")]
+    ("condition", "message"),
+    [
+        (MARRIED, "'status' for categories"),
+        (NO_INCOME, "'income' for missing values"),
+        (replace(ADULT, or_missing=True), "'age' for missing values"),
+    ],
 )
-def test_refuses_conditions_that_are_no_thresholds(first, message):
+def test_refuses_conditions_that_are_no_thresholds(condition, message):
     with pytest.raises(OptionError, match=message):
-        replace(LOANS, rules=LOANS.rules[first:]).to_dimlpfidex()
+        replace(LOANS, rules=(Rule(0, (condition,)),)).to_dimlpfidex()

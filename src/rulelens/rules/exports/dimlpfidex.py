@@ -29,7 +29,7 @@ def global_rules(rules: "RuleSet", features: ArrayLike | None) -> str:
 def _require_thresholds(rules: "RuleSet") -> None:
     for index, rule in enumerate(rules):
         for condition in rule.conditions:
-            if condition.op not in ("<", ">="):
+            if condition.op not in ("<", ">=") or condition.or_missing:
                 what = "categories" if condition.op in ("in", "not in") else "missing values"
                 raise OptionError(
                     f"Rule {index} tests {rules.feature(condition.feature).name!r} for {what}, "

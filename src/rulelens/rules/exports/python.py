@@ -30,7 +30,7 @@ def decide(row):
     votes = [0] * len(CLASSES)
     fired = set()
     for rule in RULES:
-        failed = sum(not _holds(values[name], test, to) for name, test, to in rule["if"])
+        failed = sum(not _holds(values[name], *test) for name, *test in rule["if"])
         votes[rule["then"]] += rule["weight"] * NEAR_MISS[min(failed, len(NEAR_MISS) - 1)]
         if failed == 0:
             fired.add(rule["then"])
@@ -39,9 +39,9 @@ def decide(row):
     return CLASSES[winner], ("none", "agree", "conflict")[min(len(fired), 2)]
 
 
-def _holds(value, test, to):
-    if value is None or test == "missing":
-        return value is None and test == "missing"
+def _holds(value, test, to=None, otherwise=None):
+    if value is None:
+        return test == "missing" or otherwise == "or missing"
     if test == "<":
         return value < to
     if test == ">=":
@@ -122,9 +122,13 @@ def _rule(rules: "RuleSet", rule: Rule, index: int) -> str:
 
 def _condition(rules: "RuleSet", condition: Condition) -> str:
     feature = rules.feature(condition.feature)
-    operand = "None"
+    parts = [repr(feature.name), repr(condition.op)]
     if condition.op in ("<", ">="):
-        operand = number(condition.threshold)
+        parts.append(number(condition.threshold))
     elif condition.op in ("in", "not in"):
-        operand = repr([feature.categories[index] for index in condition.categories])
-    return f"({feature.name!r}, {condition.op!r}, {operand})"
+        parts.append(repr([feature.categories[index] for index in condition.categories]))
+    elif condition.or_missing:
+        parts.append("None")
+    if condition.or_missing:
+        parts.append("'or missing'")
+    return f"({', '.join(parts)})"

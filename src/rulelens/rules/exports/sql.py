@@ -30,7 +30,7 @@ LEAD = 10**18
 ONCE_PER_ROW = "LIMIT 1000000000000000000 OFFSET 0"
 # How a gap reads as text: in a column imported from CSV, and as DuckDB's NaN, which is no NULL.
 NOT_NUMBERS = "'', 'nan', '-nan', 'NaN'"
-WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+NUMERIC_CODE = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 RESULTS = ("prediction", "case")
 
 
@@ -98,7 +98,7 @@ def _value(feature: Feature) -> str:
     present = f"WHEN {text} NOT IN ({NOT_NUMBERS})"
     if not feature.categories:
         return f"CASE {present} THEN CAST(t.{column} AS DOUBLE PRECISION) END AS {column}"
-    if all(map(WHOLE_NUMBER.fullmatch, feature.categories)):
+    if all(map(NUMERIC_CODE.fullmatch, feature.categories)):
         # Numeric codes with gaps are often stored as floats, which read as '7.0'.
         whole = f"WHEN {text} LIKE '%.0' THEN SUBSTR({text}, 1, LENGTH({text}) - 2)"
         return f"CASE {whole}\n    {present} THEN {text} END AS {column}"
@@ -107,6 +107,11 @@ def _value(feature: Feature) -> str:
 
 def _test(rules: "RuleSet", condition: Condition) -> str:
     feature = rules.feature(condition.feature)
+    gap = f" OR {name(feature.name)} IS NULL" if condition.or_missing else ""
+    return _comparison(condition, feature) + gap
+
+
+def _comparison(condition: Condition, feature: Feature) -> str:
     column = name(feature.name)
     if condition.op in ("<", ">="):
         return f"{column} {condition.op} {real(condition.threshold)}"
