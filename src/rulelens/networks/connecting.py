@@ -10,6 +10,7 @@ from rulelens.networks.backend import Backend, Run
 from rulelens.networks.layout import Shape, arrange, layouts
 from rulelens.networks.network import Network, Wiring, filled, same_scores, score_columns
 from rulelens.networks.scaling import Scaling
+from rulelens.networks.tasks import require_classifier
 
 
 def connect(backend: Backend, samples: np.ndarray, scaling: Scaling | None = None) -> Network:
@@ -23,6 +24,8 @@ def connect(backend: Backend, samples: np.ndarray, scaling: Scaling | None = Non
     if not run.outputs[output].unsquashed and _gives_probabilities(network, inputs):
         network = replace(network, wiring=replace(network.wiring, gives="probabilities"))
     _require_repeatable(network, inputs[:16])
+    columns = _widths(run, len(survey_batch(network)))[output]
+    require_classifier(run.outputs[output], network.forward(inputs)[1], columns)
     return network
 
 

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from rulelens.errors import ModelError, OptionError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Role, Run
+from rulelens.networks.tasks import SigmoidOutput
 
 ROLES: dict[str, Role] = {
     "Conv": "convolution",
@@ -82,8 +83,8 @@ class OnnxBackend(Backend):
         else:
             values = self._compute(wanted, inputs, (tapped, features))
         outputs = {
-            name: Output(values[source], unsquashed)
-            for name, (source, unsquashed) in self._outputs.items()
+            name: (SigmoidOutput if squash == "Sigmoid" else Output)(values[source], bool(squash))
+            for name, (source, squash) in self._outputs.items()
             if isinstance(values[source], np.ndarray)
         }
         return Run(outputs, values.get(tapped) if tapped else None)
@@ -177,8 +178,8 @@ def _inputs(node: onnx.NodeProto) -> Iterator[str]:
             yield from _inputs(inner)
 
 
-def _before_squash(graph: onnx.GraphProto, output: str) -> tuple[str, bool]:
-    """The tensor to read for an output, and whether that passes over a softmax or sigmoid."""
+def _before_squash(graph: onnx.GraphProto, output: str) -> tuple[str, str | None]:
+    """The tensor to read for an output, and the softmax or sigmoid that this passes over."""
     makers = {name: node for node in graph.node for name in node.output}
     node = makers.get(output)
     if node and node.op_type == "ZipMap":
@@ -190,8 +191,8 @@ def _before_squash(graph: onnx.GraphProto, output: str) -> tuple[str, bool]:
     if node and node.op_type in SQUASHING:
         across_batch = any(item.name == "axis" and item.i == 0 for item in node.attribute)
         if not across_batch:
-            return node.input[0], True
-    return output, False
+            return node.input[0], node.op_type
+    return output, None
 
 
 def _providers(device: str | None) -> list[Any]:

@@ -14,11 +14,13 @@ from torch import nn
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
 from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
+from rulelens.networks.tasks import SigmoidOutput, require_declared_classifier
 
 
 class TorchBackend(Backend):
     def __init__(self, model: nn.Module, device: str | None = None) -> None:
         model = _unwrapped(model)
+        require_declared_classifier(model)
         if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(model)):
             raise ModelError("The model has lazy layers without weights. Train or load it first.")
         home = next(_tensors(model), torch.empty(0)).device
@@ -67,9 +69,11 @@ class TorchBackend(Backend):
         outputs = {}
         for name, values in _named_tensors(result):
             logits = operations.unsquashed(values)
-            outputs[name] = Output(
-                to_numpy(values if logits is None else logits), logits is not None
-            )
+            if logits is None:
+                outputs[name] = Output(to_numpy(values))
+            else:
+                kind = SigmoidOutput if operations.ends_in_sigmoid else Output
+                outputs[name] = kind(to_numpy(logits), unsquashed=True)
         return Run(outputs, tap.captured)
 
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:

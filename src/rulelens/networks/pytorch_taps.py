@@ -58,6 +58,7 @@ class Operations(TorchDispatchMode):
         self._visit = visit
         self._count = 0
         self._squash: tuple[Tensor, Tensor, int] | None = None
+        self.ends_in_sigmoid = False
         self._names = {
             tensor.data_ptr(): name.removesuffix(".weight")
             for name, tensor in chain(model.named_parameters(), model.named_buffers())
@@ -80,6 +81,7 @@ class Operations(TorchDispatchMode):
         result = func(*args, **kwargs)
         if kind in SQUASHING and args[0].shape[:1] != () and _acts_per_sample(args):
             self._squash = args[0], result, result._version
+            self.ends_in_sigmoid = kind == "sigmoid"
         return result
 
     def unsquashed(self, output: Tensor) -> Tensor | None:

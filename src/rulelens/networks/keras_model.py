@@ -1,0 +1,190 @@
+"""Keras 3 models, on whichever backend Keras has, run as they are and left as they were."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from rulelens.errors import ModelError, OptionError, first_line
+from rulelens.networks.backend import Backend, Layer, Output, Role, Run
+from rulelens.networks.keras_taps import Squashes, named_layers, to_numpy, visiting
+from rulelens.networks.tasks import SigmoidOutput, regression
+
+CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
+REGRESSION_LOSS = re.compile(r"mse|mae|mape|msle|huber(loss)?|logcosh|mean\w+error")
+# A Rescaling layer with a factor below this, such as 1/255 or 1/127.5, expects raw pixels.
+BYTE_FACTOR = 0.01
+TERMINAL_STYLE = re.compile(r"\x1b\[\d+m")
+
+
+class KerasBackend(Backend):
+    def __init__(self, model: Any, device: str | None = None) -> None:
+        if not model.built:
+            raise ModelError("The Keras model is not built and has no weights. Train or load it.")
+        _require_device(model, device)
+        self._model = model
+        self._layers = named_layers(model)
+        self._embeds = any(_role(layer) == "embedding" for layer in self._layers.values())
+        self._loss = _loss_name(model)
+        self._dtype = None
+        if declared := getattr(model, "inputs", None):
+            if len(declared) != 1 or declared[0].dtype == "string":
+                names = ", ".join(f"{value.name} ({value.dtype})" for value in declared)
+                raise ModelError(f"The Keras model must take one tensor of numbers, not: {names}.")
+            self.input_shape, self._dtype = tuple(declared[0].shape[1:]), declared[0].dtype
+            # A Sequential model that was built by its first batch reports that batch's size.
+            self.batch_size = None if isinstance(model, keras.Sequential) else declared[0].shape[0]
+        self.takes_bytes = self._dtype == "uint8" or any(
+            isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < BYTE_FACTOR
+            for layer in self._layers.values()
+        )
+
+    def layers(self, inputs: np.ndarray) -> list[Layer]:
+        found: dict[str, Layer] = {}
+
+        def note(name: str, taken: Any, apply: Callable[[Any], Any]) -> Any:
+            layer, calls = self._layers[name], found[name].calls + 1 if name in found else 1
+            takes = _shape(taken, len(inputs))
+            found[name] = Layer(name, type(layer).__name__, _role(layer), takes, calls=calls)
+            result = apply(taken)
+            found[name] = replace(found[name], gives=_shape(result, len(inputs)))
+            return result
+
+        with visiting(self._layers, note):
+            self._call(inputs)
+        return list(found.values())
+
+    def run(
+        self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
+    ) -> Run:
+        if cut is not None and cut not in self._layers:
+            raise ModelError(
+                f"The Keras model has no layer named {cut!r}. Keras numbers unnamed layers anew "
+                "each time they are built: name them, or load the model from a .keras file."
+            )
+        met = []
+
+        def tap(name: str, taken: Any, apply: Callable[[Any], Any]) -> Any:
+            met.append(taken)
+            if features is not None:
+                taken = keras.ops.convert_to_tensor(np.array(features), taken.dtype)
+            return apply(taken)
+
+        squashes = Squashes()
+        tapped = {} if cut is None else {cut: self._layers[cut]}
+        with squashes.listening(self._layers), visiting(tapped, tap):
+            result = self._call(inputs)
+        if len(met) != len(tapped):
+            raise ModelError(
+                f"Layer {cut!r} ran {len(met)} times on one batch, so it cannot be the cut. "
+                "Choose a layer that always runs once."
+            )
+        outputs = {name: squashes.output(tensor) for name, tensor in _named_tensors(result)}
+        if len(outputs) == 1:
+            outputs = {name: self._as_trained(output) for name, output in outputs.items()}
+        return Run(outputs, to_numpy(met[0]) if met and features is None else None)
+
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        found = {}
+
+        def record(name: str, taken: Any, apply: Callable[[Any], Any]) -> Any:
+            result = apply(taken)
+            if keras.ops.is_tensor(result):
+                found[name] = to_numpy(result)
+            return result
+
+        with visiting({name: self._layers[name] for name in names if name in self._layers}, record):
+            self._call(inputs)
+        return found
+
+    def weights(self) -> Iterator[np.ndarray]:
+        return (to_numpy(keras.ops.convert_to_tensor(weight)) for weight in self._model.weights)
+
+    def _as_trained(self, output: Output) -> Output:
+        """What the loss says of scores that no softmax or sigmoid follows."""
+        if output.unsquashed:
+            return output
+        values = output.values
+        # Values within [0, 1] may be probabilities from a sigmoid that is no layer's.
+        unbounded = values.shape[1:] in ((), (1,)) and ((values < 0) | (values > 1)).any()
+        if unbounded and REGRESSION_LOSS.fullmatch(self._loss):
+            raise regression(f"it has one plain output, and its loss is {self._loss}")
+        return SigmoidOutput(values) if self._loss == "binarycrossentropy" else output
+
+    def _call(self, inputs: np.ndarray) -> Any:
+        ids = self._embeds and inputs.dtype.kind in "iu"
+        dtype = self._dtype or ("int32" if ids else self._model.variable_dtype)
+        batch = np.array(inputs, "float32" if "float16" in dtype else dtype, order="C")
+        if batch.dtype.kind != "f" and not np.array_equal(batch, inputs):
+            raise ModelError(f"The model takes {dtype}, which cannot hold these values.")
+        try:
+            with _evaluating():
+                return self._model(self._packed(keras.ops.convert_to_tensor(batch)), training=False)
+        except Exception as error:
+            raise ModelError(
+                f"The model fails on samples of shape {inputs.shape[1:]}: {_cause(error)}"
+            ) from error
+
+    def _packed(self, tensor: Any) -> Any:
+        """The one input may have been declared inside a list or a dict."""
+        declared = getattr(self._model, "_inputs_struct", None)
+        return tensor if declared is None else keras.tree.pack_sequence_as(declared, [tensor])
+
+
+@contextmanager
+def _evaluating() -> Iterator[None]:
+    with ExitStack() as stack:
+        if keras.backend.backend() == "torch":
+            import torch
+
+            stack.enter_context(torch.no_grad())
+            if torch.cuda.is_available():
+                # TF32 moves features by far more than the clearance around a threshold.
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        yield
+
+
+def _require_device(model: Any, device: str | None) -> None:
+    if device is not None and model.weights:
+        home = str(getattr(model.weights[0].value, "device", "cpu")).lower().replace("gpu", "cuda")
+        if str(device).lower() not in home:
+            raise OptionError(
+                f"Device {device!r} cannot be used: a Keras model runs where Keras put it, "
+                f"on {home}. Give no device."
+            )
+
+
+def _role(layer: Any) -> Role:
+    if isinstance(layer, keras.layers.Dense | keras.layers.EinsumDense):
+        return "linear"
+    if isinstance(layer, keras.layers.Embedding):
+        return "embedding"
+    kinds = (kind.__name__ for kind in type(layer).__mro__)
+    return "convolution" if any(map(CONVOLUTION.fullmatch, kinds)) else "other"
+
+
+def _loss_name(model: Any) -> str:
+    loss = getattr(model, "loss", None)
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    return name.lower().replace("_", "")
+
+
+def _shape(value: Any, count: int) -> tuple[int, ...] | None:
+    usable = keras.ops.is_tensor(value) and keras.backend.is_float_dtype(value.dtype)
+    return tuple(value.shape[1:]) if usable and tuple(value.shape[:1]) == (count,) else None
+
+
+def _named_tensors(result: Any) -> Iterator[tuple[str, Any]]:
+    parts = result.items() if isinstance(result, Mapping) else enumerate(keras.tree.flatten(result))
+    return ((str(name), part) for name, part in parts if keras.ops.is_tensor(part))
+
+
+def _cause(error: Exception) -> str:
+    """Keras opens its errors with the layer that it was calling, and colours the cause."""
+    lines = TERMINAL_STYLE.sub("", str(error)).splitlines()
+    told = [line for line in lines if not line.startswith("Exception encountered when calling")]
+    return first_line(ValueError("\n".join(told))) if told else first_line(error)

@@ -1,0 +1,154 @@
+"""A reader for each kind of model file. None runs code from a file unless that is trusted."""
+
+import os
+import pickle
+import sys
+import warnings
+import zipfile
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from rulelens.errors import ModelError, first_line
+
+
+def untrusted(path: Path, what: str, otherwise: str) -> ModelError:
+    return ModelError(
+        f"{path} {what}, and loading it can run any code on this computer. If you trust whoever "
+        f"made it, pass --trust (trust=True to load_model). Otherwise {otherwise}."
+    )
+
+
+def read_onnx(path: Path, trust: bool) -> Any:
+    import onnx
+
+    model = onnx.load(path, format="protobuf")
+    if not model.graph.node:
+        raise ModelError(f"{path} is damaged or incomplete: it holds no ONNX graph.")
+    return model
+
+
+def read_torch(path: Path, trust: bool) -> Any:
+    import torch
+
+    if _is_torchscript(path):
+        if not trust:
+            raise untrusted(path, "is a TorchScript program", "ask for an ONNX export")
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return torch.jit.load(path, map_location="cpu")
+    model = unpickle_torch(path, trust, "ask for ONNX, or for the weights and the network's code")
+    if isinstance(model, dict | torch.Tensor):
+        raise weights_alone(path)
+    return model
+
+
+def unpickle_torch(path: Path, trust: bool, otherwise: str) -> Any:
+    """Without trust, unpickling may build nothing but tensors and `torch.nn` layers."""
+    import torch
+
+    kinds = [kind for kind in vars(torch.nn).values() if isinstance(kind, type)]
+    layers: list[Any] = [kind for kind in kinds if issubclass(kind, torch.nn.Module)]
+    try:
+        with torch.serialization.safe_globals(layers):
+            return torch.load(path, map_location="cpu", weights_only=not trust)
+    except pickle.UnpicklingError as error:
+        if trust or "GLOBAL" not in str(error):
+            raise ModelError(f"{path} is damaged, or was not written by torch.save.") from error
+        raise untrusted(path, "holds more than torch.nn layers", otherwise) from error
+
+
+def read_exported(path: Path, trust: bool) -> Any:
+    if not trust:
+        raise untrusted(path, "may hold pickles", "ask for an ONNX export")
+    import torch
+
+    return torch.export.load(path)
+
+
+def read_pickle(path: Path, trust: bool) -> Any:
+    if not trust:
+        raise untrusted(path, "is a pickle", "ask for an ONNX export")
+    import joblib
+
+    return joblib.load(path)
+
+
+def read_keras(path: Path, trust: bool) -> Any:
+    if path.name.lower().endswith(".weights.h5"):
+        raise weights_alone(path)
+    legacy = path.suffix.lower() != ".keras"
+    if legacy and not trust:
+        raise untrusted(path, "is in Keras's old format", "ask for a .keras or an ONNX file")
+    if not legacy and not zipfile.is_zipfile(path):
+        raise ModelError(f"{path} is damaged or incomplete: a .keras file is a zip archive.")
+    choose_keras_backend()
+    keras = _extra("keras", path)
+    try:
+        return keras.saving.load_model(path.resolve(), compile=False, safe_mode=not trust)
+    except (TypeError, ValueError) as error:
+        if not trust and "safe_mode" in str(error):
+            raise untrusted(path, "holds a Python function", "ask for an ONNX export") from error
+        if "Could not locate" in str(error):
+            raise ModelError(
+                f"{path} has layers whose code is not in the file. Give file.py:function, "
+                "where the function defines them and loads the model."
+            ) from error
+        raise
+
+
+def read_transformers(folder: Path, trust: bool) -> Any:
+    """A folder from `save_pretrained`."""
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"{folder} is a folder without a transformers model. Name a model file.")
+    if not trust and not any(folder.glob("*.safetensors")):
+        raise untrusted(folder, "has pickled weights or none", "ask for model.safetensors")
+    auto = _extra("transformers", folder).AutoModelForImageClassification
+    try:
+        model, report = auto.from_pretrained(
+            folder.resolve(),
+            local_files_only=True,
+            trust_remote_code=trust,
+            use_safetensors=None if trust else True,
+            output_loading_info=True,
+        )
+    except ValueError as error:
+        if not trust and "trust_remote_code" in str(error):
+            raise untrusted(folder, "brings its own code", "ask for an ONNX export") from error
+        raise ModelError(f"{folder} holds no image classifier: {first_line(error)}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(
+            f"{folder} has no weights for {missing[0]!r}, which would be random. "
+            "Use a model that was trained to classify images."
+        )
+    return model
+
+
+def weights_alone(path: Path) -> ModelError:
+    return ModelError(
+        f"{path} holds weights but no network. Give file.py:function as the model, where the "
+        f"function builds the network, and add --weights {path}."
+    )
+
+
+def choose_keras_backend() -> None:
+    """Keras would ask for TensorFlow, and fail without it. PyTorch is always here."""
+    if "keras" not in sys.modules and find_spec("tensorflow") is None:
+        os.environ.setdefault("KERAS_BACKEND", "torch")
+
+
+def _extra(package: str, path: Path) -> Any:
+    try:
+        return import_module(package)
+    except ImportError as error:
+        cause = "is not installed" if error.name == package else f"fails ({first_line(error)})"
+        raise ModelError(
+            f"{path} needs {package}, which {cause}. Run: pip install 'rulelens[{package}]'"
+        ) from error
+
+
+def _is_torchscript(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.endswith("/constants.pkl") for name in archive.namelist())
