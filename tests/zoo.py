@@ -56,7 +56,8 @@ def linear(weights, bias=None):
 def plain_cnn(classes=3):
     return nn.Sequential(
         nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.MaxPool2d(2),
-        nn.Flatten(), nn.Dropout(0.5), nn.Linear(36, 8), nn.ReLU(inplace=True), nn.Linear(8, classes),
+        nn.Flatten(), nn.Dropout(0.5), nn.Linear(36, 8), nn.ReLU(inplace=True),
+        nn.Linear(8, classes),
     )  # fmt: skip
 
 

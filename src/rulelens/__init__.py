@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rulelens.errors import PreprocessingWarning, RulelensError
     from rulelens.estimator import RuleClassifier
-    from rulelens.explanation import Explanation, load
+    from rulelens.explanation import Explanation
     from rulelens.extraction import extract
+    from rulelens.inspection import discretise, layers
+    from rulelens.models import load_model
     from rulelens.networks.scaling import Scaling
-    from rulelens.opening import discretise, layers
+    from rulelens.reopening import load
     from rulelens.report.reason import Reason
     from rulelens.rules.condition import Condition
     from rulelens.rules.rule import Rule
@@ -30,14 +32,16 @@ _HOMES = {
     "RulelensError": "errors",
     "Scaling": "networks.scaling",
     "Scores": "rules.scores",
-    "discretise": "opening",
+    "discretise": "inspection",
     "extract": "extraction",
-    "layers": "opening",
-    "load": "explanation",
+    "layers": "inspection",
+    "load": "reopening",
+    "load_model": "models",
 }
 __all__ = [
     "Case", "Condition", "Explanation", "PreprocessingWarning", "Reason", "Rule", "RuleClassifier",
     "RuleSet", "RulelensError", "Scaling", "Scores", "discretise", "extract", "layers", "load",
+    "load_model",
 ]  # fmt: skip
 
 

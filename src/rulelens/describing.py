@@ -1,35 +1,92 @@
-"""Giving the features that rules test their names."""
+"""Giving the features that rules test their meaning."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from rulelens.meaning.phrase_lists import PhraseLists
+from rulelens.meaning.phrases import KEPT_PHRASES
+from rulelens.meaning.pixels import Pixels
 from rulelens.pool import Pool
-from rulelens.rules.feature import Feature
+from rulelens.progress import task
+from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature, Filter
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
 
 def described(rules: RuleSet, pool: Pool) -> RuleSet:
-    """The rules, with a description of each tested feature that has none yet."""
+    """The rules, with a description of each tested feature that has none, and their phrases."""
+    new = {index: _feature(index, pool) for index in rules.tested if index not in rules.features}
+    rules = replace(rules, features={**rules.features, **new})
+    if pool.lens.route.words is None:
+        return rules
+    with task("Finding the phrases"):
+        view = pool.lens.route.view
+        phrases = (
+            _Listed(view, pool) if isinstance(view, PhraseLists) else pool.winners(rules.tested)
+        )
+
+        def phrased(rule: Rule) -> Rule:
+            conditions = (replace(c, phrases=phrases.typical(rule, c)) for c in rule.conditions)
+            return replace(rule, conditions=tuple(conditions))
+
+        return replace(rules, rules=tuple(map(phrased, rules)))
+
+
+def named(names: Sequence[str] | None, pool: Pool) -> dict[int, Feature]:
+    """Every feature under the user's name for it, or that of its column."""
     route = pool.lens.route
-    features = dict(rules.features)
-    for index in rules.tested:
-        feature = rules.feature(index)
-        if route.on_input and index not in features:
-            feature = replace(feature, typical=_typical(pool.observed.features[:, index]))
+    columns = route.columns.columns if route.columns and route.view else ()
+    features = {}
+    for index, name in enumerate(names or [column.name for column in columns]):
+        feature = replace(_feature(index, pool), name=name, pattern=None)
+        if columns and columns[index].kind == "category":
+            feature = replace(feature, categories=columns[index].categories)
+        elif route.view and not route.canvas and name != f"feature {index}":
+            values = pool.sight.features[:, index]
+            feature = replace(feature, flag=bool(np.isin(values[~np.isnan(values)], (0, 1)).all()))
         features[index] = feature
-    return replace(rules, features=features)
+    return features
 
 
-def named(names: Sequence[str], pool: Pool) -> dict[int, Feature]:
-    """Every feature under the user's name for it."""
-    on_input = pool.lens.route.on_input
-    return {
-        index: Feature(name, typical=_typical(pool.observed.features[:, index]) * on_input)
-        for index, name in enumerate(names)
-    }
+def _feature(index: int, pool: Pool) -> Feature:
+    route, values = pool.lens.route, pool.sight.features[:, index]
+    name, view = f"feature {index}", route.view
+    if isinstance(view, PhraseLists):
+        own = view.lists[index]
+        longest = max(map(len, own.phrases))
+        return Feature(f"list {index}", filter=Filter(longest, True, listed=len(own.phrases)))
+    if route.columns and view and index in (counts := route.columns.categorical):
+        known = values[values < counts[index]].astype(int)
+        return Feature(name, typical=float(np.bincount(known, minlength=1).argmax()))
+    if view:
+        return Feature(
+            view.name(index) if isinstance(view, Pixels) else name, typical=_median(values)
+        )
+    if route.canvas:
+        return Feature(name, pattern=pool.patterns.pattern(index, _median(values)))
+    if route.words:
+        return Feature(name, filter=replace(pool.filters.filter(index), middle=_median(values)))
+    return Feature(name)
 
 
-def _typical(values: np.ndarray) -> float:
-    return float(f"{np.quantile(values, 0.5, method='lower'):.4g}")
+def _median(values: np.ndarray) -> float:
+    present = values[~np.isnan(values)]
+    return float(f"{np.quantile(present, 0.5, method='lower'):.4g}") if len(present) else 0.0
+
+
+class _Listed:
+    """The first phrases of each list, with the number of texts that hold them."""
+
+    def __init__(self, view: PhraseLists, pool: Pool) -> None:
+        self._view, self._words = view, pool.lens.route.words
+
+    def typical(self, rule: Rule, condition: Condition) -> tuple[tuple[str, int], ...]:
+        assert self._words
+        own = self._view.lists[condition.feature]
+        texts = (
+            self._words.phrase([self._words.vocabulary[at] for at in ids]) for ids in own.phrases
+        )
+        return tuple(zip(texts, own.counts[:KEPT_PHRASES], strict=False))

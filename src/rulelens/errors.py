@@ -29,6 +29,10 @@ class PreprocessingWarning(UserWarning):
     """The network behaves as if its inputs were not prepared as in training."""
 
 
+class TruncationWarning(UserWarning):
+    """Some texts were longer than the model takes."""
+
+
 def first_line(error: BaseException, limit: int = 240) -> str:
     """Another library's error, cut down to fit inside a one-line message."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]

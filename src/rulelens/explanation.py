@@ -1,29 +1,37 @@
 """A rule set together with the way to its features, and with how far it can be trusted."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulelens import sanity
 from rulelens.data.labels import as_labels
+from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples
-from rulelens.errors import DataError, RuleFileError
+from rulelens.errors import DataError, OptionError
 from rulelens.explaining import explain
-from rulelens.files import FilePath
+from rulelens.files import FilePath, write_text
 from rulelens.lens import Lens, Sight
+from rulelens.meaning.filters import Filters, made_up_texts
+from rulelens.meaning.phrases import Phrase
 from rulelens.networks.backend import INPUT
-from rulelens.networks.connecting import reconnect
-from rulelens.networks.fingerprint import made_up_samples
-from rulelens.networks.loading import open_backend
-from rulelens.options import Options
+from rulelens.options import Method, Options, whole
 from rulelens.pool import Pool
-from rulelens.record import Record, read_record, write_record
+from rulelens.progress import showing_progress
+from rulelens.record import Record, write_record
 from rulelens.report.reason import Reason
 from rulelens.report.summary import Summary
+from rulelens.rules.matches import Match, matches
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Observed, Scores, score, with_held_out
+from rulelens.rules.scores import Basis, Scores, curve, score, with_held_out
 from rulelens.rules.voting import Decisions
+from rulelens.workers import Workers
+
+if TYPE_CHECKING:
+    from rulelens.picturing import Figures
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +40,8 @@ class Explanation:
 
     record: Record
     lens: Lens
-    pool: Pool | None = field(default=None)
+    pool: Pool | None = None
+    """A bounded choice of the training samples."""
 
     @property
     def rules(self) -> RuleSet:
@@ -53,7 +62,20 @@ class Explanation:
 
     @property
     def cut(self) -> str:
-        return INPUT if self.lens.route.on_input else self.lens.route.wiring.cut
+        return INPUT if self.lens.route.view else self.lens.route.wiring.cut
+
+    @cached_property
+    def parent(self) -> "Explanation | None":
+        """For traced rules, the explanation that they came from."""
+        if self.record.parent is None:
+            return None
+        lens = replace(self.lens, route=self.record.parent.route)
+        return Explanation(self.record.parent, lens, self.pool and self.pool.through(lens))
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        """For traced rules, how well they reproduce each parent, on the samples of `scores`."""
+        return self.record.matches
 
     def features(self, x: Any) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
@@ -69,21 +91,19 @@ class Explanation:
 
     def evaluate(self, x: Any, y: Any = None) -> Scores:
         """How well the rules stand in for the network on these samples. `y` adds accuracies."""
-        sight, observed = self._observe(self.lens.samples(x), y)
-        return score(self.rules, observed, self.record.seen.basis(sight.marks))
+        pool = self.observe(x, y)
+        return score(self.rules, pool.observed, self.basis(pool))
 
     def scored_on(self, x: Any, y: Any = None) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""
-        sight, observed = self._observe(self.lens.samples(x), y)
-        if (basis := self.record.seen.basis(sight.marks)) != "test":
+        pool = self.observe(x, y)
+        if (basis := self.basis(pool)) != "test":
             share = "are" if basis == "training" else "are in part"
             raise DataError(
                 f"The test samples {share} those that the rules were made from, so their scores "
                 "would flatter the rules. Give other samples, or use evaluate to score these."
             )
-        rules = with_held_out(self.rules, observed)
-        record = replace(self.record, rules=rules, held_out=score(rules, observed, basis))
-        return replace(self, record=record)
+        return replace(self, record=_tested(self.record, pool))
 
     def explain(self, sample: Any, data: Any = None) -> Reason:
         """The rules that fire on one sample, and what each of their features contributes.
@@ -92,22 +112,139 @@ class Explanation:
         explanation has kept, or from `data`.
         """
         batch = self.lens.one(sample)
+        one = Pool(self.lens, batch, self._look(batch, self.lens.attached is not None))
         purpose = "No rule gives the network's class for this sample. Making a local rule"
-        return explain(self.rules, self.lens, batch, lambda: self._pool(data, purpose))
+        return explain(self.rules, one, lambda: self.kept(purpose, data), lambda: self._filters)
+
+    def trace(
+        self,
+        x: Any = None,
+        *,
+        labels: Any = None,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        method: Method | None = None,
+        block: int | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> "Explanation":
+        """Rules on the input itself: on pixels, block means or phrase lists.
+
+        Args:
+            x: The training samples. By default, those that the explanation has kept.
+            max_rules: Simplify the rules of all parents together, down to so many.
+            method: By default, the one that found the parents.
+            block: The side of the blocks whose means are tested. By default, 1 on small images.
+        """
+        from rulelens.tracing import trace
+
+        most = None if max_rules is None else whole("max_rules", max_rules, 1)
+        if self.cut == INPUT:
+            if (most or len(self.rules)) < len(self.rules):
+                raise OptionError("These rules test the input already. Give max_rules to extract.")
+            return self
+        method = method or self.options.method
+        stairs = self.options.stairs if method == "dimlp" else None
+        options = Options(
+            method, None, max_conditions, stairs, self.options.thorough, self.options.seed
+        )
+        block = None if block is None else whole("block", block, 1)
+        with showing_progress(progress):
+            pool = self.kept("Tracing") if x is None else self.observe(x, labels)
+            record, pool = trace(self.record, pool, options, most, block, Workers(n_jobs))
+        return Explanation(record, pool.lens, pool.bounded())
+
+    def phrases(self, rule: int, data: Any = None) -> list[list[Phrase]]:
+        """For each condition of a rule on text, every winning n-gram with its count.
+
+        Under `>=` they are those of the covered texts; under `<`, those that it keeps out.
+        """
+        if self.lens.route.words is None or self.lens.route.view:
+            raise OptionError(
+                "Only rules on a text network's features, with a vocabulary, have these."
+            )
+        chosen = self.rules[rule]
+        pool = self.kept("Listing phrases") if data is None else self.observe(data)
+        winners = pool.winners(sorted({condition.feature for condition in chosen.conditions}))
+        return [winners.of_condition(chosen, condition) for condition in chosen.conditions]
+
+    @property
+    def figures(self) -> "Figures":
+        """Rules and features of an image network as matplotlib figures."""
+        from rulelens.picturing import Figures
+
+        return Figures(self.record, self.kept("A figure"))
+
+    def renamed(self, names: Mapping[int, str]) -> "Explanation":
+        """A copy in which some features, by index, are called what you have found them to be."""
+        if unknown := [index for index in names if index not in self.rules.tested]:
+            raise OptionError(f"No rule tests feature {unknown[0]!r}, so it cannot be renamed.")
+        features = {
+            at: replace(self.rules.feature(at), alias=str(name)) for at, name in names.items()
+        }
+        rules = replace(self.rules, features={**self.rules.features, **features})
+        return replace(self, record=replace(self.record, rules=rules))
 
     def with_data(self, x: Any, y: Any = None) -> "Explanation":
         """A copy that keeps a bounded choice of these samples, for local rules and pictures."""
-        samples = self.lens.samples(x)
-        sight, observed = self._observe(samples, y)
-        return replace(self, pool=Pool.of(self.lens, samples, sight, observed.labels))
+        return replace(self, pool=self.observe(x, y).bounded())
 
     def save(self, path: FilePath) -> None:
         """Write the rule file. It holds no samples and no weights."""
         write_record(self.record, path)
 
+    def report(
+        self, path: FilePath, x: Any = None, y: Any = None, *, examples: bool = True
+    ) -> None:
+        """Write one HTML file that opens offline. Test samples give it its scores and single cases.
+
+        Without `examples`, the page holds no sample or part of one.
+        """
+        from rulelens.reporting import Extent, page
+
+        test = None if x is None else self.observe(x, y)
+        new = test is not None and self.basis(test) == "test"
+        record = _tested(self.record, test) if test and new else self.record
+        write_text(
+            path, page(record, self.pool or (test and test.bounded()), test, new, Extent(examples))
+        )
+
+    def _repr_html_(self) -> str:
+        from rulelens.report.page import framed
+        from rulelens.reporting import Extent, page
+
+        # Notebooks are saved and shared with their output, so this holds no samples.
+        brief = Extent(examples=False, detailed=30, listed=300, traced=100)
+        return framed(page(self.record, self.pool, None, False, brief), 720)
+
     def summary(self, rules: int | None = 10) -> Summary:
         """The scores, then so many of the widest rules. Print it."""
-        return Summary(self.rules, self.scores, self.cut, rules)
+        return Summary(self.rules, self.scores, self.cut, rules, self.matches)
+
+    def observe(self, x: Any, y: Any = None) -> Pool:
+        """Samples with their features and the network's answers. Pass it on as `x`."""
+        if isinstance(x, Pool):
+            return x if x.lens.route is self.lens.route else x.through(self.lens)
+        dataset = as_dataset(x, self.lens.route.wanted())
+        samples, y = self.lens.samples(dataset), dataset.labels if y is None else y
+        labels = None if y is None else as_labels(y, len(samples), self.class_names)
+        return Pool(self.lens, samples, self._look(samples, ask_network=True), labels)
+
+    def basis(self, pool: Pool) -> Basis:
+        """Whether these rules, or their parents, were made from the samples."""
+        found = [
+            own.seen.basis(pool.sight.marks) for own in (self.record, self.record.parent) if own
+        ]
+        return min(found, key=("training", "mixed", "test").index)
+
+    def kept(self, purpose: str, data: Any = None) -> Pool:
+        pool = self.pool if data is None else self.observe(data).bounded()
+        if pool is None:
+            raise DataError(
+                f"{purpose} needs samples, and a rule file holds none. "
+                "Pass the training samples, or call with_data first."
+            )
+        return pool
 
     def __str__(self) -> str:
         return str(self.summary())
@@ -119,38 +256,29 @@ class Explanation:
             f"fidelity {scores.fidelity:.1%} on {scores.basis} samples>"
         )
 
+    @cached_property
+    def _filters(self) -> Filters:
+        if self.pool:
+            return self.pool.filters
+        words, length = self.lens.route.words, self.lens.route.wiring.input_shape[0]
+        assert words
+        return Filters(self.lens.network, words, made_up_texts(words, length))
+
     def _look(self, samples: Samples, ask_network: bool) -> Sight:
         sight = self.lens.look(samples, ask_network)
-        if self.record.seen.other_scale(sight.marks):
+        if not self.lens.route.words and self.record.seen.other_scale(sight.marks):
             sanity.warn_of_scale(self.record.seen.sizes, float(np.median(sight.marks.sizes)))
         return sight
 
-    def _observe(self, samples: Samples, y: Any) -> tuple[Sight, Observed]:
-        labels = None if y is None else as_labels(y, len(samples), self.class_names)
-        sight = self._look(samples, ask_network=True)
-        return sight, Observed(sight.features, sight.classes, labels)
 
-    def _pool(self, data: Any, purpose: str) -> Pool:
-        pool = self.pool if data is None else self.with_data(data).pool
-        if pool is None:
-            raise DataError(
-                f"{purpose} needs samples, and a rule file holds none. "
-                "Pass the training samples as data=, or call with_data first."
-            )
-        return pool
-
-
-def load(path: FilePath, model: Any = None, *, device: str | None = None) -> Explanation:
-    """Open a rule file. Without the model, the rules still run, on features or on the input."""
-    record = read_record(path)
-    if model is None:
-        return Explanation(record, Lens(record.route))
-    wiring = record.route.wiring
-    example = made_up_samples(wiring.input_shape, record.model.whole_inputs)
-    network = reconnect(open_backend(model, device), wiring, example)
-    if not record.model.matches(network):
-        raise RuleFileError(
-            f"The rules in {path} were made for another model, or for other weights. "
-            "Load them with that model, or extract new ones."
-        )
-    return Explanation(record, Lens(record.route, network))
+def _tested(record: Record, pool: Pool) -> Record:
+    rules = with_held_out(record.rules, pool.observed)
+    scores = score(rules, pool.observed, "test")
+    record = replace(
+        record, rules=rules, held_out=scores, curve=curve(rules, pool.observed, scores)
+    )
+    if record.parent is None:
+        return record
+    parent = _tested(record.parent, pool.through(replace(pool.lens, route=record.parent.route)))
+    found = matches(parent.rules, pool.sight.hidden, rules, pool.sight.features)
+    return replace(record, parent=parent, matches=found)

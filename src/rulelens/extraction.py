@@ -1,32 +1,22 @@
 """From a model and its samples to an explanation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from rulelens import sanity
 from rulelens.data.labels import as_labels, name_classes
-from rulelens.describing import described, named
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
-from rulelens.lens import Lens
+from rulelens.fitting import Split
 from rulelens.limits import MOST_FEATURES, require_memory
-from rulelens.networks.fingerprint import fingerprint
-from rulelens.networks.probe import Probe
+from rulelens.models import Setup
 from rulelens.networks.scaling import Scaling
-from rulelens.opening import Setup, open_model
+from rulelens.opening import open_model
 from rulelens.options import Method, Options
 from rulelens.pool import Pool
 from rulelens.progress import showing_progress
-from rulelens.record import Record, package_versions
-from rulelens.rules.rule import Rule
-from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Observed, score, with_stats
 from rulelens.search.methods import find_rules
-from rulelens.search.problem import Problem, held_back
-from rulelens.seen import Seen
+from rulelens.search.problem import Problem
 from rulelens.workers import Workers
 
 # For each value of the feature matrix: itself, its copy for the search, and its codes.
@@ -46,7 +36,13 @@ def extract(
     thorough: bool = False,
     class_names: Sequence[str] | None = None,
     feature_names: Sequence[str] | None = None,
+    vocabulary: Any = None,
+    tokenizer: Any = None,
+    text_length: int | None = None,
     scaling: Scaling | None = None,
+    image_shape: Sequence[int] | None = None,
+    transformer: Any = None,
+    threshold: float | None = None,
     seed: int = 0,
     device: str | None = None,
     n_jobs: int | None = None,
@@ -55,8 +51,8 @@ def extract(
     """Rules that describe what `model` does on samples like `inputs`. The model is not changed.
 
     Args:
-        model: A `torch.nn.Module`, an ONNX model, or the path of a model file.
-        inputs: What the model takes, one sample in each row; usually the training set.
+        model: A PyTorch, ONNX or Keras network, its path, or anything else that predicts.
+        inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
         method: "compact" for few, wide rules; "dimlp" for rules exact on the training set.
@@ -66,64 +62,56 @@ def extract(
         thorough: Search for longer, on more made-up samples.
         class_names: In the order of the model's outputs.
         feature_names: One for each feature at the cut.
+        vocabulary: For text: the tokens in the order of their ids, or a map from token to id.
+        tokenizer: Turns a raw text into ids or tokens. By default, texts are split into words.
+        text_length: Raw texts are padded or cut to so many tokens; by default, the longest's.
         scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
+        image_shape: For image files: (height, width) or (channels, height, width).
+        transformer: For a table: what encodes it for the model. Rules speak of the table itself.
+        threshold: The probability from which a model of two classes chooses the second.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
         progress: Show bars on standard error. By default, only on a terminal.
     """
     options = Options(method, max_rules, max_conditions, stairs, thorough, seed)
     workers = Workers(n_jobs)
+    setup = Setup(
+        device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
+        class_names, feature_names,
+    )  # fmt: skip
     with showing_progress(progress):
-        opened = open_model(model, inputs, Setup(device, scaling))
+        opened = open_model(model, inputs, setup)
         lens, samples = opened.cut_at(cut), opened.samples
         _require_room(len(samples), lens.route.n_features)
-        names = name_classes(lens.network.forward(opened.trial)[1].shape[1], class_names, labels)
-        truth = None if labels is None else as_labels(labels, len(samples), names)
         given_names = _checked_names(feature_names, lens.route.n_features)
+        labels = opened.labels if labels is None else labels
+        n_classes = lens.network.forward(opened.trial[:2])[1].shape[1]
+        names = name_classes(n_classes, opened.class_names, labels)
+        truth = None if labels is None else as_labels(labels, len(samples), names)
 
-        sight = lens.look(samples)
-        sanity.require_several_classes(sight.classes, names)
-        sanity.check_answers(sight.classes, truth, names)
-        pool = Pool.of(lens, samples, sight, truth)
-        observed = Observed(sight.features, sight.classes, truth)
-        held = held_back(observed.classes, options)
-        training, unseen = observed.split(held)
-
-        found = _search(lens, training, unseen, sight.scores[~held], options, workers)
-        rules = RuleSet(tuple(found), names, lens.route.n_features, named(given_names, pool))
-        rules = described(with_stats(rules, training, unseen), pool)
-        record = Record(
-            rules=rules,
-            training=score(rules, training, "training"),
-            held_out=score(rules, unseen, "held back") if unseen else None,
-            route=lens.route,
-            options=options,
-            model=fingerprint(lens.network),
-            versions=package_versions(),
-            seen=Seen.of(sight.marks),
-        )
-    return Explanation(record, lens, pool)
+        whole = Pool(lens, samples, lens.look(samples), truth)
+        sanity.require_several_classes(whole.observed.classes, names)
+        sanity.check_answers(whole.observed.classes, truth, names)
+        split = Split.of(whole, options)
+        problem = _problem(split, options)
+        if lens.route.columns and lens.route.view:
+            sanity.check_columns(lens.route.columns, problem.usable, whole.observed, names)
+        record = split.record(find_rules(problem, options, workers), names, given_names, options)
+    return Explanation(record, lens, whole.bounded())
 
 
-def _search(
-    lens: Lens,
-    training: Observed,
-    unseen: Observed,
-    scores: np.ndarray,
-    options: Options,
-    workers: Workers,
-) -> list[Rule]:
-    network = lens.network
-    problem = Problem(
-        training.features,
-        training.classes,
-        Probe(network, training.features, scores, options.seed),
-        unseen.features,
-        raw=lens.route.on_input,
+def _problem(split: Split, options: Options) -> Problem:
+    training = split.training
+    route, steps = training.lens.route, training.lens.network.backend.steps
+    return Problem(
+        training.sight.features,
+        training.observed.classes,
+        training.probe(options.seed),
+        split.unseen.sight.features,
+        own_edges=steps[1] if steps and steps[0] == route.wiring.cut else None,
+        raw=not route.hidden,
+        categorical=route.columns.categorical if route.columns and route.view else {},
     )
-    if network.backend.steps and network.backend.steps[0] == network.wiring.cut:
-        problem = replace(problem, own_edges=network.backend.steps[1])
-    return find_rules(problem, options, workers)
 
 
 def _require_room(n_samples: int, n_features: int) -> None:
@@ -141,4 +129,6 @@ def _checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:
         return []
     if isinstance(names, str) or len(names) != n_features:
         raise OptionError(f"feature_names must list one name for each of {n_features:,} features.")
+    if len(set(map(str, names))) < n_features:
+        raise OptionError("feature_names lists a name twice. Rules could not tell those apart.")
     return [str(name) for name in names]

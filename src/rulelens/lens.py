@@ -1,5 +1,6 @@
 """The way from a user's samples to the features that rules test."""
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from rulelens.data.columns import Codebook, Columns, is_frame
+from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples
+from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError, ModelError
 from rulelens.limits import require_memory
+from rulelens.meaning.canvas import Canvas
+from rulelens.meaning.phrase_lists import PhraseLists
+from rulelens.meaning.pixels import Pixels
 from rulelens.networks.backend import INPUT
+from rulelens.networks.layout import layouts
 from rulelens.networks.network import Network, Wiring, as_matrix
 from rulelens.progress import task
 from rulelens.seen import Marks
@@ -20,19 +28,50 @@ VALUES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
+class Flat:
+    """The values of an input that is neither an image nor a text."""
+
+    n_features: int
+
+    def of(self, batch: np.ndarray) -> np.ndarray:
+        return as_matrix(batch)
+
+
+@dataclass(frozen=True)
 class Route:
     """The part of a lens that a rule file keeps."""
 
     wiring: Wiring
+    canvas: Canvas | None = None
+    words: Words | None = None
+    columns: Columns | None = None
+    view: Pixels | PhraseLists | Flat | None = None
+    """Takes the features from the input. Without one, they are those at the cut."""
+
+    def __post_init__(self) -> None:
+        size = math.prod(self.wiring.input_shape)
+        sizes = [
+            self.canvas.size if self.canvas else size,
+            len(self.columns.columns) if self.columns else size,
+            self.view.n_features if isinstance(self.view, Flat) else size,
+        ]
+        if set(sizes) != {size} or (
+            isinstance(self.view, Pixels) and self.view.canvas != self.canvas
+        ):
+            raise ValueError("the description of the input does not fit its shape")
 
     @property
-    def on_input(self) -> bool:
-        """Whether the features can be had without the network."""
-        return self.wiring.cut == INPUT
+    def hidden(self) -> bool:
+        """Whether the network is cut at a hidden layer, whatever the rules test."""
+        return self.wiring.cut != INPUT
 
     @property
     def n_features(self) -> int:
-        return self.wiring.n_features
+        return (self.view or self.wiring).n_features
+
+    def wanted(self, label: str | None = None) -> Wanted:
+        """What to take from a data file that is to be scored."""
+        return Wanted(label, "test", texts=self.words is not None, columns=self.columns)
 
 
 @dataclass(frozen=True)
@@ -42,6 +81,8 @@ class Sight:
     features: np.ndarray
     scores: np.ndarray
     marks: Marks
+    hidden: np.ndarray
+    """The features at a hidden cut. Those of traced rules are others."""
 
     @property
     def classes(self) -> np.ndarray:
@@ -52,6 +93,8 @@ class Sight:
 class Lens:
     route: Route
     attached: Network | None = None
+    tokenizer: Any = None
+    codebook: Codebook | None = None
 
     @property
     def network(self) -> Network:
@@ -63,27 +106,42 @@ class Lens:
         return self.attached
 
     def samples(self, inputs: Any) -> Samples:
-        if isinstance(inputs, str | os.PathLike):
-            from rulelens.data.reading import Wanted, read_dataset
-
-            inputs = read_dataset(inputs, Wanted()).inputs
+        route = self.route
+        inputs = as_dataset(inputs, route.wanted()).inputs
+        if self.codebook:
+            inputs = self.codebook.encode(inputs)
+        elif route.words and (texts := as_texts(inputs)):
+            inputs = route.words.encode(texts, self.tokenizer, route.wiring.input_shape[0])
+        elif route.canvas and hasattr(inputs, "shaped"):
+            canvas, scaling = route.canvas, route.wiring.scaling
+            as_bytes = scaling is not None and scaling.scale is not None
+            inputs = inputs.shaped(canvas.channels, canvas.height, canvas.width, as_bytes)
         return as_samples(inputs)
 
     def one(self, sample: Any) -> Samples:
         """A single sample, with or without a batch axis, as a batch."""
-        array, wanted = as_array(sample), self.route.wiring.input_shape
-        batched = array.ndim > len(wanted) and len(array) == 1
-        return self.samples(array if batched else array[None])
+        samples = self.samples(self._batch_of(sample))
+        if len(samples) != 1:
+            raise DataError(f"This takes one sample, but got {len(samples):,}.")
+        return samples
 
     def conform(self, batch: np.ndarray) -> np.ndarray:
-        return self.route.wiring.conform(batch)
+        batch = self.route.wiring.conform(batch)
+        wanted = self.route.wiring.input_shape
+        if self.route.words:
+            self.route.words.require_known(batch)
+        elif self.route.view and batch.shape[1:] != wanted:
+            raise DataError(
+                f"The samples have shape {batch.shape[1:]}, but the rules test {wanted}."
+            )
+        return batch
 
     def batches(self, samples: Samples, title: str | None = None) -> Iterator[np.ndarray]:
-        size = max(1, VALUES_AT_ONCE // int(np.prod(samples.shape[1:])))
+        size = max(1, VALUES_AT_ONCE // math.prod(samples.shape[1:]))
         with task(title, len(samples)) as advance:
             for start in range(0, len(samples), size):
                 batch = self.conform(samples[start : start + size])
-                if batch.dtype.kind == "f" and (row := _first_not_finite(batch)) is not None:
+                if not self.route.columns and (row := _first_not_finite(batch)) is not None:
                     raise DataError(
                         f"Sample {start + row} holds NaN or infinity. Fill the gaps as in "
                         "training, or pass a DataFrame and a model that accepts them."
@@ -92,35 +150,62 @@ class Lens:
                 advance(len(batch))
 
     def look(self, samples: Samples, ask_network: bool = True) -> Sight:
-        asks = ask_network or not self.route.on_input
-        network = self.network if asks else None
-        shape = len(samples), self.route.n_features
-        require_memory(4 * shape[0] * shape[1], f"{shape[0]:,} samples of {shape[1]:,} features")
-        features = np.empty((0, shape[1]))
-        scores, marks, done = [], [], 0
-        for batch in self.batches(samples, "Running the network" if asks else None):
+        view, count = self.route.view, len(samples)
+        network = self.network if ask_network or not view else None
+        width = self.route.n_features + self.route.wiring.n_features * self.route.hidden
+        require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
+        viewed, hidden, scores = _Matrix(count), _Matrix(count), _Matrix(count)
+        marks = []
+        for batch in self.batches(samples, "Running the network" if network else None):
             if network:
-                found, answers = network.forward(batch)
-                _require_numbers(found, answers, done)
-                scores.append(answers)
-            else:
-                found = as_matrix(batch)
-            if not done:
-                features = np.empty(shape, found.dtype)
-            features[done : done + len(batch)] = found
+                at_cut, answers = network.forward(batch)
+                # A score of minus infinity is a probability of zero, and fine.
+                _require_numbers(answers.max(1), scores.filled)
+                if self.route.hidden:
+                    _require_numbers(at_cut, scores.filled)
+                    hidden.add(at_cut)
+                scores.add(answers)
+            if view:
+                viewed.add(view.of(batch))
             marks.append(Marks.of(batch))
-            done += len(batch)
-        return Sight(features, np.concatenate(scores or [np.empty((0, 2))]), Marks.joined(marks))
+        features = (viewed if view else hidden).values
+        return Sight(features, scores.values, Marks.joined(marks), hidden.values)
+
+    def _batch_of(self, sample: Any) -> Any:
+        if self.route.words and (isinstance(sample, str) or as_texts(sample)):
+            return [sample] if isinstance(sample, str) else sample
+        if is_frame(sample) or isinstance(sample, str | os.PathLike) or hasattr(sample, "shaped"):
+            return sample
+        if self.codebook and hasattr(sample, "keys"):
+            import pandas as pd
+
+            return pd.DataFrame([dict(sample)])
+        array = np.asarray(sample, object) if self.codebook else as_array(sample)
+        shape = self.route.wiring.input_shape
+        alone = array.ndim <= len(shape) or (len(array) > 1 and shape in layouts(array.shape))
+        return array[None] if alone else array
 
 
-def _require_numbers(features: np.ndarray, scores: np.ndarray, offset: int) -> None:
-    # A score of minus infinity is a probability of zero, and fine.
-    for values in (scores.max(1), features):
-        if (row := _first_not_finite(values)) is not None:
-            raise ModelError(
-                f"The network gives NaN or infinity for sample {offset + row}. "
-                "Check its weights, and that the inputs are scaled as they were in training."
-            )
+class _Matrix:
+    """Filled a batch at a time, so that nothing is held twice."""
+
+    def __init__(self, count: int) -> None:
+        self.values = np.empty((count, 0))
+        self.filled = 0
+
+    def add(self, rows: np.ndarray) -> None:
+        if not self.filled:
+            self.values = np.empty((len(self.values), rows.shape[1]), rows.dtype)
+        self.values[self.filled : self.filled + len(rows)] = rows
+        self.filled += len(rows)
+
+
+def _require_numbers(values: np.ndarray, offset: int) -> None:
+    if (row := _first_not_finite(values)) is not None:
+        raise ModelError(
+            f"The network gives NaN or infinity for sample {offset + row}. Check its weights, "
+            "and that the inputs are scaled and their gaps filled as they were in training."
+        )
 
 
 def _first_not_finite(values: np.ndarray) -> int | None:

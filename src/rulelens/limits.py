@@ -5,6 +5,7 @@ from pathlib import Path
 from rulelens.errors import LimitError
 
 MOST_FEATURES = 250_000
+MOST_INPUT_VALUES = 2**26
 MOST_RULE_FILE_BYTES = 256 * 2**20
 
 CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")

@@ -1,31 +1,37 @@
-"""Bringing a model and its samples together, and the public calls that need no more than that."""
+"""Bringing a model and its samples together."""
 
+import math
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rulelens.data.reading import Wanted, read_dataset
-from rulelens.data.samples import Samples, as_samples, spread
-from rulelens.lens import Lens, Route
-from rulelens.networks.connecting import connect
-from rulelens.networks.cuts import Cut, cut_network, list_cuts
-from rulelens.networks.loading import open_backend
+from rulelens.data.columns import Codebook, Columns, aligned, as_frame, frame_of_array, is_frame
+from rulelens.data.reading import as_dataset
+from rulelens.data.samples import Samples, as_array, as_samples, spread
+from rulelens.data.texts import Words, as_texts
+from rulelens.errors import DataError, ModelError, OptionError, RulelensError
+from rulelens.lens import Flat, Lens, Route
+from rulelens.meaning.canvas import Canvas
+from rulelens.meaning.pixels import Pixels
+from rulelens.models import Setup, backend_of, load_model
+from rulelens.networks.backend import INPUT, Backend
+from rulelens.networks.connecting import connect, survey_batch
+from rulelens.networks.cuts import cut_network
+from rulelens.networks.loading import is_network
+from rulelens.networks.network import Network
+from rulelens.networks.predictor import Predictor
 from rulelens.networks.scaling import Scaling
-from rulelens.networks.staircase import Discretised
-from rulelens.options import MOST_STAIRS, whole
 
 # Samples on which the model's conventions are found and a cut is proved.
 TRIAL_SAMPLES = 32
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How the samples reach the model."""
-
-    device: str | None = None
-    scaling: Scaling | None = None
+ROWS_AT_ONCE = 50_000
+# A pooling network runs on photographs of any size, but was hardly trained on them.
+MOST_UNASKED_VALUES = 2**21
+COLUMN_ADVICE = "Leave out any label or id column, with --label or --drop."
+SIZE_ADVICE = "Give the size that the model was trained on: image_shape, or --image-size."
 
 
 @dataclass(frozen=True)
@@ -36,48 +42,133 @@ class Opened:
     samples: Samples
     trial: np.ndarray
     """A few conformed samples."""
+    labels: Any
+    """Those that came with the samples, as from the names of folders."""
+    class_names: Sequence[Any] | None
 
     def cut_at(self, cut: str | None) -> Lens:
+        route = self.lens.route
+        cut = cut or (INPUT if route.columns and not self.lens.network.backend.steps else None)
         network = cut_network(self.lens.network, self.trial, cut)
-        return Lens(Route(network.wiring), network)
+        route = replace(route, wiring=network.wiring)
+        if route.hidden:
+            route = replace(route, view=None)
+        elif route.words:
+            raise OptionError(
+                "Token ids are no quantities, so a text network cannot be cut at its input. Use "
+                "trace."
+            )
+        return replace(self.lens, route=route, attached=network)
 
 
 def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
-    backend = open_backend(model, setup.device)
-    scaling = setup.scaling
-    if isinstance(inputs, str | os.PathLike):
-        inputs, scaling = read_dataset(inputs, Wanted()).inputs, scaling or Scaling()
+    model = load_model(model) if isinstance(model, str | os.PathLike) else model
+    setup = setup.completed_by(model)
+    dataset = as_dataset(inputs, setup.wanted)
+    if setup.scaling is None and isinstance(inputs, str | os.PathLike):
+        setup = replace(setup, scaling=Scaling())
+
+    words = Words.of(setup.vocabulary, setup.tokenizer) if setup.wanted.texts else None
+    codebook = None if words else _codebook(model, dataset.inputs, setup)
+    backend, predictor = backend_of(model, codebook, setup)
+    scaling, inputs = None if words else setup.scaling, dataset.inputs
+    if codebook:
+        inputs = codebook.encode(inputs)
+    elif words and (texts := as_texts(inputs)):
+        declared = (backend.input_shape or (None,))[0]
+        inputs = words.encode(texts, setup.tokenizer, setup.text_length or declared)
+    elif hasattr(inputs, "shaped"):
+        inputs, scaling = _fitted_images(inputs, backend, setup), scaling or Scaling()
     samples = as_samples(inputs)
+    if predictor and not hasattr(model, "classes_"):
+        _discover_classes(predictor, samples, codebook)
+
     trial = samples[spread(len(samples), TRIAL_SAMPLES)]
-    finite = np.isfinite(trial).reshape(len(trial), -1).all(1)
-    # `look` names the first sample with a gap. Until then, the model is tried without them.
-    network = connect(backend, trial[finite] if finite.any() else np.nan_to_num(trial), scaling)
-    lens = Lens(Route(network.wiring), network)
-    return Opened(lens, samples, lens.conform(np.nan_to_num(trial)))
+    # `look` names the first sample with a gap. Until then, the model is tried without gaps.
+    trial = trial if codebook else np.nan_to_num(trial, posinf=0, neginf=0)
+    if words:
+        words.require_known(trial)
+    try:
+        network = connect(backend, trial, scaling)
+    except RulelensError as error:
+        if codebook and is_network(model) and "shape" in str(error):
+            raise type(error)(f"{error} {COLUMN_ADVICE}") from error
+        raise
+    network = replace(network, wiring=replace(network.wiring, threshold=setup.threshold))
+    canvas = None if words or codebook else _canvas(network, samples.shape[1:])
+    view = Pixels.suiting(canvas) if canvas else Flat(network.wiring.n_features)
+    route = Route(network.wiring, canvas, words, codebook.columns if codebook else None, view)
+    lens = Lens(route, network, setup.tokenizer, codebook)
+    names = setup.class_names
+    if names is None and predictor and predictor.classes:
+        names = predictor.classes
+    return Opened(lens, samples, lens.conform(trial), dataset.labels, names)
 
 
-def layers(
-    model: Any, inputs: Any, *, device: str | None = None, scaling: Scaling | None = None
-) -> list[Cut]:
-    """Every layer of the model, and whether it can be the `cut`. A few samples are enough."""
-    opened = open_model(model, inputs, Setup(device, scaling))
-    return list_cuts(opened.lens.network, opened.trial)
+def _codebook(model: Any, table: Any, setup: Setup) -> Codebook | None:
+    """For a table. An array of numbers is one only if the model may take gaps or categories."""
+    if setup.columns:
+        return Codebook(setup.columns)
+    reader = model if setup.transformer is None else setup.transformer
+    known = getattr(reader, "feature_names_in_", None)
+    if is_frame(table):
+        frame = as_frame(table)
+        if known is not None:
+            frame = aligned(frame, list(known)).set_axis(known, axis=1)
+        named = known is not None or not hasattr(reader, "n_features_in_")
+        columns = Columns.of(frame)
+        return Codebook(columns if named else replace(columns, as_array=True))
+    if (setup.transformer is None and is_network(model)) or hasattr(table, "shaped"):
+        return None
+    if as_texts(table):
+        raise DataError("The samples are texts. Give a vocabulary or a tokenizer.")
+    array = as_array(table)
+    if array.ndim != 2:
+        return None
+    frame = frame_of_array(array, setup.feature_names if known is None else list(known))
+    return Codebook(replace(Columns.of(frame), as_array=known is None))
 
 
-def discretise(
-    model: Any,
-    inputs: Any,
-    *,
-    cut: str | None = None,
-    stairs: int = 50,
-    low: float = -5.0,
-    high: float = 5.0,
-    device: str | None = None,
-) -> Discretised:
-    """The papers' network with a staircase at the cut: VDIMLP, or DICON if that is the input.
+def _fitted_images(images: Any, backend: Backend, setup: Setup) -> Any:
+    """Image files in the size and colours that the model takes."""
+    shape, declared = list(images.sample_shape), backend.input_shape or ()
+    if len(declared) == 3:
+        sizes = declared if declared[0] in (1, 3) else (declared[2], *declared[:2])
+        shape = [new or old for new, old in zip(sizes, shape, strict=True)]
+    if given := tuple(setup.image_shape or ()):
+        if len(given) not in (2, 3) or min(given) < 1 or given[:-2] not in ((), (1,), (3,)):
+            raise OptionError(
+                f"The image shape must be (height, width) or (1 or 3, height, width), not {given}."
+            )
+        shape[-len(given) :] = given
+    if math.prod(shape) > MOST_UNASKED_VALUES and not given and len(declared) != 3:
+        raise DataError(f"The images are {shape[2]} x {shape[1]}. {SIZE_ADVICE}")
+    as_bytes = backend.takes_bytes or (
+        setup.scaling is not None and setup.scaling.scale is not None
+    )
+    errors = []
+    for channels in (shape[0], 4 - shape[0]):
+        fitted = images.shaped(channels, *shape[1:], as_bytes)
+        try:
+            connect(backend, fitted[:2], setup.scaling)
+        except (ModelError, OptionError) as error:
+            errors.append(error)
+        else:
+            return fitted
+    raise ModelError(f"{errors[0]} {SIZE_ADVICE}") from errors[0]
 
-    The image paper's range is the default; the text paper's is -1 to 1. A few samples are enough.
-    """
-    stairs = whole("stairs", stairs, 2, MOST_STAIRS)
-    lens = open_model(model, inputs, Setup(device)).cut_at(cut)
-    return Discretised(lens.network, stairs, low, high)
+
+def _discover_classes(predictor: Predictor, samples: Samples, codebook: Codebook | None) -> None:
+    size = max(1, ROWS_AT_ONCE * 64 // math.prod(samples.shape[1:]))
+    batches = (samples[start : start + size] for start in range(0, len(samples), size))
+    predictor.discover_classes(map(codebook.decode, batches) if codebook else batches)
+
+
+def _canvas(network: Network, given: tuple[int, ...]) -> Canvas | None:
+    shape = network.wiring.input_shape
+    if len(shape) == 2:
+        # Rows of numbers that a convolution runs along are signals, and no image.
+        layers = network.backend.layers(survey_batch(network))
+        if any(layer.role == "convolution" and len(layer.gives or ()) == 2 for layer in layers):
+            return None
+    return Canvas.of(given if len(shape) == 1 else shape)

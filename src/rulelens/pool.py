@@ -1,14 +1,22 @@
-"""A bounded choice of the training samples, for local rules, descriptions and pictures."""
+"""Samples with what the network makes of them, and the questions that can be put to both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rulelens.data.samples import Samples
 from rulelens.lens import Lens, Sight
+from rulelens.meaning.block_probe import BlockProbe
+from rulelens.meaning.filters import Filters, varied_rows
+from rulelens.meaning.patterns import Patterns
+from rulelens.meaning.phrases import Winners, winning_spans
+from rulelens.meaning.pixels import Pixels
+from rulelens.meaning.responses import telling_rows
+from rulelens.networks.backend import INPUT
 from rulelens.networks.probe import Probe
 from rulelens.rules.scores import Observed
+from rulelens.seen import Marks
 
 MOST_SAMPLES = 10_000
 MOST_BYTES = 2**26
@@ -18,35 +26,97 @@ MOST_BYTES = 2**26
 class Pool:
     lens: Lens
     samples: Samples
-    observed: Observed
-    scores: np.ndarray
-
-    @staticmethod
-    def of(lens: Lens, samples: Samples, sight: Sight, labels: np.ndarray | None = None) -> "Pool":
-        in_memory = isinstance(samples, np.ndarray)
-        size = max(sight.features[0].nbytes, samples[:1].nbytes if in_memory else 0)
-        rows = _fair_choice(sight.classes, min(MOST_SAMPLES, max(64, MOST_BYTES // size)))
-        observed = Observed(sight.features, sight.classes, labels)[rows]
-        kept = np.asarray(samples[rows]) if in_memory else _Chosen(samples, rows)
-        return Pool(lens, kept, observed, sight.scores[rows])
+    sight: Sight
+    labels: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return len(self.observed)
+        return len(self.samples)
 
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
+    @cached_property
+    def observed(self) -> Observed:
+        return Observed(self.sight.features, self.sight.classes, self.labels)
+
+    def inputs(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.lens.conform(self.samples[rows])
+
+    def only(self, rows: np.ndarray, copy: bool = False) -> "Pool":
+        """Some of the samples. Unless they are copied, they are read only when needed."""
+        sight = self.sight
+        features = sight.features[rows]
+        hidden = features if sight.hidden is sight.features else sight.hidden[rows]
+        marks = Marks(sight.marks.checksums[rows], sight.marks.sizes[rows])
+        return Pool(
+            self.lens,
+            np.asarray(self.samples[rows]) if copy else _Chosen(self.samples, rows),
+            Sight(features, sight.scores[rows], marks, hidden),
+            None if self.labels is None else self.labels[rows],
+        )
+
+    def bounded(self) -> "Pool":
+        """A fair choice that is small enough to keep, and safe from changes to the user's array."""
+        in_memory = isinstance(self.samples, np.ndarray)
+        size = max(self.sight.features[0].nbytes, self.samples[:1].nbytes if in_memory else 0)
+        most = min(MOST_SAMPLES, max(64, MOST_BYTES // size))
+        return self.only(_fair_choice(self.observed.classes, most), copy=in_memory)
+
+    def through(self, lens: Lens) -> "Pool":
+        """The same samples through a lens that differs only in its view."""
+        view = lens.route.view
+        parts = [view.of(batch) for batch in lens.batches(self.samples)] if view else []
+        features = np.concatenate(parts) if view else self.sight.hidden
+        return Pool(lens, self.samples, replace(self.sight, features=features), self.labels)
+
+    def probe(self, seed: int = 0) -> Probe | BlockProbe:
+        """Moves the features that rules test. A phrase list has no such probe."""
+        network, view = self.lens.network, self.lens.route.view
+        if view:
+            network = network.cut_at(INPUT, network.wiring.input_shape)
+        if isinstance(view, Pixels) and view.block > 1:
+            return BlockProbe(network, view, self.sight.features, self.inputs)
+        return Probe(network, self.sight.features, self.sight.scores, seed)
 
     @cached_property
     def usable(self) -> np.ndarray:
         """The features that the network responds to."""
-        probe = Probe(self.lens.network, self.observed.features, self.scores)
-        return np.flatnonzero(probe.responsive())
+        if self.lens.route.words and self.lens.route.view:
+            return np.flatnonzero(np.ptp(self.sight.features, axis=0))
+        return np.flatnonzero(self.probe().responsive())
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        canvas = self.lens.route.canvas
+        assert canvas
+        return Patterns(self.lens.network, canvas, self.inputs(telling_rows(self.sight.hidden)))
+
+    @cached_property
+    def filters(self) -> Filters:
+        words = self.lens.route.words
+        assert words
+        return Filters(self.lens.network, words, self.inputs(varied_rows(self.sight.hidden)))
+
+    def winners(self, features: list[int]) -> Winners:
+        """Where these features peak in each text. One pass locates all that a convolution gives."""
+        texts, hidden, spans = self._texts, self.sight.hidden, self._spans
+        if missing := [feature for feature in features if feature not in spans]:
+            free = (
+                []
+                if spans or hidden.size > MOST_BYTES
+                else filter(self.filters.cheap, range(hidden.shape[1]))
+            )
+            spans.update(winning_spans(self.filters, texts, hidden, sorted({*missing, *free})))
+        return Winners(self.filters.words, texts, hidden, spans)
+
+    @cached_property
+    def _texts(self) -> np.ndarray:
+        return self.inputs(slice(None))
+
+    @cached_property
+    def _spans(self) -> dict[int, np.ndarray]:
+        return {}
 
 
 @dataclass(frozen=True)
 class _Chosen:
-    """Some rows of samples that are read only when needed."""
-
     source: Samples
     rows: np.ndarray
 

@@ -15,8 +15,9 @@ from rulelens.lens import Route
 from rulelens.limits import MOST_RULE_FILE_BYTES
 from rulelens.networks.fingerprint import Fingerprint
 from rulelens.options import Options
+from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Scores
+from rulelens.rules.scores import Point, Scores
 from rulelens.seen import Seen
 
 FORMAT = "rulelens rules"
@@ -33,22 +34,40 @@ class Record:
     rules: RuleSet
     training: Scores
     held_out: Scores | None
+    curve: tuple[Point, ...]
     route: Route
     options: Options
     model: Fingerprint
     versions: dict[str, str]
     seen: Seen
+    parent: "Record | None" = None
+    """What traced rules came from."""
+    matches: tuple[Match, ...] = ()
+    """For each of the parent's rules; on held-out samples if there are any."""
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.route.n_features:
             raise ValueError("the rules and the cut differ in their number of features")
-        if not self.rules:
+        if not self.rules or not self.curve:
             raise ValueError("there are no rules")
+        if any(
+            len(s.per_class) != len(self.rules.class_names)
+            for s in (self.training, self.held_out)
+            if s
+        ):
+            raise ValueError("the scores do not fit the classes")
+        parents = range(len(self.parent.rules)) if self.parent else (None,)
+        if any(rule.parent not in parents for rule in self.rules):
+            raise ValueError("a rule's parent does not exist")
+        if self.parent and (self.parent.route.view or len(self.matches) != len(parents)):
+            raise ValueError("the parent rules do not fit")
 
 
 def write_record(record: Record, path: FilePath) -> None:
     content = _adapter().dump_python(record, mode="json", exclude_defaults=True)
-    text = json.dumps({"format": FORMAT, "version": VERSION, "explanation": content}, indent=1)
+    whole = {"format": FORMAT, "version": VERSION, "explanation": content}
+    # Indenting makes a file easy to read and to compare, but doubles the size of a huge one.
+    text = json.dumps(whole, indent=1 if len(record.rules) <= 1000 and not record.parent else None)
     if len(text) > MOST_RULE_FILE_BYTES:
         raise LimitError(f"These rules exceed the {MOST_RULE_FILE_BYTES >> 20} MB of a rule file.")
     write_text(path, text + "\n")

@@ -1,14 +1,20 @@
 """Signs that a network is being fed otherwise than it was in training."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from rulelens.data.columns import Columns
 from rulelens.errors import DataError, PreprocessingWarning
+from rulelens.rules.scores import Observed
 
 ADVICE = "Check that the inputs are scaled, normalised and ordered as they were in training."
+LEAK = "Was it meant to be a feature?"
+LABEL_NAMES = ("label", "target")
+ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index)$|^unnamed)|[a-z]I[dD]$")
 FEWEST_SAMPLES = 30
 # With few classes one may rightly have nearly all samples. With many, it hardly ever does.
 NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
@@ -19,7 +25,8 @@ def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> 
     if (classes == classes[0]).all():
         raise DataError(
             f"The network gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
-            f"rules would have nothing to tell apart. Is the preprocessing right? {ADVICE}"
+            "rules would have nothing to tell apart. Is it a classifier, and is the "
+            f"preprocessing right? {ADVICE}"
         )
 
 
@@ -45,6 +52,28 @@ def check_answers(
             f"The network gives {class_names[int(given.argmax())]!r} for {given.max():.1%} of the "
             f"samples. Is the preprocessing right? {ADVICE}"
         )
+
+
+def check_columns(
+    columns: Columns, usable: np.ndarray, observed: Observed, class_names: Sequence[str]
+) -> None:
+    """Warn of a column that the model responds to, and that looks like the label or an id."""
+    labels = observed.labels
+    for at in usable.tolist() if len(observed) >= FEWEST_SAMPLES else []:
+        column, values = columns.columns[at], observed.features[:, at]
+        distinct, codes = np.unique(values, return_inverse=True)
+        same = labels is not None and (
+            len(np.unique(labels))
+            == len(distinct)
+            == len(np.unique(codes * len(class_names) + labels))
+        )
+        unique = column.kind != "number" and len(distinct) == len(values)
+        if same or column.name.strip().lower() in LABEL_NAMES:
+            _warn(
+                f"The model responds to column {column.name!r}, which looks like the label. {LEAK}"
+            )
+        elif unique and (ID_NAME.search(column.name) or np.ptp(values) == len(values) - 1):
+            _warn(f"The model responds to column {column.name!r}, which looks like an id. {LEAK}")
 
 
 def warn_of_scale(known: tuple[float, float], found: float) -> None:

@@ -34,6 +34,15 @@ class Marks:
         sizes = np.fmax(np.fmax.reduce(rows, axis=1), -np.fmin.reduce(rows, axis=1))
         return Marks(np.array([zlib.crc32(row) for row in rows], np.uint64), np.nan_to_num(sizes))
 
+    def lots(self, seed: int) -> np.ndarray:
+        """A random number in [0, 1) for each sample. Copies of one sample draw separately."""
+        order = np.argsort(self.checksums, kind="stable")
+        ordered = self.checksums[order]
+        copy = np.empty(len(order), np.uint64)
+        copy[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+        salt = np.uint64(zlib.crc32(str(seed).encode()))
+        return _stirred(_stirred(self.checksums ^ salt) + copy) / 2**32
+
     @staticmethod
     def joined(parts: list["Marks"]) -> "Marks":
         checksums = np.concatenate([part.checksums for part in parts])
@@ -80,6 +89,9 @@ class Seen:
 
 
 def _places(marks: Marks, count: int) -> np.ndarray:
-    # A CRC is linear, so similar samples need a further stir to land far apart.
-    stirred = marks.checksums * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return stirred * np.uint64(count) >> np.uint64(32)
+    return _stirred(marks.checksums) * np.uint64(count) >> np.uint64(32)
+
+
+def _stirred(numbers: np.ndarray) -> np.ndarray:
+    """32 bits each. A CRC is linear, so similar samples need this to land far apart."""
+    return numbers * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 import rulelens
-from rulelens.opening import Setup, open_model
+from rulelens.models import Setup
+from rulelens.opening import open_model
 from tests import zoo
 
 X = zoo.images(64)

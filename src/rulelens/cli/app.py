@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rulelens.cli import making, using
+from rulelens.cli import exporting, making, using
 
 app = typer.Typer(
     help="Turn a trained neural network into a few IF-THEN rules.",
@@ -15,7 +15,7 @@ app = typer.Typer(
 )
 for command in (making.demo, making.layers, making.extract):
     app.command(rich_help_panel="Make rules")(command)
-for user in (using.evaluate, using.explain, using.predict):
+for user in (using.evaluate, using.explain, using.predict, exporting.export):
     app.command(rich_help_panel="Use rules")(user)
 
 

@@ -2,84 +2,92 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from rulelens.errors import OptionError, PreprocessingWarning
 
-if TYPE_CHECKING:
-    from rulelens.networks.scaling import Scaling
+DATA, MODEL, INPUT, OUTPUT = "Data", "Model", "What the model takes", "Output"
 
-DATA, MODEL, OUTPUT = "Data", "Model", "Output"
+
+def option(panel: str, text: str, *flags: str) -> Any:
+    return Option(*flags, help=text, rich_help_panel=panel, show_default=False)
+
 
 ModelFile = Annotated[
-    str, Argument(metavar="MODEL", help="An .onnx file, or a saved torch.nn model.")
+    str, Argument(metavar="MODEL", help="A model file or folder, or file.py:function.")
 ]
 DataFile = Annotated[
-    str, Argument(metavar="DATA", help="Samples: .npy, .npz (or FILE.npz:NAME) or IDX.")
+    str, Argument(metavar="DATA", help="Arrays, a table, texts, or a folder or zip file of images.")
 ]
 RuleFile = Annotated[Path, Argument(metavar="RULES", help="A rules.json, or its folder.")]
 
-Model = Annotated[
-    str | None, Option(help="The model that the rules were made for.", rich_help_panel=MODEL)
-]
+Model = Annotated[str | None, option(MODEL, "The model that the rules were made for.")]
+Weights = Annotated[Path | None, option(MODEL, "For a model given as file.py:function.")]
+Trust = Annotated[bool, option(MODEL, "Load formats that can run code.", "--trust")]
 Device = Annotated[
-    str | None,
-    Option(help="cpu, cuda, cuda:1, ... By default, a GPU if there is one.", rich_help_panel=MODEL),
+    str | None, option(MODEL, "cpu, cuda, cuda:1, ... By default, a GPU if there is one.")
 ]
-Label = Annotated[
-    str | None, Option(help="The column, array or file with the true labels.", rich_help_panel=DATA)
-]
-Scale = Annotated[
-    float | None,
-    Option(help="Divide the inputs by this. Byte images default to 255.", rich_help_panel=DATA),
-]
-Mean = Annotated[
-    str,
-    Option(
-        help="Then subtract this: one number, or one per channel, as in 0.5,0.4,0.4.",
-        show_default=False,
-        rich_help_panel=DATA,
-    ),
-]
-Std = Annotated[
-    str, Option(help="Then divide by this, likewise.", show_default=False, rich_help_panel=DATA)
+
+Label = Annotated[str | None, option(DATA, "The column, array or file with the true labels.")]
+TextColumn = Annotated[str | None, option(DATA, "The column with the texts.")]
+Drop = Annotated[
+    list[str] | None, option(DATA, "A column that the model does not take. May repeat.")
 ]
 Anyway = Annotated[
-    bool,
-    Option("--anyway", help="Go on even if the preprocessing looks wrong.", rich_help_panel=DATA),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.", rich_help_panel=OUTPUT)]
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace existing results.", rich_help_panel=OUTPUT)
+    bool, option(DATA, "Go on even if the data looks wrong for the model.", "--anyway")
 ]
 
+Scale = Annotated[
+    float | None, option(INPUT, "Divide the inputs by this. Byte images default to 255.")
+]
+Mean = Annotated[
+    str, option(INPUT, "Then subtract this: one number, or one per channel, as in .5,.4,.4.")
+]
+Std = Annotated[str, option(INPUT, "Then divide by this, likewise.")]
+ImageSize = Annotated[str | None, option(INPUT, "Resize image files: 224, or HEIGHTxWIDTH.")]
+Vocabulary = Annotated[
+    Path | None, option(INPUT, "A file with the tokens by id: one a line, or JSON.")
+]
+Tokenizer = Annotated[
+    Path | None, option(INPUT, "A Hugging Face tokenizer's folder or tokenizer.json.")
+]
+TextLength = Annotated[int | None, option(INPUT, "Pad or cut texts to so many tokens.")]
+Transformer = Annotated[Path | None, option(INPUT, "A saved transformer that encodes the table.")]
 
-def scaling(scale: float | None, mean: str, std: str) -> "Scaling":
-    from rulelens.networks.scaling import Scaling
-
-    return Scaling(scale, _numbers("--mean", mean), _numbers("--std", std))
+Json = Annotated[bool, option(OUTPUT, "Print JSON.", "--json")]
+Overwrite = Annotated[bool, option(OUTPUT, "Replace existing results.", "--overwrite")]
 
 
 def names(listed: str | None) -> list[str] | None:
-    """A list with commas, or the lines of a file."""
+    """The lines of a file, or a list with commas."""
     if listed is None:
         return None
-    if "," in listed:
-        return [name.strip() for name in listed.split(",")]
+    from rulelens.data.reading import is_file
     from rulelens.data.text_files import read_lines
 
+    if "," in listed and not is_file(listed):
+        return [name.strip() for name in listed.split(",")]
     return [line.strip() for line in read_lines(Path(listed)) if line.strip()]
 
 
-def allow_odd_preprocessing(anyway: bool) -> None:
-    if anyway:
-        warnings.simplefilter("always", PreprocessingWarning)
-
-
-def _numbers(option: str, listed: str) -> tuple[float, ...]:
+def numbers(flag: str, listed: str) -> tuple[float, ...]:
     try:
         return tuple(map(float, listed.split(",")))
     except ValueError:
-        raise OptionError(f"{option} takes numbers with commas between, not {listed!r}.") from None
+        raise OptionError(f"{flag} takes numbers with commas between, not {listed!r}.") from None
+
+
+def image_shape(size: str | None) -> tuple[int, ...] | None:
+    if size is None:
+        return None
+    sides = size.lower().split("x")
+    if not all(map(str.isdecimal, sides)):
+        raise OptionError(f"--image-size takes a number, or HEIGHTxWIDTH, not {size!r}.")
+    return tuple(map(int, sides * 2 if len(sides) == 1 else sides))
+
+
+def allow_odd_data(anyway: bool) -> None:
+    if anyway:
+        warnings.simplefilter("default", PreprocessingWarning)

@@ -1,22 +1,24 @@
 """The commands that start from a model."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING, Annotated, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
-from rulelens.cli.arguments import DATA, OUTPUT
+from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.output import require_free, show, show_json, tell
+from rulelens.errors import OptionError
 from rulelens.progress import showing_progress
 
 if TYPE_CHECKING:
+    from rulelens.data.reading import Wanted
     from rulelens.explanation import Explanation
 
 SEARCH = "Search"
-RULES = "rules.json"
+RULES, REPORT = "rules.json", "report.html"
+DEMO_FOLDER = Path("rulelens-demo")
 
 
 class Method(StrEnum):
@@ -25,7 +27,7 @@ class Method(StrEnum):
 
 
 Folder = Annotated[
-    Path | None, Option("--out", "-o", help="The folder for the results.", rich_help_panel=OUTPUT)
+    Path | None, option(OUTPUT, "The folder for the rules and the report.", "--out", "-o")
 ]
 
 
@@ -33,30 +35,46 @@ def demo(
     out: Folder = None, overwrite: shared.Overwrite = False, json: shared.Json = False
 ) -> None:
     """Train a small CNN on handwritten digits, and explain it. Downloads nothing."""
-    require_free(_results(out), overwrite)
+    out = out or _unused(DEMO_FOLDER)
+    require_free([out / RULES, out / REPORT], overwrite)
     from rulelens.demo import trained_digits
 
     with showing_progress(None):
         digits = trained_digits()
         found = rulelens.extract(digits.model, digits.x_train, labels=digits.y_train)
-        _finish(found.scored_on(digits.x_test, digits.y_test), out, json)
+        _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
 
 
 def layers(
     model: shared.ModelFile,
     data: shared.DataFile,
+    weights: shared.Weights = None,
+    trust: shared.Trust = False,
+    device: shared.Device = None,
+    label: shared.Label = None,
+    text_column: shared.TextColumn = None,
+    drop: shared.Drop = None,
     scale: shared.Scale = None,
     mean: shared.Mean = "0",
     std: shared.Std = "1",
-    device: shared.Device = None,
+    image_size: shared.ImageSize = None,
+    vocabulary: shared.Vocabulary = None,
+    tokenizer: shared.Tokenizer = None,
+    text_length: shared.TextLength = None,
+    transformer: shared.Transformer = None,
     json: shared.Json = False,
 ) -> None:
     """List the layers of a model, and say which can be the cut."""
+    from rulelens.data.reading import read_dataset
     from rulelens.report.cuts import CutList
 
+    network = rulelens.load_model(model, trust=trust, weights=weights)
+    setup = _setup(
+        scale, mean, std, image_size, vocabulary, tokenizer, text_length, transformer, trust
+    )
+    dataset = read_dataset(data, _wanted(network, setup, label, text_column, drop))
     with showing_progress(None):
-        scaling = shared.scaling(scale, mean, std)
-        cuts = CutList(rulelens.layers(model, data, device=device, scaling=scaling))
+        cuts = CutList(rulelens.layers(network, dataset, device=device, **setup))
     show_json(cuts.as_dict()) if json else show(cuts)
 
 
@@ -65,94 +83,114 @@ def extract(
     data: shared.DataFile,
     out: Folder = None,
     label: shared.Label = None,
-    test: Annotated[
-        str | None, Option(help="Samples to score the rules on.", rich_help_panel=DATA)
-    ] = None,
-    test_label: Annotated[
-        str | None, Option(help="Their labels, if in another file.", rich_help_panel=DATA)
-    ] = None,
-    class_names: Annotated[
-        str | None,
-        Option(help="A list with commas, or a file with one a line.", rich_help_panel=DATA),
-    ] = None,
-    feature_names: Annotated[
-        str | None, Option(help="Likewise, for the features at the cut.", rich_help_panel=DATA)
-    ] = None,
+    test: Annotated[str | None, option(DATA, "Samples to score the rules on.")] = None,
+    test_label: Annotated[str | None, option(DATA, "Their labels, if in another file.")] = None,
+    class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None,
+    feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
+    text_column: shared.TextColumn = None,
+    drop: shared.Drop = None,
+    anyway: shared.Anyway = False,
+    cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None,
+    threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None,
+    weights: shared.Weights = None,
+    trust: shared.Trust = False,
+    device: shared.Device = None,
     scale: shared.Scale = None,
     mean: shared.Mean = "0",
     std: shared.Std = "1",
-    anyway: shared.Anyway = False,
-    cut: Annotated[
-        str | None,
-        Option(
-            help="The head's first layer, or 'input'. By default, where the convolutions end.",
-            rich_help_panel=shared.MODEL,
-        ),
-    ] = None,
-    device: shared.Device = None,
-    method: Annotated[
-        Method, Option(help="Few wide rules, or exact on the training set.", rich_help_panel=SEARCH)
-    ] = Method.compact,
-    max_rules: Annotated[
-        int | None, Option(help="By default, as many as pay.", rich_help_panel=SEARCH)
-    ] = None,
-    max_conditions: Annotated[
-        int | None, Option(help="In each rule; 10 by default.", rich_help_panel=SEARCH)
-    ] = None,
-    stairs: Annotated[
-        int | None,
-        Option(help="Candidate thresholds for dimlp; 100 by default.", rich_help_panel=SEARCH),
-    ] = None,
-    thorough: Annotated[
-        bool, Option("--thorough", help="Search for longer.", rich_help_panel=SEARCH)
-    ] = False,
-    seed: Annotated[
-        int, Option(help="The same seed gives the same rules.", rich_help_panel=SEARCH)
-    ] = 0,
-    jobs: Annotated[
-        int | None, Option(help="Threads; all cores by default.", rich_help_panel=SEARCH)
-    ] = None,
+    image_size: shared.ImageSize = None,
+    vocabulary: shared.Vocabulary = None,
+    tokenizer: shared.Tokenizer = None,
+    text_length: shared.TextLength = None,
+    transformer: shared.Transformer = None,
+    method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = Method.compact,
+    max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
+    max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
+    stairs: Annotated[int | None, option(SEARCH, "For dimlp; 100 by default.")] = None,
+    thorough: Annotated[bool, option(SEARCH, "Search for longer.", "--thorough")] = False,
+    trace: Annotated[bool, option(SEARCH, "Go on to pixels or phrases.", "--trace")] = False,
+    max_traced: Annotated[int | None, option(SEARCH, "The most rules after --trace.")] = None,
+    seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0,
+    jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None,
+    examples: Annotated[bool, option(OUTPUT, "Show samples in the report; the default.")] = True,
     overwrite: shared.Overwrite = False,
     json: shared.Json = False,
 ) -> None:
-    """Extract rules from a model, print the widest, and save them all."""
-    require_free(_results(out), overwrite)
-    shared.allow_odd_preprocessing(anyway)
-    from rulelens.data.reading import Wanted, is_file, read_dataset
+    """Extract rules from a model, print the widest, and write them all with a report."""
+    require_free([out / RULES, out / REPORT] if out else [], overwrite)
+    if max_traced is not None and not trace:
+        raise OptionError("--max-traced needs --trace.")
+    shared.allow_odd_data(anyway)
+    from rulelens.data.reading import is_file, read_dataset
 
-    training = read_dataset(data, Wanted(label))
-    if test_label is None and label is not None and not is_file(label):
-        test_label = label
-    testing = None if test is None else read_dataset(test, Wanted(test_label, "test"))
+    network = rulelens.load_model(model, trust=trust, weights=weights)
+    setup = _setup(
+        scale, mean, std, image_size, vocabulary, tokenizer, text_length, transformer, trust
+    )
+    wanted = _wanted(network, setup, label, text_column, drop)
+    training = read_dataset(data, wanted)
+    test_label = test_label or (None if label and is_file(label) else label)
+    testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
     with showing_progress(None):
         found = rulelens.extract(
-            model,
-            training.inputs,
-            labels=training.labels,
-            cut=cut,
-            method=method.value,
-            max_rules=max_rules,
-            max_conditions=max_conditions,
-            stairs=stairs,
-            thorough=thorough,
-            class_names=shared.names(class_names),
-            feature_names=shared.names(feature_names),
-            scaling=shared.scaling(scale, mean, std),
-            seed=seed,
-            device=device,
-            n_jobs=jobs,
-        )
-        if testing:
-            found = found.scored_on(testing.inputs, testing.labels)
-        _finish(found, out, json)
+            network, training, cut=cut, method=method.value, max_rules=max_rules,
+            max_conditions=max_conditions, stairs=stairs, thorough=thorough,
+            class_names=shared.names(class_names), feature_names=shared.names(feature_names),
+            threshold=threshold, seed=seed, device=device, n_jobs=jobs, **setup,
+        )  # fmt: skip
+        if trace:
+            all_kept = found.pool is not None and len(found.pool) == len(training)
+            found = found.trace(None if all_kept else training, max_rules=max_traced, n_jobs=jobs)
+        _finish(found, None if testing is None else found.observe(testing), out, json, examples)
 
 
-def _results(out: Path | None) -> list[Path]:
-    return [] if out is None else [out / RULES]
+def _setup(
+    scale: float | None, mean: str, std: str, image_size: str | None, vocabulary: Path | None,
+    tokenizer: Path | None, text_length: int | None, transformer: Path | None, trust: bool,
+) -> dict[str, Any]:  # fmt: skip
+    from rulelens.data.reading import read_vocabulary
+    from rulelens.models import load_tokenizer
+
+    return {
+        "scaling": rulelens.Scaling(
+            scale, shared.numbers("--mean", mean), shared.numbers("--std", std)
+        ),
+        "image_shape": shared.image_shape(image_size),
+        "vocabulary": vocabulary and read_vocabulary(vocabulary),
+        "tokenizer": tokenizer and load_tokenizer(tokenizer),
+        "text_length": text_length,
+        "transformer": transformer and rulelens.load_model(transformer, trust=trust),
+    }
 
 
-def _finish(found: "Explanation", out: Path | None, json: bool) -> None:
+def _wanted(
+    network: Any,
+    setup: dict[str, Any],
+    label: str | None,
+    text_column: str | None,
+    drop: list[str] | None,
+) -> "Wanted":
+    from rulelens.models import Setup
+
+    wanted = Setup(**setup).completed_by(network).wanted
+    return replace(wanted, label=label, text_column=text_column, drop=tuple(drop or ()))
+
+
+def _unused(folder: Path) -> Path:
+    """So that the demo can be run again without a question, and replaces nothing."""
+    others = (folder.with_name(f"{folder.name}-{number}") for number in range(2, 10_000))
+    return next(path for path in (folder, *others) if not path.exists())
+
+
+def _finish(found: "Explanation", test: Any, out: Path | None, json: bool, examples: bool) -> None:
+    if test is not None:
+        found = found.scored_on(test)
     if out is not None:
+        found.report(out / REPORT, test, examples=examples)
         found.save(out / RULES)
     show_json(found.summary(None).as_dict()) if json else show(found.summary())
-    tell("\nNothing was saved; -o DIR does that." if out is None else f"\nWrote {out / RULES}")
+    tell(
+        f"\nWrote {out / RULES} and {out / REPORT}"
+        if out
+        else "\nNothing was saved; -o DIR does that."
+    )

@@ -20,7 +20,8 @@ def main() -> None:
     except RulelensError as error:
         _fail(str(error))
     except PreprocessingWarning as warning:
-        _fail(f"{warning} See --scale, --mean and --std; --anyway goes on regardless.")
+        hint = "See --scale, --mean and --std. " * ("preprocessing" in str(warning))
+        _fail(f"{warning} {hint}--anyway goes on regardless.")
     except MemoryError:
         _fail("There is not enough memory. Use fewer samples, or a later cut.")
     except SystemExit as leaving:

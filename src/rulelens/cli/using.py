@@ -2,65 +2,116 @@
 
 import csv
 import sys
-from typing import Annotated
-
-from typer import Option
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import rulelens
 from rulelens.cli import arguments as shared
-from rulelens.cli.arguments import DATA
+from rulelens.cli.arguments import DATA, option
 from rulelens.cli.output import show, show_json
 from rulelens.errors import OptionError
 from rulelens.progress import showing_progress
+
+if TYPE_CHECKING:
+    from rulelens.data.dataset import Dataset
+    from rulelens.explanation import Explanation
+
+
+@dataclass(frozen=True)
+class _Given:
+    """What all these commands are told about the rules, their model and the data."""
+
+    rules: Path
+    model: str | None
+    weights: Path | None
+    trust: bool
+    device: str | None
+    tokenizer: Path | None
+    transformer: Path | None
+    label: str | None
+    text_column: str | None
+    anyway: bool
+
+    def open(self, data: str) -> tuple["Explanation", "Dataset"]:
+        from rulelens.models import load_tokenizer
+
+        shared.allow_odd_data(self.anyway)
+        found = rulelens.load(
+            self.rules,
+            self.model and rulelens.load_model(self.model, trust=self.trust, weights=self.weights),
+            tokenizer=self.tokenizer and load_tokenizer(self.tokenizer),
+            transformer=self.transformer
+            and rulelens.load_model(self.transformer, trust=self.trust),
+            device=self.device,
+        )
+        return found, self.read(found, data, self.label)
+
+    def read(
+        self, found: "Explanation", data: str, label: str | None, part: str = "test"
+    ) -> "Dataset":
+        from rulelens.data.reading import read_dataset
+
+        wanted = replace(found.lens.route.wanted(label), text_column=self.text_column)
+        return read_dataset(data, replace(wanted, part="train") if part == "train" else wanted)
 
 
 def evaluate(
     rules: shared.RuleFile,
     data: shared.DataFile,
     model: shared.Model = None,
-    label: shared.Label = None,
-    anyway: shared.Anyway = False,
+    weights: shared.Weights = None,
+    trust: shared.Trust = False,
     device: shared.Device = None,
+    tokenizer: shared.Tokenizer = None,
+    transformer: shared.Transformer = None,
+    label: shared.Label = None,
+    text_column: shared.TextColumn = None,
+    anyway: shared.Anyway = False,
     json: shared.Json = False,
 ) -> None:
     """Score rules against their model on some samples."""
-    from rulelens.data.reading import Wanted, read_dataset
     from rulelens.report.plain import scores_as_dict
     from rulelens.report.summary import Summary
 
-    shared.allow_odd_preprocessing(anyway)
-    found = rulelens.load(rules, model, device=device)
-    samples = read_dataset(data, Wanted(label, "test"))
+    given = _Given(
+        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
+    )
+    found, dataset = given.open(data)
     with showing_progress(None):
-        scores = found.evaluate(samples.inputs, samples.labels)
+        scores = found.evaluate(dataset)
     show_json(scores_as_dict(scores)) if json else show(Summary(found.rules, scores, found.cut, 0))
 
 
 def explain(
     rules: shared.RuleFile,
     data: shared.DataFile,
-    index: Annotated[
-        int, Option("--index", "-i", help="Which sample, counted from 0.", rich_help_panel=DATA)
-    ] = 0,
+    index: Annotated[int, option(DATA, "Which sample, counted from 0.", "--index", "-i")] = 0,
+    train: Annotated[str | None, option(DATA, "Samples for a local rule; DATA by default.")] = None,
     model: shared.Model = None,
-    train: Annotated[
-        str | None,
-        Option(help="Samples to make a local rule from; DATA by default.", rich_help_panel=DATA),
-    ] = None,
-    anyway: shared.Anyway = False,
+    weights: shared.Weights = None,
+    trust: shared.Trust = False,
     device: shared.Device = None,
+    tokenizer: shared.Tokenizer = None,
+    transformer: shared.Transformer = None,
+    label: shared.Label = None,
+    text_column: shared.TextColumn = None,
+    anyway: shared.Anyway = False,
     json: shared.Json = False,
 ) -> None:
     """Say why one sample gets its class."""
-    from rulelens.data.reading import Wanted, read_dataset
+    from rulelens.data.reading import is_file
 
-    shared.allow_odd_preprocessing(anyway)
-    found = rulelens.load(rules, model, device=device)
-    dataset = read_dataset(data, Wanted(part="test"))
+    given = _Given(
+        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
+    )
+    found, dataset = given.open(data)
     if not 0 <= index < len(dataset):
         raise OptionError(f"--index must be from 0 to {len(dataset) - 1:,} for {data}.")
+    column = None if label and is_file(label) else label
+    others = given.read(found, train, column, "train") if train else dataset
     with showing_progress(None):
-        reason = found.explain(dataset.sample(index), data=train or dataset.inputs)
+        reason = found.explain(dataset.sample(index), data=others.inputs)
     show_json(reason.as_dict()) if json else show(reason)
 
 
@@ -68,19 +119,25 @@ def predict(
     rules: shared.RuleFile,
     data: shared.DataFile,
     model: shared.Model = None,
-    anyway: shared.Anyway = False,
+    weights: shared.Weights = None,
+    trust: shared.Trust = False,
     device: shared.Device = None,
+    tokenizer: shared.Tokenizer = None,
+    transformer: shared.Transformer = None,
+    label: shared.Label = None,
+    text_column: shared.TextColumn = None,
+    anyway: shared.Anyway = False,
     json: shared.Json = False,
 ) -> None:
     """Print as CSV the class that the rules give each sample. Only hidden features need --model."""
-    from rulelens.data.reading import Wanted, read_dataset
     from rulelens.rules.cells import inert
 
-    shared.allow_odd_preprocessing(anyway)
-    found = rulelens.load(rules, model, device=device)
-    dataset = read_dataset(data, Wanted(part="test"))
+    given = _Given(
+        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
+    )
+    found, dataset = given.open(data)
     with showing_progress(None):
-        decisions = found.decide(dataset.inputs)
+        decisions = found.decide(dataset)
     columns = "sample", "prediction", "case"
     names = [found.class_names[label] for label in decisions.classes]
     cases = [str(rulelens.Case(case)) for case in decisions.cases]

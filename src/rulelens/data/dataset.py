@@ -16,4 +16,5 @@ class Dataset:
         return len(self.inputs) if getattr(self.inputs, "shape", True) else 0
 
     def sample(self, index: int) -> Any:
-        return self.inputs[index : index + 1]
+        rows = slice(index, index + 1)
+        return self.inputs.only(rows) if hasattr(self.inputs, "only") else self.inputs[rows]

@@ -7,13 +7,17 @@ from rulelens.limits import require_memory
 
 
 def read_text(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
-
     try:
         require_memory(8 * path.stat().st_size, str(path))
         raw = path.read_bytes()
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    return decoded(raw)
+
+
+def decoded(raw: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
     return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

@@ -55,6 +55,8 @@ class Backend(ABC):
     input_shape: tuple[int | None, ...] | None = None
     """The shape of one sample, if the model declares it."""
     takes_bytes: bool = False
+    tolerance: float = 0.02
+    """How far the same model's scores may differ elsewhere: devices and half precision round."""
     steps: tuple[str, np.ndarray] | None = None
     """The cut and the edges of the model's own staircase, if it has one: a row of edges for all
     features, or one for each. A PyTorch model gives both from a method `staircase_edges()`."""

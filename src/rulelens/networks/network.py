@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from rulelens.errors import DataError, ModelError
+from rulelens.errors import DataError, LimitError, ModelError, OptionError
+from rulelens.limits import MOST_INPUT_VALUES
 from rulelens.networks.backend import INPUT, Backend, Run
 from rulelens.networks.layout import Shape, arrange, layouts
 from rulelens.networks.scaling import Scaling
@@ -28,6 +29,14 @@ class Wiring:
     scaling: Scaling | None = None
     output: str = ""
     gives: Literal["scores", "probabilities"] = "scores"
+    threshold: float | None = None
+    """The probability from which a model of two classes chooses the second."""
+
+    def __post_init__(self) -> None:
+        if min(self.input_shape, default=0) < 1 or math.prod(self.input_shape) > MOST_INPUT_VALUES:
+            raise LimitError(f"A sample may hold from 1 to {MOST_INPUT_VALUES:,} values.")
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise OptionError(f"threshold must lie between 0 and 1, not {self.threshold!r}.")
 
     @property
     def n_features(self) -> int:
@@ -144,6 +153,12 @@ class Network:
             raise ModelError("The model does not give one row of class scores for each sample.")
         if self.wiring.gives == "probabilities":
             values = _log(values) - (_log(1 - values) if values.shape[1] == 1 else 0)
+        if (threshold := self.wiring.threshold) is not None:
+            if values.shape[1] > 2:
+                raise OptionError(f"threshold needs a model of 2 classes, not {values.shape[1]}.")
+            odds = values if values.shape[1] == 1 else np.diff(values, axis=1)
+            # The nudge gives a probability of exactly the threshold to the second class.
+            values = odds.astype(np.float64) - math.log(threshold / (1 - threshold)) + 1e-9
         return np.hstack([-values, values]) if values.shape[1] == 1 else values
 
     def _in_batches(

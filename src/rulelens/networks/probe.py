@@ -5,16 +5,19 @@ even one that the network never reads.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from rulelens.networks.backend import INPUT
 from rulelens.networks.network import Network
 from rulelens.progress import task
 
 # A feature counts when moving it across its range shifts the scores by this share of their spread.
 LEAST_EFFECT = 0.005
 # A feature is given up after so many samples. One that responds usually does so on the first.
-TRIAL_SAMPLES = 48
+TRIAL_SAMPLES = 72
+MOST_COLUMNS = 256
 # Bounds on the rows that go through the head: for each probe, and at one time.
 MOST_ROWS = 2**18
 MOST_VALUES = 2**23
@@ -29,15 +32,16 @@ class Probe:
 
     def responsive(self) -> np.ndarray:
         """For each feature, whether the scores move with it."""
-        low, high = self.features.min(0), self.features.max(0)
-        effects = np.zeros(len(low))
-        spread = _differences(self.scores - self.scores.mean(0)).mean()
-        pending = np.flatnonzero(low < high)
+        low, high = np.fmin.reduce(self.features), np.fmax.reduce(self.features)
+        varying = (low < high) | (np.isnan(self.features.max(0)) & ~np.isnan(low))
+        effects, scores = np.zeros(len(low)), self.scores.clip(-1e9)
+        spread = _differences(scores - scores.mean(0)).mean()
+        pending = np.flatnonzero(varying)
         budget, samples = self._budget(), self._samples(TRIAL_SAMPLES)
         with task("Probing the network"):
-            for row in samples:
+            for turn, row in enumerate(samples):
                 rows = np.full(len(pending), row)
-                for end in (low, high):
+                for end in (low, high, *self._inner_values[turn : turn + 1]):
                     moved = self.moved(rows, pending, end[pending])
                     effect = np.nan_to_num(_differences(moved - self.scores[row]))
                     effects[pending] = np.maximum(effects[pending], effect)
@@ -47,7 +51,7 @@ class Probe:
                 pending = pending[effects[pending] <= floor]
                 if not len(pending) or (budget < 0 and row != samples[0]):
                     break
-        return (low < high) & (effects > LEAST_EFFECT * min(spread, effects.max()))
+        return varying & (effects > LEAST_EFFECT * min(spread, effects.max()))
 
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
         """For each edge of each column, whether crossing it changes some sample's class.
@@ -107,6 +111,18 @@ class Probe:
     def cheap(self) -> bool:
         """Whether the head is just dense layers, with no maps to work through."""
         return max(self.network.wiring.feature_shape, default=1) == self.features.shape[1]
+
+    @cached_property
+    def _inner_values(self) -> np.ndarray:
+        """For a table, further values to try: a single category or a gap may be all that counts."""
+        if self.network.wiring.cut != INPUT or self.features.shape[1] > MOST_COLUMNS:
+            return self.features[:0]
+        columns = []
+        for values in self.features.T:
+            distinct = np.unique(values)[::-1]
+            step = -(-len(distinct) // TRIAL_SAMPLES)
+            columns.append(np.resize(distinct[::step], TRIAL_SAMPLES))
+        return np.stack(columns, axis=1)
 
     def _budget(self) -> int:
         quick = self.cheap and self.network.backend.batch_size is None

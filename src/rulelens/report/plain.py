@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rulelens.rules.condition import Condition
+from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Scores
@@ -11,6 +12,11 @@ from rulelens.rules.scores import Scores
 
 def scores_as_dict(scores: Scores) -> dict[str, Any]:
     return {"held_out": scores.held_out, **asdict(scores)}
+
+
+def match_as_dict(match: Match) -> dict[str, Any]:
+    derived = ("precision", "recall", "remainder", "expressed")
+    return asdict(match) | {name: getattr(match, name) for name in derived}
 
 
 def rule_as_dict(rules: RuleSet, rule: Rule, number: int | None) -> dict[str, Any]:
@@ -36,6 +42,10 @@ def _condition(rules: RuleSet, condition: Condition) -> dict[str, Any]:
     found: dict[str, Any] = {"feature": condition.feature, "name": feature.name, "op": condition.op}
     if condition.op in ("<", ">="):
         found["threshold"] = condition.threshold
+    if condition.or_missing:
+        found["or_missing"] = True
+    if condition.phrases:
+        found["phrases"] = dict(condition.phrases)
     if condition.categories:
         found["categories"] = [feature.categories[index] for index in condition.categories]
     return found

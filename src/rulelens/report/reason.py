@@ -1,12 +1,14 @@
 """Why one sample got its class, as data and in the terminal."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from rulelens.report.pictures import Picture
 from rulelens.report.plain import rule_as_dict
 from rulelens.report.terminal import Printable, literal, rule_block, table
 from rulelens.rules.rule import Rule
@@ -14,7 +16,12 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.voting import Case
 from rulelens.rules.wording import class_text
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 BAR = 16
+MOST_BARS = 30
+STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,25 @@ class Evidence:
     value: float
     contribution: float | None
     """What the feature adds to the score of the network's class. None without the model."""
+    span: tuple[int, int] | None = None
+    """For text: where the winning n-gram starts and ends, in tokens."""
+    repeated: bool = False
+    """Whether another feature has the same n-gram."""
 
     @property
     def against(self) -> bool:
         """Whether it pulls against the network's class."""
         return (self.contribution or 0) < 0
+
+    @property
+    def caption(self) -> str:
+        """The text; for an n-gram also its place, its activation and whether it is repeated."""
+        if self.span is None:
+            return self.text
+        notes = (
+            f"word {self.span[0] + 1}, activation {self.value:.2f}{', repeated' * self.repeated}"
+        )
+        return f'"{self.text}" ({notes})'
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +67,9 @@ class Reason(Printable):
     """The index of each in the whole rule set. A local rule has none."""
     evidence: tuple[Evidence, ...]
     """Strongest first."""
+    pieces: tuple[str, ...] = ()
+    """For text: each token as it is written."""
+    picture: Picture | None = field(default=None, compare=False)
 
     @property
     def local(self) -> Rule | None:
@@ -64,6 +88,40 @@ class Reason(Printable):
             return verdict
         return f"The network says {class_text(self.rules.class_names[self.label])}. {verdict}"
 
+    @property
+    def largest(self) -> float:
+        return max((abs(item.contribution or 0) for item in self.evidence), default=0) or 1
+
+    @property
+    def highlighted(self) -> tuple[tuple[str, str], ...]:
+        """The text in stretches, each marked "for" the network's class, "against" it, or ""."""
+        shares = [(item.span, item.contribution) for item in self.evidence if item.span]
+        # Every feature has some winner, so marking them all would mark the whole text.
+        strong = [
+            (span, share or 1)
+            for span, share in shares
+            if share is None or abs(share) >= self.largest / 4
+        ]
+        return marked(self.pieces, strong)
+
+    def figure(self) -> "Figure":
+        """The contributions as a bar chart."""
+        from rulelens.report import figures
+
+        shown, label = (
+            self.evidence[:MOST_BARS],
+            self.prediction if self.label is None else self.label,
+        )
+        axis = f"contribution to {class_text(self.rules.class_names[label])}"
+        title = f'"{"".join(self.pieces).strip()[:200]}"' if self.pieces else self.headline
+        values = [item.contribution or 0 for item in shown]
+        return figures.bars([item.caption for item in shown], values, axis, title)
+
+    def _repr_html_(self) -> str:
+        from rulelens.report.page import framed, render
+
+        return framed(render("sample.html", reason=self), 560)
+
     def as_dict(self) -> dict[str, Any]:
         names, numbered = self.rules.class_names, zip(self.rules, self.numbers, strict=True)
         return {
@@ -79,6 +137,9 @@ class Reason(Printable):
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield literal(self.headline, "bold")
+        if self.pieces:
+            yield ""
+            yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in self.highlighted))
         for number, rule in zip(self.numbers, self.rules, strict=True):
             title = "Local rule, made for this sample" if rule.local else f"Rule {number}"
             yield ""
@@ -88,12 +149,34 @@ class Reason(Printable):
             yield self._evidence()
 
     def _evidence(self) -> RenderableType:
-        largest = max(abs(item.contribution or 0) for item in self.evidence) or 1
         rows = []
         for item in self.evidence:
             share = item.contribution
-            length = round(BAR * abs(share or 0) / largest)
+            length = round(BAR * abs(share or 0) / self.largest)
             bar = Text("-" * length, "red") if item.against else Text("+" * length, "green")
-            rows.append((item.text, "" if share is None else f"{share:+.3f}", bar))
+            rows.append((item.caption, "" if share is None else f"{share:+.3f}", bar))
         heading = "" if self.label is None else "contribution"
         return table(("evidence", heading, ""), rows, left=3)
+
+
+def marked(
+    pieces: Sequence[str], spans: Sequence[tuple[tuple[int, int], float]]
+) -> tuple[tuple[str, str], ...]:
+    """Stretches of a text, marked by the sign of what the spans over them add up to.
+
+    >>> marked([" a", " dull", " film"], [((1, 3), -1.0)])
+    (('a ', ''), ('dull film', 'against'))
+    """
+    totals = [sum(share for (a, b), share in spans if a <= at < b) for at in range(len(pieces))]
+    kinds = ["" if not total else "for" if total > 0 else "against" for total in totals]
+    letters = [
+        (letter, kind) for piece, kind in zip(pieces, kinds, strict=True) for letter in piece
+    ]
+    # A space at the start of a marked stretch is left outside it.
+    letters = [
+        (letter, "" if letter == " " and (not at or letters[at - 1][1] != kind) else kind)
+        for at, (letter, kind) in enumerate(letters)
+        if at or letter != " "
+    ]
+    stretches = groupby(letters, key=lambda pair: pair[1])
+    return tuple(("".join(letter for letter, _ in group), kind) for kind, group in stretches)

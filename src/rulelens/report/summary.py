@@ -8,8 +8,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.report.measures import measured_on, measures
-from rulelens.report.plain import rule_as_dict, scores_as_dict
+from rulelens.report.plain import match_as_dict, rule_as_dict, scores_as_dict
 from rulelens.report.terminal import Printable, literal, percent, plural, rule_block, table
+from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Scores
 
@@ -23,10 +24,17 @@ class Summary(Printable):
     cut: str
     shown: int | None = 10
     """How many rules to show; None for all."""
+    matches: tuple[Match, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        rules = [rule_as_dict(self.rules, self.rules[at], at) for at in self._widest()]
-        return {"cut": self.cut, "scores": scores_as_dict(self.scores), "rules": rules}
+        rules = [
+            rule_as_dict(self.rules, self.rules[at], at)
+            for at in widest_first(self.rules, self.shown)
+        ]
+        found = {"cut": self.cut, "scores": scores_as_dict(self.scores), "rules": rules}
+        return (
+            {**found, "matches": list(map(match_as_dict, self.matches))} if self.matches else found
+        )
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         rules = self.rules
@@ -42,10 +50,13 @@ class Summary(Printable):
         yield table(("", "", ""), rows, left=3)
         yield ""
         yield from self._classes()
-        chosen = self._widest()
+        if self.matches:
+            yield from self._tracing()
+        chosen = widest_first(self.rules, self.shown)
         for number in chosen:
             yield ""
-            yield rule_block(rules, rules[number], f"Rule {number}")
+            origin = "" if rules[number].parent is None else f", from parent {rules[number].parent}"
+            yield rule_block(rules, rules[number], f"Rule {number}{origin}")
         if chosen and len(chosen) < len(rules):
             yield Text(f"\n... and {plural(len(rules) - len(chosen), 'more rule')}.", "dim")
 
@@ -65,11 +76,29 @@ class Summary(Printable):
         if shown is not present:
             yield Text(f"These are the {MOST_CLASSES} least explained of {len(present):,}.", "dim")
 
-    def _widest(self) -> list[int]:
-        """Each class's widest rule before any class's second, so that a rare class is shown too."""
-        turns: dict[int, int] = {}
-        order = []
-        for number, rule in enumerate(self.rules):
-            order.append((min(turns.get(rule.label, 0), 1), number))
-            turns[rule.label] = 1
-        return sorted(number for _, number in sorted(order)[: self.shown])
+    def _tracing(self) -> Iterator[RenderableType]:
+        failed = [str(at) for at, match in enumerate(self.matches) if not match.expressed]
+        both, covered, fired = (
+            sum(getattr(m, name) for m in self.matches) for name in ("both", "covered", "fired")
+        )
+        yield Text(
+            f"\nThey reproduce their {plural(len(self.matches), 'parent rule')} with precision "
+            f"{percent(both / max(fired, 1))} and recall {percent(both / max(covered, 1))}."
+        )
+        if self.scores.basis == "training" and covered > both:
+            yield Text(
+                f"{covered - both:,} of the parents' {covered:,} covered samples remain uncovered."
+            )
+        if failed:
+            listed = ", ".join(failed[:MOST_CLASSES]) + ", ..." * (len(failed) > MOST_CLASSES)
+            yield Text(
+                f"These rules on the input cannot express {len(failed):,} of the parents: {listed}",
+                "red",
+            )
+
+
+def widest_first(rules: RuleSet, count: int | None) -> list[int]:
+    """The numbers of the widest rules. Each class's first comes before any class's second."""
+    firsts = {rule.label: number for number, rule in reversed(list(enumerate(rules)))}
+    order = sorted(range(len(rules)), key=lambda number: firsts[rules[number].label] != number)
+    return sorted(order[:count])

@@ -27,7 +27,12 @@ class Printable:
 
 def literal(text: str, style: str = "") -> Text:
     """A user's words, with no markup read and no control character passed to the terminal."""
-    return Text(CONTROL.sub(lambda found: repr(found[0])[1:-1], text), style)
+    return Text(printable(text), style)
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, since they could hide or reorder what is shown."""
+    return CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def percent(share: float | None) -> str:
@@ -62,8 +67,9 @@ def rule_block(rules: RuleSet, rule: Rule, title: str) -> RenderableType:
     lines = Table.grid(padding=(0, 1))
     lines.add_column(justify="right", style="bold", min_width=6, no_wrap=True)
     lines.add_column(overflow="fold")
-    for at, text in enumerate(clauses(rule, rules.feature)):
-        lines.add_row("AND" if at else "IF", literal(text))
+    for at, clause in enumerate(clauses(rule, rules.feature)):
+        test = literal(f"  [{clause.test}]" if clause.test else "", "dim")
+        lines.add_row("AND" if at else "IF", literal(clause.words) + test)
     outcome = literal(class_text(rules.class_names[rule.label]), "bold green")
     lines.add_row("THEN" if rule.conditions else "ALWAYS", outcome)
     block = Table.grid()

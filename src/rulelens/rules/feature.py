@@ -4,8 +4,71 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Region:
+    """A box in an image, in pixels. Like a slice, it ends just before `bottom` and `right`."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.top < self.bottom < 2**31 and 0 <= self.left < self.right < 2**31):
+            raise ValueError("a region is empty")
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """Row and column, where the middle of the first pixel is at 0."""
+        return (self.top + self.bottom - 1) / 2, (self.left + self.right - 1) / 2
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A hidden feature of an image network."""
+
+    channel: int | None
+    """None for a unit of a dense layer."""
+    place: str
+    """In words, such as "at the top left"."""
+    field: Region
+    """The receptive field: the pixels that the feature was seen to respond to."""
+    middle: float
+    """The median value, which parts strong from weak."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A hidden feature of a text network, or a list of the phrases that excite one."""
+
+    width: int
+    """The words in a phrase."""
+    exact: bool
+    """Whether the feature reaches a threshold exactly when some phrase of the text does."""
+    middle: float | None = None
+    """The median value. Below it, a faint likeness is enough to reach a threshold."""
+    listed: int | None = None
+    """For a phrase list, its length."""
+
+
+@dataclass(frozen=True)
 class Feature:
     name: str
+    """The column's name, in tables and exports."""
     categories: tuple[str, ...] = ()
     typical: float = 0.0
     """The value that a contribution is measured from: zero for a hidden feature."""
+    flag: bool = False
+    """Whether its values are 0 and 1, for no and yes."""
+    alias: str | None = None
+    """What the user has renamed it to."""
+    pattern: Pattern | None = None
+    filter: Filter | None = None
+
+    @property
+    def title(self) -> str:
+        """What it is called in a sentence."""
+        if self.alias:
+            return self.alias
+        if self.pattern and self.pattern.channel is not None:
+            return f"pattern {self.pattern.channel}"
+        return self.name

@@ -1,5 +1,6 @@
 """How well a rule set stands in for its network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from rulelens.rules.rule import RuleStats
 from rulelens.rules.ruleset import RuleSet
+
+CURVE_POINTS = 14
 
 Basis = Literal["test", "held back", "training", "mixed"]
 """Which samples were scored: new ones, ones set aside from the training set before the search,
@@ -57,6 +60,19 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class Point:
+    """The scores of the widest `rules` rules alone."""
+
+    rules: int
+    fidelity: float
+    coverage: float
+
+    def __post_init__(self) -> None:
+        if self.rules < 1:
+            raise ValueError("a point of the curve has no rules")
+
+
+@dataclass(frozen=True)
 class Observed:
     """Samples as the rules meet them: features, the network's classes and any true labels."""
 
@@ -66,14 +82,6 @@ class Observed:
 
     def __len__(self) -> int:
         return len(self.classes)
-
-    def __getitem__(self, rows: np.ndarray) -> "Observed":
-        labels = None if self.labels is None else self.labels[rows]
-        return Observed(self.features[rows], self.classes[rows], labels)
-
-    def split(self, held: np.ndarray) -> tuple["Observed", "Observed"]:
-        """The rows outside a mask, and those inside."""
-        return self[~held] if held.any() else self, self[held]
 
 
 def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
@@ -115,10 +123,36 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     )
 
 
+def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...]:
+    """What fewer rules would give. `whole` is what all of them do."""
+    points = []
+    for count in np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[
+        :-1
+    ].tolist():
+        decisions = replace(rules, rules=rules.rules[:count]).decide(observed.features)
+        fidelity, coverage = (
+            (decisions.classes == observed.classes).mean(),
+            decisions.fired.any(1).mean(),
+        )
+        points.append(Point(count, float(fidelity), float(coverage)))
+    return (*points, Point(len(rules), whole.fidelity, whole.coverage))
+
+
+def firing_rows(rules: RuleSet, features: np.ndarray) -> Iterator[np.ndarray]:
+    """For each rule, the rows on which it fires."""
+    tested = rules.tested
+    columns = dict(zip(tested, features.take(tested, axis=1).T.copy(), strict=True))
+    for rule in rules:
+        rows = np.arange(len(features))
+        for at, condition in enumerate(rule.conditions):
+            values = columns[condition.feature]
+            rows = rows[condition.holds(values[rows] if at else values)]
+        yield rows
+
+
 def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
     stats = []
-    for rule, fired in zip(rules, rules.fires(observed.features).T, strict=True):
-        rows = np.flatnonzero(fired)
+    for rule, rows in zip(rules, firing_rows(rules, observed.features), strict=True):
         agreed = int((observed.classes[rows] == rule.label).sum())
         labels = observed.labels
         correct = None if labels is None else int((labels[rows] == rule.label).sum())

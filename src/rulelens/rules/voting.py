@@ -1,7 +1,7 @@
 """How unordered rules reach one class.
 
-Every rule votes for its class with `weight(rule) * NEAR_MISS[failed conditions]`. If any rule fires,
-only classes with a rule that fires can win.
+Every rule votes for its class with `weight(rule) * NEAR_MISS[failed conditions]`. If any rule
+fires, only classes with a rule that fires can win.
 
 Votes are whole numbers, so that every implementation adds them up to exactly the same totals.
 A tie goes to the class with the lowest index.

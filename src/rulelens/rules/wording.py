@@ -1,12 +1,31 @@
 """Rules in words. Every printed threshold reads back as exactly the number that is evaluated."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from rulelens.rules.condition import Condition
-from rulelens.rules.feature import Feature
+from rulelens.rules.feature import Feature, Filter, Pattern
 from rulelens.rules.rule import Rule
+
+PRINTED_PHRASES = 3
+
+
+@dataclass(frozen=True)
+class Clause:
+    """Some of a rule's conditions in words, and the exact test where the words do not give it."""
+
+    conditions: tuple[Condition, ...]
+    words: str
+    test: str = ""
+
+    @property
+    def feature(self) -> int:
+        return self.conditions[0].feature
+
+    def __str__(self) -> str:
+        return f"{self.words} [{self.test}]" if self.test else self.words
 
 
 def number(value: float) -> str:
@@ -20,47 +39,101 @@ def number(value: float) -> str:
     return repr(value)
 
 
-def by_feature(rule: Rule) -> dict[int, list[Condition]]:
-    """The rule's conditions, gathered under the feature that they test."""
-    groups: dict[int, list[Condition]] = {}
-    for condition in rule.conditions:
-        groups.setdefault(condition.feature, []).append(condition)
-    return groups
-
-
-def clause(conditions: Sequence[Condition], feature: Feature) -> str:
-    """All of a rule's conditions on one feature.
-
-    >>> clause([Condition(0, "<", 45.0), Condition(0, ">=", 30.0)], Feature("age"))
-    '30 <= age < 45'
-    """
-    bounds = {condition.op: number(condition.threshold) for condition in conditions}
-    if len(conditions) == 2 and bounds.keys() == {"<", ">="}:
-        return f"{bounds['>=']} <= {feature.name} < {bounds['<']}"
-    return " AND ".join(_single(condition, feature) for condition in conditions)
-
-
-def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[str]:
-    return [clause(group, feature(index)) for index, group in by_feature(rule).items()]
-
-
-def rule_text(rule: Rule, feature: Callable[[int], Feature], class_names: Sequence[str]) -> str:
-    premise = f"IF {' AND '.join(clauses(rule, feature))} THEN" if rule.conditions else "ALWAYS"
-    return f"{premise} {class_text(class_names[rule.label])}"
-
-
 def class_text(name: str) -> str:
     """A bare number would read as part of the last threshold."""
     return f"class {name}" if name.isdigit() else name
 
 
-def _single(condition: Condition, feature: Feature) -> str:
-    if condition.op in ("<", ">="):
-        return f"{feature.name} {condition.op} {number(condition.threshold)}"
+def value_text(feature: Feature, value: float) -> str:
+    """One sample's value, in the terms of the conditions on it."""
+    if np.isnan(value):
+        return "missing"
+    if feature.categories:
+        return (*feature.categories, "something else")[min(int(value), len(feature.categories))]
+    if feature.flag and value in (0, 1):
+        return "yes" if value else "no"
+    return number(value if value.is_integer() else float(f"{value:.6g}"))
+
+
+def rule_text(rule: Rule, feature: Callable[[int], Feature], class_names: Sequence[str]) -> str:
+    premise = " AND ".join(map(str, clauses(rule, feature)))
+    outcome = class_text(class_names[rule.label])
+    return f"IF {premise} THEN {outcome}" if premise else f"ALWAYS {outcome}"
+
+
+def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
+    """One clause for each tested feature. What a text must have comes before what it must lack."""
+    groups: dict[int, list[Condition]] = {}
+    for condition in rule.conditions:
+        groups.setdefault(condition.feature, []).append(condition)
+    found, phrased = [], []
+    for index, group in groups.items():
+        known = feature(index)
+        if known.filter and all(condition.phrases for condition in group):
+            phrased += [(condition, known, known.filter) for condition in group]
+        elif known.pattern:
+            words = f"{known.title} is {_strength(group, known.pattern)} {known.pattern.place}"
+            found.append(Clause(tuple(group), words.strip(), comparison(group, known.name)))
+        else:
+            found.append(Clause(tuple(group), _column(group, known)))
+    phrased.sort(key=lambda item: item[0].op == "<")
+    return [_phrases(*item, first=not at) for at, item in enumerate(phrased)] + found
+
+
+def comparison(conditions: Sequence[Condition], name: str) -> str:
+    """All the bounds on one feature.
+
+    >>> comparison([Condition(0, "<", 45.0), Condition(0, ">=", 30.0)], "age")
+    '30 <= age < 45'
+    """
+    bounds = {condition.op: number(condition.threshold) for condition in conditions}
+    if len(conditions) == 2 and bounds.keys() == {"<", ">="}:
+        return f"{bounds['>=']} <= {name} < {bounds['<']}"
+    return " AND ".join(f"{name} {c.op} {number(c.threshold)}" for c in conditions)
+
+
+def _column(conditions: Sequence[Condition], feature: Feature) -> str:
+    name, bounds = feature.title, [c for c in conditions if c.op in ("<", ">=")]
+    parts = [_membership(c, feature) for c in conditions if c not in bounds]
+    if feature.flag and len(bounds) == 1 and 0 < bounds[0].threshold <= 1:
+        parts.append(f"{name} is {'no' if bounds[0].op == '<' else 'yes'}")
+    elif bounds:
+        parts.append(comparison(bounds, name))
+    text = " AND ".join(parts)
+    return f"({text} or is missing)" if all(c.or_missing for c in conditions) else text
+
+
+def _membership(condition: Condition, feature: Feature) -> str:
     if condition.op in ("missing", "present"):
-        return f"{feature.name} is {condition.op}"
+        return f"{feature.title} is {condition.op}"
     names = [feature.categories[index] for index in condition.categories]
     if len(names) == 1:
-        return f"{feature.name} {'is' if condition.op == 'in' else 'is not'} {names[0]}"
-    quantity = "one" if condition.op == "in" else "none"
-    return f"{feature.name} is {quantity} of {{{', '.join(names)}}}"
+        return f"{feature.title} {'is' if condition.op == 'in' else 'is not'} {names[0]}"
+    listed = ", ".join(f'"{name}"' if "," in name else name for name in names)
+    return f"{feature.title} is {'one' if condition.op == 'in' else 'none'} of {{{listed}}}"
+
+
+def _strength(conditions: Sequence[Condition], pattern: Pattern) -> str:
+    """A bound that most images pass only rules out the other extreme."""
+    if len(conditions) > 1:
+        return "moderate"
+    high = conditions[0].threshold > pattern.middle
+    if conditions[0].op == "<":
+        return "not strong" if high else "weak"
+    return "strong" if high else "not weak"
+
+
+def _phrases(condition: Condition, feature: Feature, kind: Filter, first: bool) -> Clause:
+    shown = ", ".join(f'"{text}"' for text, _ in condition.phrases[:PRINTED_PHRASES])
+    has = condition.op == ">="
+    if kind.listed is not None:
+        rest = kind.listed - len(condition.phrases[:PRINTED_PHRASES])
+        words = f"{'one' if has else 'none'} of {shown}" + (f" and {rest:,} more" if rest else "")
+    elif kind.exact:
+        faint = kind.middle is not None and condition.threshold < kind.middle
+        noun = ("a word" if kind.width == 1 else "a phrase") if has else "nothing"
+        words = f"{noun}{' even faintly' * faint} like {shown}"
+    else:
+        words = f"{'much' if has else 'little'} wording roughly like {shown}"
+    words = ("the text has " if first else "") + words
+    return Clause((condition,), words, comparison([condition], feature.title))

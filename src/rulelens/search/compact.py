@@ -10,9 +10,9 @@ from rulelens.options import Options
 from rulelens.progress import task
 from rulelens.rules.rule import Rule
 from rulelens.search.grid import Draft, Grid, class_edges, make_grid, quantile_edges
-from rulelens.search.made_up import with_made_up_rows
+from rulelens.search.made_up import Rows
 from rulelens.search.problem import Problem, rarity, set_aside
-from rulelens.search.shaping import RIGHT, WRONG_WHILE_GROWING, Reach, Shaper, worth_of
+from rulelens.search.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, Shaper, worth_of
 from rulelens.search.thresholds import Placer
 from rulelens.workers import Workers
 
@@ -28,6 +28,7 @@ JUDGING_SHARE = 0.15
 RULE_PRICE = 0.085
 # Growth goes on to rules worth a quarter of the price, so that there are some to choose from.
 GROWTH_FLOOR = 0.25
+STRAY = -8
 # Rules are dropped a fifth at a time, with a refit in between, so that the rest close the gaps.
 SHRINK = 0.8
 # A condition must set right one row in so many, more than one row, and more made-up rows than
@@ -36,11 +37,9 @@ ROWS_FOR_A_CONDITION = 15_000
 SAMPLES_FOR_A_CONDITION = 0.5
 
 
-def compact_rules(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
-    rng = np.random.default_rng([options.seed, 1])
-    usable = problem.usable
-    rows = with_made_up_rows(problem, options.thorough, rng)
-    grid = compact_grid(rows.features, usable, rows.classes, workers)
+def compact_rules(problem: Problem, rows: Rows, options: Options, workers: Workers) -> list[Rule]:
+    rng = np.random.default_rng([options.seed, 4])
+    grid = compact_grid(rows.features, problem.usable, rows.classes, workers)
     everything, copies = np.ones(len(grid), bool), len(grid) / len(problem.classes)
     search = Search(grid, rows.classes, options, workers, everything, copies)
     price = rule_price(problem.classes)
@@ -60,7 +59,7 @@ def compact_rules(problem: Problem, options: Options, workers: Workers) -> list[
 def rule_price(classes: np.ndarray) -> float:
     """The share of the samples that one more rule must explain."""
     shares = np.bincount(classes) / len(classes)
-    return float(RULE_PRICE / np.sqrt(len(classes) * max(2, 1 / (shares @ shares))))
+    return float(RULE_PRICE / np.sqrt(len(classes) * max(2.0, 1 / float(shares @ shares))))
 
 
 def compact_grid(
@@ -123,6 +122,15 @@ class Search:
                 misses += 1
         return drafts or ([grown] if own[self.counted].any() else [])
 
+    def follow(self, blank: Draft, covered: np.ndarray, least: float, most: int) -> list[Draft]:
+        """Rules for the rows that a parent covers. Each is more right than wrong."""
+        drafts = self.cover(blank, covered, least, most)
+        # A stray row of the parent's class spoils no answer, so it costs less than another class's.
+        worth = np.where(self.classes == blank.label, worth_of(covered, STRAY), np.int32(2 * WRONG))
+        rng = np.random.default_rng(self._seed(blank.label, blank.parent or 0))
+        drafts = self._refitted(drafts, worth, rng)
+        return [draft for draft in drafts if worth[self.grid.cover(draft)].sum() > RIGHT]
+
     def shrink_to(self, drafts: list[Draft], size: int) -> list[Draft]:
         with task("Choosing rules"):
             while len(drafts) > size:
@@ -164,20 +172,7 @@ class Search:
         def job(label: int) -> list[Draft]:
             own = [draft for draft in drafts if draft.label == label]
             rng = np.random.default_rng(self._seed(label, len(drafts), turn))
-            worth = worth_of(self.classes == label)
-            covering = (~self.counted).astype(np.int32)
-            for draft in own:
-                covering += self.grid.cover(draft)
-            for index in rng.permutation(len(own)):
-                old = own[index]
-                covering -= self.grid.cover(old)
-                new = self._shaper(old, rng).refit(old, worth, covering == 0)
-                covered = self.grid.cover(new)
-                # A refit may shrink a poor rule to nothing, and a class's only rule must stay.
-                if len(own) > 1 or (worth[covered] > 0).any():
-                    own[index] = new
-                covering += covered
-            return own
+            return self._refitted(own, worth_of(self.classes == label), rng)
 
         found = self.workers.map(job, sorted({draft.label for draft in drafts}))
         return [draft for own in found for draft in own]
@@ -209,6 +204,24 @@ class Search:
             right |= covered & own
             wrong |= covered & ~own
         return float(np.average((right & ~wrong)[rows], weights=self._rarity[self.classes[rows]]))
+
+    def _refitted(
+        self, own: list[Draft], worth: np.ndarray, rng: np.random.Generator
+    ) -> list[Draft]:
+        own = list(own)
+        covering = (~self.counted).astype(np.int32)
+        for draft in own:
+            covering += self.grid.cover(draft)
+        for index in rng.permutation(len(own)):
+            old = own[index]
+            covering -= self.grid.cover(old)
+            new = self._shaper(old, rng).refit(old, worth, covering == 0)
+            covered = self.grid.cover(new)
+            # A refit may shrink a poor rule to nothing, and a class's only rule must stay.
+            if len(own) > 1 or (worth[covered] > 0).any():
+                own[index] = new
+            covering += covered
+        return own
 
     @cached_property
     def _rarity(self) -> np.ndarray:

@@ -67,7 +67,7 @@ class Stairs:
         """
         stairs = self
         while True:
-            groups = _groups(stairs.grid.by_row)
+            groups = row_groups(stairs.grid.by_row)
             commonest = _commonest(groups, classes)
             odd = np.flatnonzero(classes != commonest)
             usual = np.zeros(groups.max() + 1, np.int64)
@@ -116,7 +116,7 @@ class Stairs:
         return replace(self, grid=grid, preferred=list(preferred.values()))
 
 
-def _groups(codes: np.ndarray) -> np.ndarray:
+def row_groups(codes: np.ndarray) -> np.ndarray:
     """A number for each row, the same for equal rows."""
     known: dict[bytes, int] = {}
     return np.array([known.setdefault(row.tobytes(), len(known)) for row in codes])

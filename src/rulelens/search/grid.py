@@ -53,7 +53,7 @@ class Grid:
     def levels(self) -> int:
         return 1 + max(map(len, self.edges), default=0)
 
-    @property
+    @cached_property
     def possible(self) -> np.ndarray:
         """By column, the levels that a bound can have."""
         counts = np.array([len(edges) for edges in self.edges])

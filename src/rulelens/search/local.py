@@ -5,6 +5,7 @@ import numpy as np
 from rulelens.rules.rule import Rule
 from rulelens.search.compact import compact_grid
 from rulelens.search.grid import Draft
+from rulelens.search.mixed import Widening, is_mixed
 from rulelens.search.problem import Problem
 from rulelens.search.shaping import WRONG_WHILE_GROWING, Reach, Shaper, worth_of
 from rulelens.search.thresholds import Placer
@@ -14,12 +15,15 @@ from rulelens.workers import Workers
 MAX_CONDITIONS = 12
 
 
-def local_rule(problem: Problem, usable: np.ndarray) -> Rule:
+def local_rule(problem: Problem) -> Rule:
     """A wide, pure rule that fires on the problem's last row and gives its class."""
     workers, label = Workers(1), int(problem.classes[-1])
-    if not len(usable):
+    if not len(problem.usable):
         return Rule(label, ())
-    grid = compact_grid(problem.features, usable, problem.classes, workers)
+    if is_mixed(problem):
+        widening = Widening.of(problem)
+        return widening.narrowed(local_rule(widening.widened()))
+    grid = compact_grid(problem.features, problem.usable, problem.classes, workers)
     reach = Reach.around(grid.by_row[-1])
     shaper = Shaper(grid, reach, MAX_CONDITIONS, np.random.default_rng(0))
     own = problem.classes == label

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulelens.options import Options
 from rulelens.search.problem import Problem, rarity
 
 # Enough rows for the default search; `thorough` takes more. Neither invents more than so many
@@ -28,7 +29,8 @@ class Rows:
     source: np.ndarray
 
 
-def with_made_up_rows(problem: Problem, thorough: bool, rng: np.random.Generator) -> Rows:
+def with_made_up_rows(problem: Problem, options: Options) -> Rows:
+    thorough, rng = options.thorough, np.random.default_rng([options.seed, 1])
     real, classes = problem.features, problem.classes
     wanted = (THOROUGH_ROWS if thorough else ROWS) - len(real)
     count = min(
@@ -66,6 +68,8 @@ def _swap(
 
 def _blend(real: np.ndarray, source: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each source row turned toward or away from another, which keeps mean and covariance."""
+    if not len(source):
+        return real[:0]
     mean = real.mean(0)
     turn = rng.uniform(-MOST_BLEND, MOST_BLEND, (len(source), 1)).astype(real.dtype)
     partners = rng.integers(len(real), size=len(source))

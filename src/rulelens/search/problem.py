@@ -1,16 +1,11 @@
 """What a search is given."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-
-from rulelens.options import Options
-
-HELD_BACK_SHARE = 0.1
-# Scores on more samples than this gain no precision that matters, and on fewer have none.
-MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
 
 
 class Oracle(Protocol):
@@ -33,7 +28,7 @@ class Oracle(Protocol):
 @dataclass(frozen=True)
 class Problem:
     features: np.ndarray
-    """A matrix of finite floats."""
+    """A matrix of floats. NaN stands for a missing value."""
     classes: np.ndarray
     oracle: Oracle | None = None
     unseen: np.ndarray | None = None
@@ -42,6 +37,10 @@ class Problem:
     """The edges of the model's own staircase: one row for all features, or one for each."""
     raw: bool = True
     """Whether the features are the user's own values, and not a hidden layer's."""
+    categorical: Mapping[int, int] = field(default_factory=dict)
+    """For each feature that holds category codes, how many categories have a name."""
+    allowed: np.ndarray | None = None
+    """The features that rules may test, where that is known already."""
 
     def edges_of(self, feature: int) -> np.ndarray | None:
         if self.own_edges is None or self.own_edges.ndim == 1:
@@ -51,17 +50,11 @@ class Problem:
     @cached_property
     def usable(self) -> np.ndarray:
         """The indices of the features that rules may test."""
+        if self.allowed is not None:
+            return self.allowed
         if self.oracle:
             return np.flatnonzero(self.oracle.responsive())
         return np.flatnonzero(self.features.min(0) < self.features.max(0))
-
-
-def held_back(classes: np.ndarray, options: Options) -> np.ndarray:
-    """The samples that the search must not see, so that its rules can be scored on them."""
-    if options.method == "dimlp" or len(classes) < FEWEST_TO_HOLD_BACK:
-        return np.zeros(len(classes), bool)
-    share = min(HELD_BACK_SHARE, MOST_HELD_BACK / len(classes))
-    return set_aside(classes, share, np.random.default_rng([options.seed, 0]))
 
 
 def set_aside(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A decision tree, grown until every leaf is pure."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from scipy.special import xlogy
@@ -16,27 +17,37 @@ CODES_IN_A_CALL = 2**24
 Node = tuple[np.ndarray, tuple[Bound, ...]]
 
 
+class Unpartable(Exception):
+    """Rows of different classes have the same codes in all the allowed columns."""
+
+
 def pure_leaves(
-    grid: Grid, classes: np.ndarray, choices: Sequence[np.ndarray], workers: Workers
+    grid: Grid,
+    classes: np.ndarray,
+    choices: Sequence[np.ndarray],
+    workers: Workers,
+    most_rows: int | None = None,
 ) -> list[Draft]:
-    """The path to each leaf. Rows with the same codes must have the same class.
+    """The path to each leaf.
 
     Each of the `choices` marks levels by column. A node splits on the first that can part its rows.
+    With `most_rows`, a split is chosen on so many rows of each class.
     """
     counts = np.arange(len(grid) + 1)
     xlogx = xlogy(counts, counts)
 
     def split(node: Node) -> list[Node]:
         rows, path = node
-        for allowed in choices:
-            if bound := _best_bound(grid, rows, classes, allowed, xlogx):
+        views = [rows] if most_rows is None else [_thinned(rows, classes, most_rows), rows]
+        for allowed, some in product(choices, views):
+            if bound := _best_bound(grid, some, classes, allowed, xlogx):
                 above = grid.passes(bound, rows)
                 below = bound._replace(above=False)
                 return [
                     (rows[above], _extended(path, bound)),
                     (rows[~above], _extended(path, below)),
                 ]
-        raise AssertionError("rows with the same codes have different classes")
+        raise Unpartable
 
     leaves = []
     frontier: list[Node] = [(np.arange(len(grid), dtype=np.uint32), ())]
@@ -51,6 +62,12 @@ def pure_leaves(
                     mixed.append((rows, path))
             frontier = [child for children in workers.map(split, mixed) for child in children]
     return leaves
+
+
+def _thinned(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
+    own = classes[rows]
+    parts = (rows[own == label] for label in np.flatnonzero(np.bincount(own)))
+    return np.concatenate([part[:: -(-len(part) // most)] for part in parts])
 
 
 def _best_bound(

@@ -1,0 +1,174 @@
+"""A card for each rule and feature of a report, with what the kept samples show of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulelens.gallery import Gallery, typical_rows
+from rulelens.meaning.phrase_lists import PhraseLists
+from rulelens.meaning.phrases import CANDIDATES
+from rulelens.pool import Pool
+from rulelens.report.content import ClauseCard, Crops, Example, FeatureCard, RuleCard, SizedPhrase
+from rulelens.report.distributions import distribution
+from rulelens.report.pictures import strip
+from rulelens.report.reason import marked
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.wording import Clause, class_text, clauses, value_text
+
+CROPS, EXAMPLES, IMAGE_EXAMPLES = 4, 3, 6
+# A mean of fewer images than this shows the images themselves.
+FEWEST_IN_A_MEAN = 20
+
+
+@dataclass(frozen=True)
+class Cards:
+    rules: RuleSet
+    pool: Pool | None
+    examples: bool
+    """Whether single samples, or parts of them, may be shown."""
+    _crops: dict[int, Crops] = field(default_factory=dict)
+
+    def plain(self, number: int) -> RuleCard:
+        """The words and the figures alone."""
+        rule = self.rules[number]
+        parts = [
+            ClauseCard(c, self.rules.feature(c.feature)) for c in clauses(rule, self.rules.feature)
+        ]
+        return RuleCard(number, rule, class_text(self.rules.class_names[rule.label]), tuple(parts))
+
+    def pictured(self, number: int) -> RuleCard:
+        card = self.plain(number)
+        if self.pool is None or self._gallery is None:
+            return card
+        enough = self.examples or len(self._gallery.covered(card.rule)) >= FEWEST_IN_A_MEAN
+        return replace(card, centroid=self._gallery.centroid(card.rule) if enough else None)
+
+    def full(self, number: int) -> RuleCard:
+        card, pool = self.pictured(number), self.pool
+        if pool is None:
+            return card
+        rule = card.rule
+        rows = np.flatnonzero(rule.fires(pool.sight.features))
+        agrees = pool.observed.classes[rows] == rule.label
+        count = IMAGE_EXAMPLES if self._gallery else EXAMPLES
+        typical, disputed = (
+            typical_rows(pool, self.rules, rows[side], count) for side in (agrees, ~agrees)
+        )
+        parts = [self._detailed(part, rule, pool, typical) for part in card.clauses]
+        card = replace(card, clauses=_sized(parts))
+        if not self.examples:
+            return card
+        return replace(
+            card,
+            typical=self._shown(card, pool, typical),
+            disputed=self._shown(card, pool, disputed),
+        )
+
+    def features(self) -> tuple[FeatureCard, ...]:
+        """The most used first. Only features of detailed cards have crops."""
+        users: dict[int, dict[int, None]] = {}
+        phrases: dict[int, dict[str, None]] = {}
+        for number, rule in enumerate(self.rules):
+            for condition in rule.conditions:
+                users.setdefault(condition.feature, {})[number] = None
+                texts = (text for text, _ in condition.phrases[:EXAMPLES])
+                phrases.setdefault(condition.feature, {}).update(dict.fromkeys(texts))
+        return tuple(
+            FeatureCard(
+                at,
+                self.rules.feature(at),
+                tuple(users[at]),
+                self._crops.get(at),
+                tuple(phrases[at])[:6],
+            )
+            for at in sorted(users, key=lambda at: (-len(users[at]), at))
+        )
+
+    @cached_property
+    def _gallery(self) -> Gallery | None:
+        return Gallery(self.rules, self.pool) if self.pool and self.pool.lens.route.canvas else None
+
+    def _detailed(
+        self, part: ClauseCard, rule: Rule, pool: Pool, typical: np.ndarray
+    ) -> ClauseCard:
+        clause, index = part.clause, part.clause.feature
+        if clause.conditions[0].phrases:
+            return replace(part, phrases=self._phrases(clause, rule, pool, typical))
+        if part.feature.pattern and self._gallery and self.examples:
+            if index not in self._crops:
+                self._crops[index] = Crops(*map(strip, self._gallery.crops(index, CROPS)))
+            return replace(part, crops=self._crops[index])
+        values, own = pool.sight.features[:, index], pool.observed.classes == rule.label
+        return replace(
+            part, distribution=distribution(part.feature, clause.conditions, values, own)
+        )
+
+    def _phrases(
+        self, clause: Clause, rule: Rule, pool: Pool, typical: np.ndarray
+    ) -> tuple[SizedPhrase, ...]:
+        """Each with what it adds to the score of the rule's class, in a typical covered text."""
+        (condition,) = clause.conditions
+        if pool.lens.route.view or not len(typical):
+            return tuple(SizedPhrase(text, count) for text, count in condition.phrases)
+        found = pool.winners([condition.feature]).of_condition(rule, condition, CANDIDATES)
+        known = {phrase.text: phrase.activation for phrase in found}
+        values = np.array(
+            [0, *(known.get(text, condition.threshold) for text, _ in condition.phrases)]
+        )
+        rows, columns = (np.full(len(values), at) for at in (typical[0], condition.feature))
+        zero, *scores = pool.probe().moved(rows, columns, values)[:, rule.label].tolist()
+        pairs = zip(condition.phrases, scores, strict=True)
+        return tuple(SizedPhrase(text, count, score - zero) for (text, count), score in pairs)
+
+    def _shown(self, card: RuleCard, pool: Pool, rows: np.ndarray) -> tuple[Example, ...]:
+        names, labels = self.rules.class_names, pool.labels
+        found = []
+        for row in rows.tolist():
+            label = None if labels is None else names[labels[row]]
+            example = Example(names[pool.observed.classes[row]], label)
+            if self._gallery:
+                example = replace(
+                    example, picture=self._gallery.samples(np.array([row]), [card.rule])[0]
+                )
+            elif pool.lens.route.words:
+                example = replace(example, text=_text(card.rule, pool, row))
+            else:
+                values = pool.sight.features[row]
+                cells = (
+                    value_text(part.feature, float(values[part.clause.feature]))
+                    for part in card.clauses
+                )
+                example = replace(example, cells=tuple(cells))
+            found.append(example)
+        return tuple(found)
+
+
+def _text(rule: Rule, pool: Pool, row: int) -> tuple[tuple[str, str], ...]:
+    """A text, with the phrases marked that the rule asks for."""
+    words, view, ids = pool.lens.route.words, pool.lens.route.view, pool.inputs(np.array([row]))[0]
+    assert words
+    wanted = [condition.feature for condition in rule.conditions if condition.op == ">="]
+    if isinstance(view, PhraseLists):
+        spans = [view.span(feature, ids) for feature in wanted]
+    else:
+        located = pool.winners(wanted).spans
+        spans = [tuple(located[feature][row]) for feature in wanted]
+    return marked(words.shown(words.tokens(ids)), [(span, 1.0) for span in spans if span])
+
+
+def _sized(parts: Sequence[ClauseCard]) -> tuple[ClauseCard, ...]:
+    largest = max((abs(p.contribution or 0) for part in parts for p in part.phrases), default=0)
+    if not largest:
+        return tuple(parts)
+    return tuple(
+        replace(
+            part,
+            phrases=tuple(
+                replace(p, size=abs(p.contribution or 0) / largest) for p in part.phrases
+            ),
+        )
+        for part in parts
+    )

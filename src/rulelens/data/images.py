@@ -1,0 +1,93 @@
+"""Folders and zip files of images, read only when a batch is wanted."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from rulelens.data.folders import Entry, Folder
+from rulelens.data.samples import spread
+from rulelens.errors import DataError, LimitError, first_line
+from rulelens.workers import Workers
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+# Only these decoders are tried, whatever a file holds. Some of Pillow's others run programs.
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
+MOST_PIXELS = 120_000_000
+# The size and colours of a collection are judged from so many files.
+TRIAL_FILES = 64
+
+
+@dataclass(frozen=True)
+class Images:
+    """Reads like an array of shape (image, channel, row, column), with values from 0 to `white`.
+
+    Each image is turned upright, laid on white where it is transparent, and stretched to size.
+    """
+
+    folder: Folder
+    entries: tuple[Entry, ...]
+    sample_shape: tuple[int, int, int]
+    white: int = 1
+    dtype = np.dtype(np.float32)
+
+    @staticmethod
+    def of(folder: Folder, entries: list[Entry]) -> "Images":
+        """In the commonest size of the files, and in colour unless they are all grey."""
+        trial = [_decoded(folder, entries[at]) for at in spread(len(entries), TRIAL_FILES)]
+        width, height = Counter(image.size for image in trial).most_common(1)[0][0]
+        channels = 3 if any(image.mode == "RGB" for image in trial) else 1
+        return Images(folder, tuple(entries), (channels, height, width))
+
+    def shaped(self, channels: int, height: int, width: int, as_bytes: bool) -> "Images":
+        return replace(self, sample_shape=(channels, height, width), white=255 if as_bytes else 1)
+
+    def only(self, rows: slice) -> "Images":
+        return replace(self, entries=self.entries[rows])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.sample_shape
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, rows: int | slice | np.ndarray) -> np.ndarray:
+        chosen = np.arange(len(self))[rows]
+        images = Workers().map(self._read, np.ravel(chosen).tolist())
+        values = np.array(images, self.dtype).reshape(*np.shape(chosen), *self.sample_shape)
+        return values / np.float32(255 / self.white)
+
+    def _read(self, row: int) -> np.ndarray:
+        channels, height, width = self.sample_shape
+        image = _decoded(self.folder, self.entries[row])
+        if channels == 1 and image.mode == "RGB":
+            image = image.convert("L")
+        values = np.atleast_3d(np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)))
+        return np.broadcast_to(values.transpose(2, 0, 1), self.sample_shape)
+
+
+def _decoded(folder: Folder, entry: Entry) -> Image.Image:
+    """In mode RGB or L; or F, for 16-bit grey."""
+    content = io.BytesIO(folder.read(entry))
+    try:
+        image: Image.Image = Image.open(content, formats=FORMATS)
+        if image.width * image.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I"):
+            return Image.fromarray(np.asarray(image, np.float32) / 257)
+        mode = "L" if image.mode in ("1", "L", "LA", "F") else "RGB"
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return image.convert(mode)
+    except Image.DecompressionBombError:
+        raise LimitError(f"{folder.where(entry)} has over {MOST_PIXELS:,} pixels.") from None
+    except Exception as error:
+        cause = "it is no image" if "identify" in str(error) else first_line(error)
+        raise DataError(
+            f"{folder.where(entry)} cannot be read: {cause}. Mend or remove it."
+        ) from error

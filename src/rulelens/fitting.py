@@ -1,0 +1,83 @@
+"""The steps that `extract` and `trace` share: holding samples back, and scoring what was found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.describing import described, named
+from rulelens.lens import Route
+from rulelens.networks.fingerprint import fingerprint, made_up_samples
+from rulelens.options import Options
+from rulelens.pool import Pool
+from rulelens.record import Record, package_versions
+from rulelens.rules.matches import matches
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import curve, score, with_stats
+from rulelens.seen import Seen
+
+HELD_BACK_SHARE = 0.1
+# Scores on more samples than this gain no precision that matters, and on fewer have none.
+MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
+WITNESS_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Split:
+    """All the samples, those that the search may see, and those that its rules are scored on."""
+
+    whole: Pool
+    training: Pool
+    unseen: Pool
+
+    @staticmethod
+    def of(whole: Pool, options: Options) -> "Split":
+        classes = whole.observed.classes
+        share = min(HELD_BACK_SHARE, MOST_HELD_BACK / len(whole))
+        # A sample's lot follows from its values, so that tracing holds back the same samples.
+        held = whole.sight.marks.lots(options.seed) < share
+        # A tiny class needs every sample that it has.
+        held &= (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]
+        held &= options.method == "compact" and len(whole) >= FEWEST_TO_HOLD_BACK
+        training = whole.only(np.flatnonzero(~held)) if held.any() else whole
+        return Split(whole, training, whole.only(np.flatnonzero(held)))
+
+    def record(
+        self,
+        found: Sequence[Rule],
+        class_names: tuple[str, ...],
+        feature_names: Sequence[str] | None,
+        options: Options,
+        parent: Record | None = None,
+    ) -> Record:
+        lens, training, unseen = self.whole.lens, self.training.observed, self.unseen.observed
+        features = named(feature_names, self.whole)
+        rules = RuleSet(tuple(found), class_names, lens.route.n_features, features)
+        rules = described(with_stats(rules, training, unseen), self.whole)
+        example = lens.network.example
+        whole_inputs = bool((example == np.round(example)).all())
+        on_training = score(rules, training, "training")
+        held_out = score(rules, unseen, "held back") if unseen else None
+        judged = (self.unseen or self.training).sight
+        return Record(
+            rules=rules,
+            training=on_training,
+            held_out=held_out,
+            curve=curve(rules, unseen or training, held_out or on_training),
+            route=lens.route,
+            options=options,
+            model=fingerprint(lens.network, witnesses(lens.route, whole_inputs)),
+            versions=package_versions(),
+            seen=Seen.of(self.whole.sight.marks),
+            parent=parent,
+            matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
+        )
+
+
+def witnesses(route: Route, whole_inputs: bool) -> np.ndarray:
+    """Made-up samples on which a model shows who it is."""
+    shape = route.wiring.input_shape
+    if route.columns:
+        return route.columns.made_up(made_up_samples(WITNESS_ROWS, shape))
+    return made_up_samples(2, shape, whole_inputs)

@@ -1,0 +1,37 @@
+"""Looking at a network, and deriving the papers' network from it."""
+
+from typing import Any
+
+from rulelens.models import Setup
+from rulelens.networks.cuts import Cut, list_cuts
+from rulelens.networks.staircase import Discretised
+from rulelens.opening import open_model
+from rulelens.options import MOST_STAIRS, whole
+
+
+def layers(model: Any, inputs: Any, **setup: Any) -> list[Cut]:
+    """Every layer of the model, and whether it can be the `cut`. A few samples are enough.
+
+    The keywords are those of `extract` that say how samples reach the model, such as `device`.
+    """
+    opened = open_model(model, inputs, Setup(**setup))
+    return list_cuts(opened.lens.network, opened.trial)
+
+
+def discretise(
+    model: Any,
+    inputs: Any,
+    *,
+    cut: str | None = None,
+    stairs: int = 50,
+    low: float = -5.0,
+    high: float = 5.0,
+    device: str | None = None,
+) -> Discretised:
+    """The papers' network with a staircase at the cut: VDIMLP, or DICON if that is the input.
+
+    The image paper's range is the default; the text paper's is -1 to 1. A few samples are enough.
+    """
+    stairs = whole("stairs", stairs, 2, MOST_STAIRS)
+    lens = open_model(model, inputs, Setup(device)).cut_at(cut)
+    return Discretised(lens.network, stairs, low, high)

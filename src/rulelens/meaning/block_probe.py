@@ -1,0 +1,54 @@
+"""Asking the network which blocks of a large image matter to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.meaning.canvas import within
+from rulelens.meaning.pixels import Pixels
+from rulelens.meaning.responses import MOST_IMAGES, Nudger, pixel_responses
+from rulelens.networks.network import Network
+
+IMAGES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class BlockProbe:
+    """The search's oracle for block means. Those cannot be turned back into an image."""
+
+    network: Network
+    pixels: Pixels
+    features: np.ndarray
+    images: Callable[[np.ndarray], np.ndarray]
+    """The images of some rows."""
+    cheap: bool = False
+
+    def responsive(self) -> np.ndarray:
+        def margins(images: np.ndarray) -> np.ndarray:
+            scores = self.network.forward(images)[1]
+            return scores - scores.mean(1, keepdims=True)
+
+        rows = np.unique(np.linspace(0, len(self.features) - 1, MOST_IMAGES).astype(int))
+        nudger = Nudger(self.pixels.canvas, self.images(rows), margins)
+        varying = np.ptp(self.features, axis=0) > 0
+        return pixel_responses(nudger, self.pixels, varying).any(1) & varying
+
+    def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
+        """Trying each stair would take a pass of the whole network, so all of them count."""
+        return [np.ones(len(steps), bool) for steps in edges]
+
+    def classify(self, features: np.ndarray) -> np.ndarray:
+        return np.full(len(features), -1)
+
+    def moved(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The scores of the given samples, each with one block shifted to a new mean."""
+        shifts, scores = values - self.features[rows, columns], []
+        for start in range(0, len(rows), IMAGES_AT_ONCE):
+            part = slice(start, start + IMAGES_AT_ONCE)
+            images = np.array(self.images(rows[part]), np.float32, order="C")
+            pictures = self.pixels.canvas.pictures(images)
+            for picture, column, shift in zip(pictures, columns[part], shifts[part], strict=True):
+                picture[within(*self.pixels.spot(column))] += shift
+            scores.append(self.network.forward(images)[1])
+        return np.concatenate(scores)

@@ -1,0 +1,214 @@
+"""Which words of a text a hidden feature responds to.
+
+A feature that is the maximum of a convolution's channel is recognised by its behaviour: over many
+texts it rises and falls with that maximum, whatever activation lies between. Each other feature is
+located by blanking words out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rulelens.data.texts import Words
+from rulelens.networks.cuts import body_layers
+from rulelens.networks.network import Network
+from rulelens.rules.feature import Filter
+
+BLANKED_WORDS = 3
+# The channels that correlate best with a feature, and are then tested properly.
+SHORTLIST = 4
+TEXTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class _Convolution:
+    """A layer with one value for each channel and window. Window `j` is `starts[j]:ends[j]`."""
+
+    name: str
+    channels_last: bool
+    starts: np.ndarray
+    ends: np.ndarray
+    first: bool
+    """Whether it reads the words themselves, and reads them alike at every place."""
+
+    def shaped(self, result: np.ndarray) -> np.ndarray:
+        """As (text, channel, window)."""
+        return _maps(result, self.channels_last)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The channel that a feature is the maximum of."""
+
+    convolution: _Convolution
+    channel: int
+    sign: int
+    """-1 where a batch norm or the like turns the channel upside down."""
+    masking: int
+    """Which windows are pooled: all (0), or those that start (1) or end (2) on a word."""
+
+
+@dataclass(frozen=True)
+class Filters:
+    network: Network
+    words: Words
+    texts: np.ndarray
+    """A few hundred, among which every feature varies."""
+
+    def filter(self, feature: int) -> Filter:
+        if source := self._sources.get(feature):
+            found = source.convolution
+            return Filter(int((found.ends - found.starts).max()), exact=found.first)
+        return Filter(BLANKED_WORDS, exact=False)
+
+    def cheap(self, feature: int) -> bool:
+        """Whether locating it takes one pass of the network, and not one for each word."""
+        return feature in self._sources
+
+    def locate(self, texts: np.ndarray, features: Sequence[int]) -> np.ndarray:
+        """For each text and feature, the start and end of the words that it responds to most."""
+        spans = np.zeros((len(texts), len(features), 2), np.int32)
+        pooled = [at for at, feature in enumerate(features) if self.cheap(feature)]
+        others = [at for at, feature in enumerate(features) if not self.cheap(feature)]
+        same = self if texts.shape[1] == self.texts.shape[1] else self._resized(texts.shape[1])
+        for start in range(0, len(texts), TEXTS_AT_ONCE):
+            part = slice(start, start + TEXTS_AT_ONCE)
+            if pooled:
+                sources = [self._sources[features[at]] for at in pooled]
+                spans[part, pooled] = same._winners(texts[part], sources)
+            if others:
+                spans[part, others] = self._blanked(texts[part], [features[at] for at in others])
+        return spans
+
+    def _winners(self, texts: np.ndarray, sources: Sequence[_Source]) -> np.ndarray:
+        known = {found.name: found for found in self._convolutions}
+        names = sorted({source.convolution.name for source in sources})
+        results = dict(zip(names, self.network.results(texts, names), strict=True))
+        spans = []
+        for source in sources:
+            found = known[source.convolution.name]
+            values = source.sign * found.shaped(results[found.name])[:, source.channel]
+            window = np.where(self._pooled(texts, found, source.masking), values, -np.inf).argmax(1)
+            spans.append(np.c_[found.starts[window], found.ends[window]])
+        return np.stack(spans, axis=1)
+
+    def _blanked(self, texts: np.ndarray, features: list[int]) -> np.ndarray:
+        length = texts.shape[1]
+        width = min(BLANKED_WORDS, length)
+        offsets = np.arange(length) - np.arange(length - width + 1)[:, None]
+        blank = self.words.unknown if self.words.padding is None else self.words.padding
+        spans = []
+        for text in texts:
+            masks = (offsets >= 0) & (offsets < width)
+            starts = np.flatnonzero((masks & (text != blank)).any(1))
+            starts = starts if len(starts) else np.zeros(1, int)
+            values = self.network.forward(np.where(masks[starts], blank or 0, text))[0]
+            found = starts[values[:, features].argmin(0)]
+            spans.append(np.c_[found, found + width])
+        return np.array(spans)
+
+    def _pooled(self, texts: np.ndarray, found: _Convolution, masking: int) -> np.ndarray:
+        """Which windows of each text take part in the maximum."""
+        used = texts != self.words.padding
+        edges = (found.starts, found.ends - 1)
+        return used[:, edges[masking - 1]] if masking else np.ones((len(texts), 1), bool)
+
+    def _resized(self, length: int) -> "Filters":
+        columns = np.arange(length) % self.texts.shape[1]
+        return Filters(self.network, self.words, self.texts[:, columns])
+
+    @cached_property
+    def _convolutions(self) -> list[_Convolution]:
+        """Found by changing each word of a text in turn, and seeing which values move."""
+        layers = [layer for layer in body_layers(self.network) if layer.role == "convolution"]
+        names = [layer.name for layer in layers if sum(size > 1 for size in layer.gives or ()) <= 2]
+        common = np.unique(self.texts[self.words.real(self.texts)])
+        if not names or len(common) < 2:
+            return []
+        length, rng = self.texts.shape[1], np.random.default_rng(0)
+        picks = rng.integers(len(common), size=length)
+        base, other = common[picks], common[(picks + 1) % len(common)]
+        trials = np.vstack(
+            [np.where(np.eye(length, dtype=bool), other, base), base, other, np.roll(base, 1)]
+        )
+        results = self.network.results(trials.astype(self.texts.dtype), names)
+        found = (_measured(name, result) for name, result in zip(names, results, strict=True))
+        return [convolution for convolution in found if convolution]
+
+    @cached_property
+    def _sources(self) -> dict[int, _Source]:
+        if not self._convolutions:
+            return {}
+        features = self.network.forward(self.texts)[0]
+        results = self.network.results(self.texts, [found.name for found in self._convolutions])
+        sources: dict[int, _Source] = {}
+        for masking, sign in ((0, 1), (0, -1), (1, 1), (2, 1)):
+            candidates, peaks = [], []
+            for found, result in zip(self._convolutions, results, strict=True):
+                values = sign * found.shaped(result)
+                pooled = self._pooled(self.texts, found, masking)[:, None]
+                peaks.append(np.where(pooled, values, values.min() - 1).max(2))
+                candidates += [_Source(found, at, sign, masking) for at in range(values.shape[1])]
+            for feature, at in _followed(features, np.hstack(peaks)).items():
+                sources.setdefault(feature, candidates[at])
+        return sources
+
+
+def _maps(result: np.ndarray, channels_last: bool) -> np.ndarray:
+    if channels_last:
+        return result.reshape(len(result), -1, result.shape[-1]).swapaxes(1, 2)
+    return result.reshape(len(result), result.shape[1], -1)
+
+
+def _measured(name: str, result: np.ndarray) -> _Convolution | None:
+    """`result` is for: each word changed, none changed, all changed, and the text shifted."""
+    layouts = []
+    for channels_last in (False, True):
+        maps = _maps(result, channels_last)
+        changes, slack = maps[:-3] - maps[-3], 1e-4 * np.abs(maps).max()
+        moved = (np.abs(changes) > slack).any(1)
+        if moved.any(0).sum() > 1:
+            layouts.append((moved.mean(), channels_last, maps, changes, moved, slack))
+    if not layouts:
+        return None
+    # Along the true axis of windows, each word moves only a few.
+    _, channels_last, maps, changes, moved, slack = min(layouts, key=lambda layout: layout[:2])
+    starts, ends = moved.argmax(0), len(moved) - moved[::-1].argmax(0)
+    adds_up = np.allclose(changes.sum(0), maps[-2] - maps[-3], 0, 10 * slack)
+    inner = np.flatnonzero((starts[:-1] > 0) & (ends[1:] < len(moved)))
+    shifts = np.allclose(maps[-1][:, inner + 1], maps[-3][:, inner], 0, 10 * slack)
+    return _Convolution(name, channels_last, starts, ends, bool(adds_up and shifts))
+
+
+def _followed(features: np.ndarray, peaks: np.ndarray) -> dict[int, int]:
+    """For each feature that never falls where some column of `peaks` rises, that column."""
+    centred = peaks - peaks.mean(0)
+    fits = (features - features.mean(0)).T @ (centred / np.linalg.norm(centred, axis=0).clip(1e-30))
+    found = {}
+    for feature in np.flatnonzero(np.ptp(features, axis=0) > 0).tolist():
+        values = features[:, feature]
+        for column in np.argsort(-fits[feature])[:SHORTLIST].tolist():
+            ordered = values[np.argsort(peaks[:, column])]
+            if (np.maximum.accumulate(ordered) - ordered).max() <= 1e-3 * np.ptp(values):
+                found[feature] = column
+                break
+    return found
+
+
+def varied_rows(features: np.ndarray, most: int = 512) -> np.ndarray:
+    """The texts that excite each feature most, and some others."""
+    tops = np.argsort(-features, axis=0, kind="stable")[: max(1, min(3, most // features.shape[1]))]
+    others = np.linspace(0, len(features) - 1, 128).astype(int)
+    return np.unique(np.r_[others, tops.ravel()[: 4 * most]])
+
+
+def made_up_texts(words: Words, length: int, count: int = 384) -> np.ndarray:
+    """Random words, for when no real texts are at hand. Short ones let each feature vary."""
+    rng = np.random.default_rng(0)
+    ids = np.arange(len(words.vocabulary))
+    texts = rng.choice(ids[words.real(ids)], (count, length))
+    if words.padding is not None:
+        texts[np.arange(length) > rng.integers(length, size=(count, 1))] = words.padding
+    return texts

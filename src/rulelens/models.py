@@ -1,0 +1,100 @@
+"""From whatever the user calls a model to a backend that takes what the rules' input is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.columns import Codebook, Columns
+from rulelens.data.reading import Wanted
+from rulelens.errors import DataError, ModelError, first_line
+from rulelens.files import FilePath
+from rulelens.networks import loading
+from rulelens.networks.backend import Backend
+from rulelens.networks.predictor import Predictor, Prepared, transformed
+from rulelens.networks.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How samples reach a model, and how its answers are read. `extract` documents each field."""
+
+    device: str | None = None
+    scaling: Scaling | None = None
+    image_shape: Sequence[int] | None = None
+    vocabulary: Any = None
+    tokenizer: Any = None
+    text_length: int | None = None
+    transformer: Any = None
+    threshold: float | None = None
+    class_names: Sequence[Any] | None = None
+    feature_names: Sequence[str] | None = None
+    columns: Columns | None = None
+    """For a model that takes a table as this schema encodes it."""
+
+    @property
+    def wanted(self) -> Wanted:
+        """What to take from a data file."""
+        return Wanted(
+            texts=self.vocabulary is not None or self.tokenizer is not None, columns=self.columns
+        )
+
+    def completed_by(self, model: Any) -> "Setup":
+        """With what the model knows of itself, as one that rulelens has trained does."""
+        known = getattr(model, "rulelens_defaults", {})
+        unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
+        return replace(self, **{name: known[name] for name in unset if name in known})
+
+
+def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
+    """Open a model file or folder, or build the network in `file.py:function` and load `weights`.
+
+    Formats that can run code when they are loaded need `trust`.
+    """
+    return loading.load_model(source, trust=trust, weights=weights)
+
+
+def load_tokenizer(path: Path) -> Any:
+    """A Hugging Face tokenizer from its tokenizer.json, which holds no code."""
+    file = path / "tokenizer.json" if path.is_dir() else path
+    try:
+        from tokenizers import Tokenizer
+    except ImportError:
+        raise ModelError(
+            "A tokenizer needs an extra: pip install 'rulelens[transformers]'"
+        ) from None
+    try:
+        return Tokenizer.from_file(str(file))
+    except Exception as error:
+        raise ModelError(f"{file} cannot be read as a tokenizer: {first_line(error)}") from error
+
+
+def backend_of(
+    model: Any, codebook: Codebook | None, setup: Setup
+) -> tuple[Backend, Predictor | None]:
+    """The backend; and the predictor inside it, if the model is no network."""
+    predictor = None
+    if loading.is_network(model):
+        backend = loading.open_backend(model, setup.device)
+    else:
+        backend = predictor = Predictor(model, setup.class_names, setup.threshold is not None)
+    if codebook is None:
+        return backend, predictor
+    if setup.transformer is not None:
+        return Prepared(backend, partial(_encoded, setup.transformer, codebook)), predictor
+    if predictor:
+        return Prepared(backend, codebook.decode), predictor
+    if setup.columns is None and (categorical := codebook.columns.categorical):
+        name = codebook.columns.names[next(iter(categorical))]
+        raise DataError(
+            f"Column {name!r} holds no numbers, which a network needs. Leave it out, name it as "
+            "the label, or pass the transformer that encodes the table for the network."
+        )
+    return backend, None
+
+
+def _encoded(transformer: Any, codebook: Codebook, matrix: np.ndarray) -> np.ndarray:
+    return transformed(transformer, codebook.decode(matrix))
