@@ -150,13 +150,18 @@ class Lens:
                 advance(len(batch))
 
     def look(self, samples: Samples, ask_network: bool = True) -> Sight:
-        view, count = self.route.view, len(samples)
-        network = self.network if ask_network or not view else None
+        network = self.network if ask_network or not self.route.view else None
+        batches = self.batches(samples, "Running the network" if network else None)
+        return self.look_at(batches, len(samples), network)
+
+    def look_at(self, batches: Iterator[np.ndarray], count: int, network: Network | None) -> Sight:
+        """The same for conformed batches, which hold `count` samples in all."""
+        view = self.route.view
         width = self.route.n_features + self.route.wiring.n_features * self.route.hidden
         require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
         viewed, hidden, scores = _Matrix(count), _Matrix(count), _Matrix(count)
         marks = []
-        for batch in self.batches(samples, "Running the network" if network else None):
+        for batch in batches:
             if network:
                 at_cut, answers = network.forward(batch)
                 # A score of minus infinity is a probability of zero, and fine.

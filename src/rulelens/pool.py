@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelens.data.samples import Samples
+from rulelens.data.samples import Samples, spread
 from rulelens.lens import Lens, Sight
 from rulelens.meaning.block_probe import BlockProbe
 from rulelens.meaning.filters import Filters, varied_rows
+from rulelens.meaning.moved_images import Mover
 from rulelens.meaning.patterns import Patterns
 from rulelens.meaning.phrases import Winners, winning_spans
 from rulelens.meaning.pixels import Pixels
@@ -20,6 +21,7 @@ from rulelens.seen import Marks
 
 MOST_SAMPLES = 10_000
 MOST_BYTES = 2**26
+TRIAL_IMAGES = 200
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,19 @@ class Pool:
         parts = [view.of(batch) for batch in lens.batches(self.samples)] if view else []
         features = np.concatenate(parts) if view else self.sight.hidden
         return Pool(lens, self.samples, replace(self.sight, features=features), self.labels)
+
+    def moved_copies(self, count: int, seed: int) -> tuple[np.ndarray, Sight]:
+        """So many images, each moved a little: the rows that they come from, and how they look."""
+        canvas, network = self.lens.route.canvas, self.lens.network
+        assert canvas
+        rng = np.random.default_rng([seed, 5])
+        trial = self.inputs(spread(len(self), TRIAL_IMAGES))
+        mover = Mover.suiting(canvas, trial, lambda images: network.forward(images)[1].argmax(1))
+        source = np.sort(np.resize(rng.permutation(len(self)), count))
+        batches = self.lens.batches(_Chosen(self.samples, source), "Labelling moved copies")
+        return source, self.lens.look_at(
+            (mover.moved(batch, rng) for batch in batches), count, network
+        )
 
     def probe(self, seed: int = 0) -> Probe | BlockProbe:
         """Moves the features that rules test. A phrase list has no such probe."""

@@ -13,7 +13,7 @@ from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.report.content import Content, Level, RuleCard, SampleCard
 from rulelens.report.page import render
-from rulelens.report.summary import widest_first
+from rulelens.rules.scores import widest_first
 from rulelens.rules.voting import Case
 
 

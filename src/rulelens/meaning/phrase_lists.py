@@ -11,15 +11,15 @@ from rulelens.meaning.phrases import Winners
 
 LONGEST_PHRASE = 3
 MOST_PHRASES = 1000
-# So many of a phrase's texts must reach the threshold, and in so many of those it must be the
-# cause.
-LEAST_PRECISION, LEAST_CREDIT = 0.7, 0.5
+# A phrase must make reaching the threshold this much surer than it is in any text, and be the
+# winner in this share of its texts that do.
+LEAST_GAIN, LEAST_CREDIT = 0.6, 0.5
 ID_BITS = 21
 
 
 @dataclass(frozen=True)
 class PhraseList:
-    """Phrases that take hidden feature `source` to `threshold`, as ids, the commonest first."""
+    """Phrases that take hidden feature `source` to `threshold`, as ids, the surest first."""
 
     source: int
     threshold: float
@@ -51,7 +51,7 @@ class PhraseLists:
         return ((_holding(texts, known) @ members).toarray() > 0).astype(np.float32)
 
     def span(self, feature: int, text: np.ndarray) -> tuple[int, int] | None:
-        """Where the text holds the list's commonest phrase among those that it does hold."""
+        """Where the text holds the list's surest phrase among those that it does hold."""
         ids = text.tolist()
         places = {
             tuple(ids[at : at + n]): at
@@ -91,7 +91,8 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
         credit = _holding(winners.windows(feature, rows), known).sum(0)
         hits = holding.T @ reached.astype(np.float32)
         located = len(rows) / max(reached.sum(), 1)
-        sure = (hits >= LEAST_PRECISION * totals) & (
+        usual = reached.mean()
+        sure = (hits >= (usual + LEAST_GAIN * (1 - usual)) * totals) & (
             credit >= np.maximum(1, LEAST_CREDIT * located * hits)
         )
         candidates = np.flatnonzero(sure & eligible)
@@ -102,6 +103,8 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
             if free[own].any() and len(chosen) < MOST_PHRASES:
                 free[own] = False
                 chosen.append(at)
+        excess = holding.T @ (winners.features[:, feature] - threshold) / (totals + 10)
+        chosen.sort(key=lambda at: -excess[at])
         if chosen:
             phrases = tuple(map(_phrase, known[chosen].tolist()))
             lists.append(PhraseList(feature, threshold, phrases, tuple(totals[chosen].tolist())))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BAR = 16
-MOST_BARS = 30
+MOST_RULES, MOST_BARS = 6, 30
 STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
 
 
@@ -89,6 +89,11 @@ class Reason(Printable):
         return f"The network says {class_text(self.rules.class_names[self.label])}. {verdict}"
 
     @property
+    def notable(self) -> list[Evidence]:
+        """As much of the evidence as is worth showing. Phrases that a text lacks are left out."""
+        return [item for item in self.evidence if item.span or not self.pieces][:MOST_BARS]
+
+    @property
     def largest(self) -> float:
         return max((abs(item.contribution or 0) for item in self.evidence), default=0) or 1
 
@@ -109,7 +114,7 @@ class Reason(Printable):
         from rulelens.report import figures
 
         shown, label = (
-            self.evidence[:MOST_BARS],
+            self.notable,
             self.prediction if self.label is None else self.label,
         )
         axis = f"contribution to {class_text(self.rules.class_names[label])}"
@@ -140,17 +145,19 @@ class Reason(Printable):
         if self.pieces:
             yield ""
             yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in self.highlighted))
-        for number, rule in zip(self.numbers, self.rules, strict=True):
+        for number, rule in zip(self.numbers[:MOST_RULES], self.rules, strict=False):
             title = "Local rule, made for this sample" if rule.local else f"Rule {number}"
             yield ""
             yield rule_block(self.rules, rule, title)
+        if more := self.numbers[MOST_RULES:]:
+            yield Text(f"\nThese fire as well: {', '.join(map(str, more))}", "dim")
         if self.evidence:
             yield ""
             yield self._evidence()
 
     def _evidence(self) -> RenderableType:
         rows = []
-        for item in self.evidence:
+        for item in self.notable:
             share = item.contribution
             length = round(BAR * abs(share or 0) / self.largest)
             bar = Text("-" * length, "red") if item.against else Text("+" * length, "green")

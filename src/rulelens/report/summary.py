@@ -12,7 +12,7 @@ from rulelens.report.plain import match_as_dict, rule_as_dict, scores_as_dict
 from rulelens.report.terminal import Printable, literal, percent, plural, rule_block, table
 from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Scores
+from rulelens.rules.scores import Scores, widest_first
 
 MOST_CLASSES = 20
 
@@ -95,10 +95,3 @@ class Summary(Printable):
                 f"These rules on the input cannot express {len(failed):,} of the parents: {listed}",
                 "red",
             )
-
-
-def widest_first(rules: RuleSet, count: int | None) -> list[int]:
-    """The numbers of the widest rules. Each class's first comes before any class's second."""
-    firsts = {rule.label: number for number, rule in reversed(list(enumerate(rules)))}
-    order = sorted(range(len(rules)), key=lambda number: firsts[rules[number].label] != number)
-    return sorted(order[:count])

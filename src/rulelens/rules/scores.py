@@ -123,13 +123,22 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     )
 
 
+def widest_first(rules: RuleSet, count: int | None) -> list[int]:
+    """The numbers of the widest rules. Each class's first comes before any class's second."""
+    firsts = {rule.label: number for number, rule in reversed(list(enumerate(rules)))}
+    order = sorted(range(len(rules)), key=lambda number: firsts[rules[number].label] != number)
+    return sorted(order[:count])
+
+
 def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...]:
     """What fewer rules would give. `whole` is what all of them do."""
     points = []
     for count in np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[
         :-1
     ].tolist():
-        decisions = replace(rules, rules=rules.rules[:count]).decide(observed.features)
+        decisions = replace(
+            rules, rules=tuple(rules[at] for at in widest_first(rules, count))
+        ).decide(observed.features)
         fidelity, coverage = (
             (decisions.classes == observed.classes).mean(),
             decisions.fired.any(1).mean(),

@@ -28,9 +28,12 @@ JUDGING_SHARE = 0.15
 RULE_PRICE = 0.085
 # Growth goes on to rules worth a quarter of the price, so that there are some to choose from.
 GROWTH_FLOOR = 0.25
-STRAY = -8
+# When tracing, the worth of a row that the parent does not cover, but that has its class.
+STRAY = -4
 # Rules are dropped a fifth at a time, with a refit in between, so that the rest close the gaps.
 SHRINK = 0.8
+# Shrinking ends after so many sizes that are no better than the best.
+PATIENCE = 2
 # A condition must set right one row in so many, more than one row, and more made-up rows than
 # stand for this much of a real sample.
 ROWS_FOR_A_CONDITION = 15_000
@@ -101,10 +104,21 @@ class Search:
         found = self.workers.map(job, labels.tolist(), "Growing rules")
         return [draft for drafts in found for draft in drafts]
 
-    def cover(self, blank: Draft, own: np.ndarray, least: float, most: int) -> list[Draft]:
-        """Grow rules on the `own` rows that are still free, until they stop paying."""
+    def cover(
+        self,
+        blank: Draft,
+        own: np.ndarray,
+        least: float,
+        most: int,
+        worth: np.ndarray | None = None,
+    ) -> list[Draft]:
+        """Grow rules on the `own` rows that are still free, until they stop paying.
+
+        They start out pure, unless each row's `worth` is given.
+        """
         shaper = self._shaper(blank, np.random.default_rng(self._seed(blank.label, 0)))
-        strict, worth = worth_of(own, WRONG_WHILE_GROWING), worth_of(own)
+        strict = worth_of(own, WRONG_WHILE_GROWING) if worth is None else worth
+        worth = worth_of(own) if worth is None else worth
         free = self.counted.copy()
         drafts: list[Draft] = []
         misses = 0
@@ -124,11 +138,10 @@ class Search:
 
     def follow(self, blank: Draft, covered: np.ndarray, least: float, most: int) -> list[Draft]:
         """Rules for the rows that a parent covers. Each is more right than wrong."""
-        drafts = self.cover(blank, covered, least, most)
         # A stray row of the parent's class spoils no answer, so it costs less than another class's.
         worth = np.where(self.classes == blank.label, worth_of(covered, STRAY), np.int32(2 * WRONG))
         rng = np.random.default_rng(self._seed(blank.label, blank.parent or 0))
-        drafts = self._refitted(drafts, worth, rng)
+        drafts = self._refitted(self.cover(blank, covered, least, most, worth), worth, rng)
         return [draft for draft in drafts if worth[self.grid.cover(draft)].sum() > RIGHT]
 
     def shrink_to(self, drafts: list[Draft], size: int) -> list[Draft]:
@@ -142,19 +155,18 @@ class Search:
     ) -> list[Draft]:
         """The rule set that explains most of the judging rows, less the price of its rules."""
         fewest = len({draft.label for draft in drafts})
-        best, best_merit, setbacks = drafts, -np.inf, 0
+        path: list[list[Draft]] = []
+        merits: list[float] = []
         with task("Choosing rules"):
-            while setbacks < 2:
-                drafts = self.refit(drafts)
-                merit = self.explained(drafts, judges) - price * len(drafts)
-                if merit >= best_merit:
-                    best, best_merit, setbacks = drafts, merit, 0
-                else:
-                    setbacks += 1
+            while not merits or len(merits) - np.argmax(merits) <= PATIENCE:
+                path.append(drafts := self.refit(drafts))
+                merits.append(self.explained(drafts, judges) - price * len(drafts))
                 if len(drafts) <= fewest:
                     break
                 drafts = self.best(drafts, max(fewest, int(SHRINK * len(drafts))))
-        return best
+        # Near the best size the merits differ mostly by chance, so its neighbours have a say.
+        smooth = np.convolve(np.pad(merits, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
+        return path[len(path) - 1 - int(smooth[::-1].argmax())]
 
     def polish(self, drafts: list[Draft]) -> list[Draft]:
         """The last refits. Rules that the others have made needless go."""

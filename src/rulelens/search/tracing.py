@@ -10,6 +10,7 @@ from rulelens.rules.rule import Rule
 from rulelens.search.compact import Search, compact_grid
 from rulelens.search.dimlp import Stairs, candidate_edges, row_groups
 from rulelens.search.grid import Draft, Grid
+from rulelens.search.made_up import Rows
 from rulelens.search.problem import Problem
 from rulelens.search.pruning import needed, prune
 from rulelens.search.shaping import Reach
@@ -19,7 +20,7 @@ from rulelens.workers import Workers
 
 RULES_FOR_A_PARENT = 8
 # A traced rule must cover this share of its parent's samples, and so many, to hold on new ones.
-LEAST_SHARE, LEAST_SAMPLES = 0.02, 5
+LEAST_SHARE, LEAST_SAMPLES = 0.02, 3
 # One pixel says less than one hidden feature, so traced rules may be longer.
 DEFAULT_CONDITIONS = 12
 # An exact tree chooses a split on at most so many rows of each side.
@@ -35,6 +36,10 @@ class Parent:
     allowed: np.ndarray
     """For each feature of the input, whether the parent's features respond to it."""
 
+    @property
+    def blank(self) -> Draft:
+        return Draft(self.label, (), self.index)
+
     def covers(self, count: int) -> np.ndarray:
         covered = np.zeros(count, bool)
         covered[self.rows] = True
@@ -42,44 +47,77 @@ class Parent:
 
 
 def traced_rules(
-    problem: Problem, parents: list[Parent], options: Options, most: int | None, workers: Workers
+    problem: Problem,
+    rows: Rows,
+    parents: list[Parent],
+    options: Options,
+    most: int | None,
+    workers: Workers,
 ) -> list[Rule]:
     """Rules on the problem's features for each parent; at most `most` in all, if that is given."""
     parents = [parent for parent in parents if len(parent.rows) and parent.allowed.any()]
     if not parents:
         return []
     usable = np.flatnonzero(np.any([parent.allowed for parent in parents], axis=0))
-    method = _exact if options.method == "dimlp" else _compact
-    return method(problem, usable, parents, options, most, workers)
+    problem = replace(problem, allowed=usable)
+    if options.method == "dimlp":
+        return _exact(problem, parents, options, most, workers)
+    return _compact(problem, rows, parents, options, most, workers)
 
 
 def _compact(
-    problem: Problem, usable: np.ndarray, parents: list[Parent], options: Options,
+    problem: Problem, rows: Rows, parents: list[Parent], options: Options,
     most: int | None, workers: Workers,
 ) -> list[Rule]:  # fmt: skip
-    grid = compact_grid(problem.features, usable, problem.classes, workers)
+    usable, copies = problem.usable, len(rows.classes) / len(problem.classes)
+    grid = compact_grid(rows.features, usable, rows.classes, workers)
     options = replace(options, max_conditions=options.max_conditions or DEFAULT_CONDITIONS)
-    reaches = {parent.index: Reach.within(parent.allowed[usable]) for parent in parents}
-    search = Search(grid, problem.classes, options, workers, np.ones(len(grid), bool), 1, reaches)  # type: ignore[arg-type]
-    each = max(RULES_FOR_A_PARENT, 2 * (most or 0) // len(parents))
+    reaches: dict[int | None, Reach] = {
+        parent.index: Reach.within(parent.allowed[usable]) for parent in parents
+    }
+    search = Search(grid, rows.classes, options, workers, np.ones(len(grid), bool), copies, reaches)
 
     def job(parent: Parent) -> list[Draft]:
-        least = max(LEAST_SAMPLES, LEAST_SHARE * len(parent.rows) * RULES_FOR_A_PARENT / each)
-        return search.follow(
-            Draft(parent.label, (), parent.index), parent.covers(len(grid)), least, each
-        )
+        least = max(LEAST_SAMPLES * copies, LEAST_SHARE * len(parent.rows))
+        return search.follow(parent.blank, parent.covers(len(grid)), least, RULES_FOR_A_PARENT)
 
     drafts = [draft for found in workers.map(job, parents, "Tracing rules") for draft in found]
-    if most and len(drafts) > most:
-        drafts = search.polish(search.shrink_to(drafts, most))
-    return Placer(problem, grid, problem.features).rules(drafts, workers)
+    if most:
+        drafts = search.refit(drafts)
+        drafts += _filling(search, drafts, parents, max(1, 2 * most // len(parents)))
+        drafts = search.polish(search.shrink_to(search.refit(drafts), most))
+    return Placer(problem, grid, rows.features).rules(drafts, workers)
+
+
+def _filling(search: Search, drafts: list[Draft], parents: list[Parent], each: int) -> list[Draft]:
+    """Further rules for each parent's samples that no rule of their class covers yet."""
+
+    def job(label: int) -> list[Draft]:
+        own = search.classes == label
+        free = own.copy()
+        for draft in drafts:
+            free &= draft.label != label or ~search.grid.cover(draft)
+        found = []
+        for parent in (parent for parent in parents if parent.label == label):
+            wanted = free & parent.covers(len(own))
+            for draft in replace(search, counted=wanted | ~own).cover(
+                parent.blank, own, search.copies, each
+            ):
+                free &= ~search.grid.cover(draft)
+                found.append(draft)
+        return found
+
+    found = search.workers.map(
+        job, sorted({parent.label for parent in parents}), "Filling the gaps"
+    )
+    return [draft for own in found for draft in own]
 
 
 def _exact(
-    problem: Problem, usable: np.ndarray, parents: list[Parent], options: Options,
+    problem: Problem, parents: list[Parent], options: Options,
     most: int | None, workers: Workers,
 ) -> list[Rule]:  # fmt: skip
-    values, alone = problem.features, Workers(1)
+    values, usable, alone = problem.features, problem.usable, Workers(1)
     stairs = Stairs.build(
         values, usable, candidate_edges(problem, usable, options.stairs), None, workers
     )
