@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulelens.errors import PreprocessingWarning, RulelensError
+    from rulelens.data.dataset import Dataset
+    from rulelens.data.reading import read
+    from rulelens.errors import PreprocessingWarning, RulelensError, TruncationWarning
     from rulelens.estimator import RuleClassifier
     from rulelens.explanation import Explanation
     from rulelens.extraction import extract
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Case": "rules.voting",
     "Condition": "rules.condition",
+    "Dataset": "data.dataset",
     "Explanation": "explanation",
     "PreprocessingWarning": "errors",
     "Reason": "report.reason",
@@ -32,16 +35,18 @@ _HOMES = {
     "RulelensError": "errors",
     "Scaling": "networks.scaling",
     "Scores": "rules.scores",
+    "TruncationWarning": "errors",
     "discretise": "inspection",
     "extract": "extraction",
     "layers": "inspection",
     "load": "reopening",
     "load_model": "models",
+    "read": "data.reading",
 }
 __all__ = [
-    "Case", "Condition", "Explanation", "PreprocessingWarning", "Reason", "Rule", "RuleClassifier",
-    "RuleSet", "RulelensError", "Scaling", "Scores", "discretise", "extract", "layers", "load",
-    "load_model",
+    "Case", "Condition", "Dataset", "Explanation", "PreprocessingWarning", "Reason", "Rule",
+    "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores", "TruncationWarning",
+    "discretise", "extract", "layers", "load", "load_model", "read",
 ]  # fmt: skip
 
 

@@ -59,7 +59,8 @@ class Gallery:
         weakest = order[values[order] <= values[order[-min(count, len(order))]]]
         rows = np.r_[order[:count], weakest[spread(len(weakest), count)]]
         images = self.pool.inputs(rows)
-        regions = self.pool.patterns.regions(feature, images)
+        # Where a pattern is absent it has no peak, so those images are cropped like the others.
+        regions = 2 * self.pool.patterns.regions(feature, images[: len(rows) // 2])
         pictures = self.canvas.pictures(images)
         found = [self._shades.bytes(p[within(r)]) for p, r in zip(pictures, regions, strict=True)]
         return found[: len(found) // 2], found[len(found) // 2 :]

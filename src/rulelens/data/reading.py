@@ -37,6 +37,22 @@ class Wanted:
     """Columns that the model does not take, such as an id."""
 
 
+def read(
+    source: FilePath,
+    *,
+    label: str | None = None,
+    texts: bool = False,
+    text_column: str | None = None,
+) -> Dataset:
+    """Samples and any labels from a file or folder, as the command line reads them.
+
+    `extract` and an explanation's methods take the result in place of samples and labels.
+    """
+    return read_dataset(
+        source, Wanted(label, texts=texts or bool(text_column), text_column=text_column)
+    )
+
+
 def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     if isinstance(inputs, str | os.PathLike):
         return read_dataset(inputs, wanted)

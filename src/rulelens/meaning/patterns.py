@@ -152,7 +152,7 @@ class Patterns:
 
         shape = found.read(self.network, self.images[:2]).shape[1:]
         joined = []
-        for profile in Nudger(self.canvas, self.images[:4], lines).profiles():
+        for profile in Nudger(self.canvas, self.images[:2], lines).profiles():
             cells = profile.reshape(len(profile), *shape).mean(1)
             joined.append(np.hstack([cells.mean(2), cells.mean(1)]))
         return joined[0], joined[1]
