@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test check fix
+.PHONY: install demo test check fix wheel-test
 
 install: $(INSTALLED)
 
@@ -22,6 +22,13 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Runs the demo from the built wheel, outside the checkout, on the environment's dependencies.
+wheel-test: install
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(BIN)/pip install --quiet --no-deps --target "$$place/site" .; \
+	cd "$$place"; PYTHONPATH=site "$(CURDIR)/$(BIN)/python" site/bin/rulelens demo >/dev/null; \
+	test -s rulelens-demo/report.html
 
 fix: install
 	$(BIN)/ruff check --fix-only --quiet .

@@ -13,6 +13,7 @@ from tests import zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+os.environ.setdefault("KERAS_BACKEND", "torch")
 # The models are tiny, and threads would only wait for each other.
 torch.set_num_threads(1)
 

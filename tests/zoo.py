@@ -154,3 +154,10 @@ def save_onnx(model, x, path, fixed_batch=False):
         example = (torch.tensor(x[:1]),)
         torch.onnx.export(model, example, path, input_names=["x"], dynamic_axes=axes, dynamo=False)
     return path
+
+
+class Moving(nn.Module):
+    """Takes channels-last images."""
+
+    def forward(self, x):
+        return x.permute(0, 3, 1, 2)

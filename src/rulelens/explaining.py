@@ -102,6 +102,7 @@ def _contributions(fired: RuleSet, sample: Pool) -> list[float | None]:
 
     For a hidden feature that value is zero, so with a linear head this is the feature times its
     weight: equation 12 of the text paper. A phrase list counts as the feature that it came from.
+    For a column or a pixel, the score is taken relative to the mean of all classes' scores.
     """
     lens, sight, view = sample.lens, sample.sight, sample.lens.route.view
     tested = np.array(fired.tested, np.int64)
@@ -113,6 +114,8 @@ def _contributions(fired: RuleSet, sample: Pool) -> list[float | None]:
         moved = Probe(lens.network, sight.hidden, sight.scores).moved(0 * tested, sources, typical)
     else:
         moved = sample.probe().moved(0 * tested, tested, typical)
-    winner = sight.classes[0]
-    drops = sight.scores[0, winner] - moved[:, winner]
+    changes = sight.scores[0] - moved
+    if view and not isinstance(view, PhraseLists):
+        changes -= changes.mean(1, keepdims=True)
+    drops = changes[:, sight.classes[0]]
     return [float(drop) if np.isfinite(drop) else None for drop in drops]

@@ -91,7 +91,7 @@ def backend_of(
         name = codebook.columns.names[next(iter(categorical))]
         raise DataError(
             f"Column {name!r} holds no numbers, which a network needs. Leave it out, name it as "
-            "the label, or pass the transformer that encodes the table for the network."
+            "the label, or give the transformer that encodes the table. Texts need a vocabulary."
         )
     return backend, None
 

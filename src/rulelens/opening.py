@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.columns import Codebook, Columns, aligned, as_frame, frame_of_array, is_frame
+from rulelens.data.columns import (
+    Codebook,
+    Columns,
+    aligned,
+    as_frame,
+    frame_of_array,
+    is_frame,
+    is_nameless,
+)
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples, spread
 from rulelens.data.texts import Words, as_texts
@@ -115,6 +123,10 @@ def _codebook(model: Any, table: Any, setup: Setup) -> Codebook | None:
         frame = as_frame(table)
         if known is not None:
             frame = aligned(frame, list(known)).set_axis(known, axis=1)
+        elif is_nameless(map(str, frame.columns)) and is_network(reader):
+            names = setup.feature_names
+            fits = names is not None and len(names) == frame.shape[1]
+            frame = frame.set_axis(names, axis=1) if fits else frame
         named = known is not None or not hasattr(reader, "n_features_in_")
         columns = Columns.of(frame)
         return Codebook(columns if named else replace(columns, as_array=True))

@@ -88,11 +88,11 @@ def _samples(record: Record, pool: Pool, shown: Pool, count: int) -> tuple[Sampl
     decisions = rules.decide(observed.features)
     cases, same, labels = decisions.cases, decisions.classes == observed.classes, observed.labels
     groups = {
-        "The rules explain the network's answer": (cases == Case.AGREE) & same,
-        "The network is wrong": np.zeros(len(same), bool)
+        "The rules explain the model's answer": (cases == Case.AGREE) & same,
+        "The model is wrong": np.zeros(len(same), bool)
         if labels is None
         else labels != observed.classes,
-        "The rules contradict the network": (cases == Case.AGREE) & ~same,
+        "The rules contradict the model": (cases == Case.AGREE) & ~same,
         "The rules conflict": cases == Case.CONFLICT,
         "No rule fires": cases == Case.NONE,
     }
@@ -115,7 +115,7 @@ def _level(record: Record) -> Level:
         subject = "lists of phrases" if view else "kinds of phrase"
     else:
         subject = (
-            "columns" if view else "patterns" if route.canvas else "the network's inner features"
+            "columns" if view else "patterns" if route.canvas else "the model's inner features"
         )
     return Level(subject, record.rules, record.held_out or record.training, record.curve)
 

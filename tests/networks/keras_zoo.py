@@ -1,9 +1,5 @@
 """Tiny Keras models in each of Keras's styles. All take `IMAGES`, and their head begins at `fc`."""
 
-import os
-
-os.environ.setdefault("KERAS_BACKEND", "torch")
-
 import keras
 import numpy as np
 from keras import layers

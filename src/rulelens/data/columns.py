@@ -130,7 +130,7 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
         if np.ndim(table) != 2:
             raise DataError("A table must be a DataFrame, or an array with one sample in each row.")
     frame = (as_frame(table) if is_frame(table) else pd.DataFrame(table)).rename(columns=str)
-    by_place = _nameless(frame.columns) or _nameless(names)
+    by_place = is_nameless(frame.columns) or is_nameless(names)
     if set(names) <= set(frame.columns) or not by_place:
         return frame[[find_column(frame, name) for name in names]]
     if frame.shape[1] != len(names):
@@ -141,7 +141,7 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
     return frame
 
 
-def _nameless(names: Iterable[str]) -> bool:
+def is_nameless(names: Iterable[str]) -> bool:
     return all(re.fullmatch(r"(feature |column )?\d+", name) for name in names)
 
 

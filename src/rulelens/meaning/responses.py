@@ -46,7 +46,7 @@ class Nudger:
                     some = parts[start : start + size]
                     changed = np.repeat(image[None], len(some), axis=0)
                     for picture, part in zip(self.canvas.pictures(changed), some, strict=True):
-                        picture[part] = low if picture[part].mean() > low / 2 + high / 2 else high
+                        picture[part] = np.where(picture[part] > low / 2 + high / 2, low, high)
                     change = np.abs(np.nan_to_num(self.measure(changed) - usual))
                     np.maximum(found[start : start + size], change, out=found[start : start + size])
                     advance(len(some))

@@ -67,7 +67,10 @@ class Predictor(Backend):
                     f"The model gives numbers that are no probabilities, as in regression. {SCOPE} "
                     "Return the class, a probability, or a score for each class."
                 )
-            return Run({"": Output(answers)})
+            if answers.size > len(answers):
+                return Run({"": Output(answers)})
+            chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
+            return Run({"": Output(np.log(chance / (1 - chance)), unsquashed=True)})
         chosen, rows = self._indices(answers.ravel()), np.arange(len(answers))
         scores = self._scores(inputs, len(answers))
         behind = scores.argmax(1) != chosen

@@ -86,7 +86,7 @@ class Reason(Printable):
         }[self.case]
         if self.label is None:
             return verdict
-        return f"The network says {class_text(self.rules.class_names[self.label])}. {verdict}"
+        return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
 
     @property
     def notable(self) -> list[Evidence]:
