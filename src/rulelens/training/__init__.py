@@ -1,0 +1,1 @@
+"""The papers' networks: building, training, saving and opening them."""

@@ -1,0 +1,97 @@
+"""The papers' networks, each as its named layers in order. Saved weights depend on these names."""
+
+import torch
+from torch import Tensor, nn
+
+from rulelens.training.blueprint import Blueprint
+from rulelens.training.dimlp import Dimlps, Snap, Vote
+from rulelens.training.preparing import Expand, Resize, Standardise
+
+Layers = dict[str, nn.Module]
+
+ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
+MAPS, KERNEL, IMAGE_DROPOUT = 32, 5, 0.3
+PHRASE_WIDTHS, FILTERS, TEXT_DROPOUT = (1, 2, 3), 40, 0.2
+
+
+def build_layers(blueprint: Blueprint) -> Layers:
+    builders = {"mlp": _mlp, "dimlp": _dimlp, "image-cnn": _image_cnn, "text-cnn": _text_cnn}
+    return builders[blueprint.network](blueprint)
+
+
+class Phrases(nn.Module):
+    """The strongest response of each filter to any phrase of a text."""
+
+    def __init__(self, vector_size: int) -> None:
+        super().__init__()
+        self.filters = nn.ModuleList(
+            nn.Conv1d(vector_size, FILTERS, width) for width in PHRASE_WIDTHS
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        by_channel = vectors.transpose(1, 2).contiguous()
+        return torch.cat([bank(by_channel).tanh().amax(2) for bank in self.filters], 1)
+
+
+def _text_cnn(blueprint: Blueprint) -> Layers:
+    words = len(blueprint.intake.vocabulary)
+    return {
+        "embedding": nn.Embedding(words, blueprint.vector_size, padding_idx=0),
+        "phrases": Phrases(blueprint.vector_size),
+        **_dense(len(PHRASE_WIDTHS) * FILTERS, blueprint, TEXT_DROPOUT),
+    }
+
+
+def _image_cnn(blueprint: Blueprint) -> Layers:
+    intake = blueprint.intake
+    assert intake.resized
+    height, width = intake.resized
+    for _ in range(2):
+        height, width = (height - KERNEL + 1) // 2, (width - KERNEL + 1) // 2
+    # Pooling before the ReLU gives the same values as after it, for a quarter of the work.
+    return {
+        "resize": Resize(intake.resized),
+        "standardise": Standardise(intake),
+        "convolution1": nn.Conv2d(intake.shape[0], MAPS, KERNEL),
+        "pool1": nn.MaxPool2d(2),
+        "relu1": nn.ReLU(),
+        "convolution2": nn.Conv2d(MAPS, MAPS, KERNEL, groups=MAPS),
+        "pool2": nn.MaxPool2d(2),
+        "relu2": nn.ReLU(),
+        "flatten": nn.Flatten(),
+        **_dense(MAPS * height * width, blueprint, IMAGE_DROPOUT),
+    }
+
+
+def _mlp(blueprint: Blueprint) -> Layers:
+    layers, width = _as_columns(blueprint)
+    return layers | _dense(width, blueprint)
+
+
+def _dimlp(blueprint: Blueprint) -> Layers:
+    layers, width = _as_columns(blueprint)
+    widths = [width, *blueprint.hidden, len(blueprint.class_names)]
+    members = Dimlps(widths, blueprint.members, blueprint.stairs)
+    return {"snap": Snap(), **layers, "members": members, "vote": Vote()}
+
+
+def _as_columns(blueprint: Blueprint) -> tuple[Layers, int]:
+    """The layers that turn a sample into one row of standardised numbers, and its width."""
+    intake = blueprint.intake
+    layers: Layers = {"standardise": Standardise(intake)}
+    if intake.is_image:
+        return layers | {"flatten": nn.Flatten()}, intake.size
+    expand = Expand(intake)
+    return layers | {"expand": expand}, expand.width
+
+
+def _dense(takes: int, blueprint: Blueprint, dropout: float = 0) -> Layers:
+    layers: Layers = {}
+    for depth, gives in enumerate([*blueprint.hidden, 0], 1):
+        if dropout:
+            layers[f"dropout{depth}"] = nn.Dropout(dropout)
+        if gives:
+            layers[f"hidden{depth}"] = nn.Linear(takes, gives)
+            layers[f"activation{depth}"] = ACTIVATIONS[blueprint.activation]()
+            takes = gives
+    return layers | {"output": nn.Linear(takes, len(blueprint.class_names))}

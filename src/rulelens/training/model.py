@@ -1,0 +1,64 @@
+"""What `train` returns, and what a model folder holds."""
+
+from typing import Any
+
+import numpy as np
+
+from rulelens.files import FilePath
+from rulelens.networks.scaling import Scaling
+from rulelens.training.blueprint import Outcome
+from rulelens.training.intake import conformed
+from rulelens.training.network import Layered
+from rulelens.training.storage import Manifest, write_folder
+
+
+class TrainedModel(Layered):
+    """A `torch.nn.Module` that also knows its classes, and how to read its kind of samples."""
+
+    outcome: Outcome
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.blueprint.class_names
+
+    @property
+    def rulelens_defaults(self) -> dict[str, Any]:
+        """What `extract` and the commands would otherwise have to be told."""
+        intake = self.blueprint.intake
+        defaults: dict[str, Any] = {"class_names": list(self.class_names)}
+        if intake.vocabulary:
+            defaults |= {"vocabulary": list(intake.vocabulary), "text_length": intake.shape[0]}
+        if intake.is_image:
+            defaults["image_shape"] = intake.shape
+        if intake.from_bytes:
+            defaults["scaling"] = Scaling()
+        return defaults
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """The class index of each sample, in any form that `train` takes."""
+        samples = conformed(inputs, self.blueprint.intake).to(next(self.parameters()).device)
+        return self.eval().scores(samples).argmax(1).cpu().numpy()
+
+    def save(self, folder: FilePath) -> None:
+        """Write the model folder. A model that is already there is replaced; other files stay."""
+        write_folder(folder, Manifest(self.blueprint, self.outcome), self.state_dict())
+
+    def summary(self) -> str:
+        """The network and its accuracy, in a few lines."""
+        blueprint, outcome = self.blueprint, self.outcome
+        name: str = blueprint.network
+        if blueprint.members > 1:
+            name = f"ensemble of {blueprint.members} {name}s"
+        weights = sum(tensor.numel() for tensor in self.parameters())
+        lines = [
+            f"Network   {name}, {weights:,} weights, {len(self.class_names)} classes",
+            f"Epochs    {outcome.epochs:,}",
+            f"Accuracy  {outcome.training_accuracy:.1%} on {outcome.training_samples:,} "
+            "training samples",
+        ]
+        if outcome.tuning_accuracy is not None:
+            lines.append(
+                f"          {outcome.tuning_accuracy:.1%} on {outcome.tuning_samples:,} "
+                "tuning samples, which chose when to stop"
+            )
+        return "\n".join(lines)
