@@ -122,7 +122,11 @@ def _epochs(network: Layered, lesson: Lesson, recipe: Recipe) -> Iterator[Layere
 
 def _loss(network: Layered, lesson: Lesson, rows: Tensor, recipe: Recipe) -> Tensor:
     batch = lesson.training[rows]
-    inputs = augmented(batch.inputs, recipe.augment) if recipe.augment else batch.inputs
+    inputs = batch.inputs
+    if recipe.augment:
+        # Moving an image also blurs it, so half stay as sharp as those that will be classified.
+        half = len(inputs) // 2
+        inputs = torch.cat([inputs[:half], augmented(inputs[half:], recipe.augment)])
     scores = network.member_scores(inputs).transpose(1, 2)
     labels = batch.labels[:, None].expand(-1, scores.shape[2])
     losses = functional.cross_entropy(scores, labels, reduction="none")
