@@ -6,20 +6,21 @@ from typing import Any
 
 import torch
 
+from rulelens.data.reading import Wanted
 from rulelens.files import FilePath
 from rulelens.progress import showing_progress
 from rulelens.training.course import trained
 from rulelens.training.design import choose_network, design, gather
-from rulelens.training.folder import read_model_folder
 from rulelens.training.loop import Examples, Lesson
 from rulelens.training.model import TrainedModel
 from rulelens.training.recipe import Activation, Augmentation, Ensemble, Network, Recipe
+from rulelens.training.sources import training_set
 from rulelens.training.targets import read_classes, tuning_mask
 
 
 def train(
     inputs: Any,
-    labels: Any,
+    labels: Any = None,
     *,
     network: Network | None = None,
     hidden: Sequence[int] | None = None,
@@ -43,8 +44,8 @@ def train(
     """One of the papers' networks, trained on the CPU. Pass it to `extract`, or `save` it.
 
     Args:
-        inputs: A matrix, a DataFrame, images in any layout, or a list of texts.
-        labels: Class names, class indices or one-hot rows.
+        inputs: A matrix, a DataFrame, images in any layout, a list of texts, or a path.
+        labels: Class names, class indices or one-hot rows. A path may bring its own.
         network: "mlp", "dimlp", "image-cnn" or "text-cnn". By default, the one for the inputs.
         hidden: The width of each hidden dense layer.
         activation: Of the MLP: "relu" (the default), "sigmoid" or "tanh".
@@ -67,6 +68,9 @@ def train(
         network, hidden, activation, ensemble, members, stairs, augment, image_size, vectors,
         epochs, patience, stop_at, learning_rate, seed,
     )  # fmt: skip
+    texts = network == "text-cnn" or vectors is not None or vocabulary is not None
+    dataset = training_set(inputs, Wanted(texts=texts))
+    inputs, labels = dataset.inputs, dataset.labels if labels is None else labels
     recipe = replace(recipe, network=choose_network(inputs, vocabulary, recipe))
     names, classes = read_classes(labels, len(inputs), class_names)
     aside = torch.from_numpy(tuning_mask(tuning, classes, recipe.seed))
@@ -75,8 +79,3 @@ def train(
         examples = Examples(material.samples, torch.from_numpy(classes))
         lesson = Lesson(examples[~aside], examples[aside])
         return trained(design(material, names, recipe), lesson, material.vectors, recipe)
-
-
-def load_model(folder: FilePath) -> TrainedModel:
-    """Open the folder that `rulelens train` or `TrainedModel.save` wrote. It holds no code."""
-    return read_model_folder(folder)

@@ -5,12 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from rulelens.cli import arguments as shared
-from rulelens.cli.arguments import DATA, OUTPUT
+from rulelens.cli.arguments import DATA, OUTPUT, option
 from rulelens.cli.output import require_free, show_json, tell
-from rulelens.errors import DataError, OptionError
+from rulelens.errors import OptionError
 
 NETWORK, TRAINING = "Network", "Training"
 
@@ -38,58 +36,59 @@ class Augmentation(StrEnum):
     turn = "turn"
 
 
-def _of_network(text: str) -> Any:
-    return Option(help=text, rich_help_panel=NETWORK)
-
-
-def _of_training(text: str) -> Any:
-    return Option(help=text, rich_help_panel=TRAINING)
-
-
 def train(
     data: shared.DataFile,
-    out: Annotated[
-        Path, Option("--out", "-o", help="The folder for the model.", rich_help_panel=OUTPUT)
-    ],
+    out: Annotated[Path, option(OUTPUT, "The folder for the model.", "--out", "-o")],
     label: shared.Label = None,
+    text_column: shared.TextColumn = None,
+    drop: shared.Drop = None,
     class_names: Annotated[
-        str | None,
-        Option(help="Names for labels that are indices: a,b,c or a file.", rich_help_panel=DATA),
+        str | None, option(DATA, "A list with commas, or a file with one a line.")
     ] = None,
-    network: Annotated[Network | None, _of_network("By default, the one for the data.")] = None,
-    hidden: Annotated[str | None, _of_network("Widths of the dense layers, as in 64,32.")] = None,
-    activation: Annotated[Activation | None, _of_network("Of the MLP; relu by default.")] = None,
-    ensemble: Annotated[Ensemble | None, _of_network("Train several DIMLPs.")] = None,
-    members: Annotated[int | None, _of_network("By default 25 bagged, or 3 arced.")] = None,
-    stairs: Annotated[int | None, _of_network("In a DIMLP's staircase; 50 by default.")] = None,
-    image_size: Annotated[int | None, _of_network("The CNN's longer side; 28 by default.")] = None,
-    vectors: Annotated[Path | None, _of_network("A GloVe or word2vec text file.")] = None,
+    network: Annotated[Network | None, option(NETWORK, "By default, the one for the data.")] = None,
+    hidden: Annotated[
+        str | None, option(NETWORK, "Widths of the dense layers, as in 64,32.")
+    ] = None,
+    activation: Annotated[
+        Activation | None, option(NETWORK, "Of the MLP; relu by default.")
+    ] = None,
+    ensemble: Annotated[Ensemble | None, option(NETWORK, "Train several DIMLPs.")] = None,
+    members: Annotated[int | None, option(NETWORK, "By default 25 bagged, or 3 arced.")] = None,
+    stairs: Annotated[int | None, option(NETWORK, "In a DIMLP's staircase; 50 by default.")] = None,
+    image_size: Annotated[
+        int | None, option(NETWORK, "The CNN's longer side; 28 by default.")
+    ] = None,
+    vectors: Annotated[Path | None, option(NETWORK, "A GloVe or word2vec text file.")] = None,
     augment: Annotated[
-        Augmentation | None, _of_training("Shift images a little, or also turn and mirror them.")
+        Augmentation | None,
+        option(TRAINING, "Shift images a little, or also turn and mirror them."),
     ] = None,
-    tuning: Annotated[float, _of_training("The share of samples that decides when to stop.")] = 0.1,
-    epochs: Annotated[int | None, _of_training("The most passes; 500 by default.")] = None,
-    patience: Annotated[int | None, _of_training("Epochs to wait for a better score.")] = None,
-    stop_at: Annotated[float | None, _of_training("Stop at this training accuracy.")] = None,
-    learning_rate: Annotated[float | None, _of_training("By default, the network's own.")] = None,
-    seed: Annotated[int, _of_training("The same seed gives the same model.")] = 0,
+    tuning: Annotated[
+        float, option(TRAINING, "The share of samples that decides when to stop: 0.1.")
+    ] = 0.1,
+    epochs: Annotated[int | None, option(TRAINING, "The most passes; 500 by default.")] = None,
+    patience: Annotated[int | None, option(TRAINING, "Epochs to wait for a better score.")] = None,
+    stop_at: Annotated[float | None, option(TRAINING, "Stop at this training accuracy.")] = None,
+    learning_rate: Annotated[
+        float | None, option(TRAINING, "By default, the network's own.")
+    ] = None,
+    seed: Annotated[int, option(TRAINING, "The same seed gives the same model.")] = 0,
     overwrite: shared.Overwrite = False,
     json: shared.Json = False,
 ) -> None:
     """Train a network on labelled samples, and save it as a folder that is a MODEL."""
     require_free([out / "model.json"], overwrite)
     from rulelens import trainer
-    from rulelens.data.reading import Wanted, read_dataset
+    from rulelens.data.reading import Wanted
+    from rulelens.training.sources import training_set
 
     choices: dict[str, Any] = {
         "network": network, "activation": activation, "ensemble": ensemble, "augment": augment,
     }  # fmt: skip
-    dataset = read_dataset(data, Wanted(label))
-    if dataset.labels is None:
-        raise DataError(f"Training needs labels, and {data} has none. Name them with --label.")
+    texts = network is Network.text_cnn or vectors is not None
+    wanted = Wanted(label, texts=texts, text_column=text_column, drop=tuple(drop or ()))
     model = trainer.train(
-        dataset.inputs,
-        dataset.labels,
+        training_set(data, wanted),
         **{name: choice.value for name, choice in choices.items() if choice},
         hidden=_widths(hidden),
         members=members,

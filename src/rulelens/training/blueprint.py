@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pydantic
 
+from rulelens.data.columns import Columns
 from rulelens.training.recipe import MOST_MEMBERS, MOST_STAIRS, SMALLEST_SIDE, Activation, Network
 
 STRICT = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
@@ -24,14 +25,19 @@ class Intake:
     """Whether the images were bytes. The network takes them divided by 255."""
     vocabulary: tuple[str, ...] = ()
     """The word of each token id. Id 0 is padding."""
-    categories: tuple[tuple[int, int], ...] = ()
-    """Each column of category codes, with its number of categories."""
+    columns: Columns | None = None
+    """Those of a table. The network takes the matrix that they encode it as."""
     gaps: tuple[int, ...] = ()
     """The columns of numbers in which some training values were missing."""
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def categories(self) -> dict[int, int]:
+        """For each column of category codes, the number of categories."""
+        return self.columns.categorical if self.columns else {}
 
     @property
     def is_image(self) -> bool:
@@ -65,7 +71,7 @@ class Blueprint:
             raise ValueError("the size of the images does not suit the network")
         if not (1 <= self.members <= MOST_MEMBERS and 2 <= self.stairs <= MOST_STAIRS):
             raise ValueError("the number of members or stairs is out of range")
-        marked = [column for column, _ in self.intake.categories] + list(self.intake.gaps)
+        marked = [*self.intake.categories, *self.intake.gaps]
         if not all(0 <= column < self.intake.size for column in marked):
             raise ValueError("a column of categories or gaps is not among the inputs")
 

@@ -11,8 +11,7 @@ from rulelens.training.loop import Lesson, fit
 from rulelens.training.model import TrainedModel
 from rulelens.training.preparing import Standardise
 from rulelens.training.recipe import Recipe
-
-Vectors = dict[str, np.ndarray]
+from rulelens.training.vocabulary import Vectors
 
 # A weight, its gradient, Adam's two moments, the running mean and the best so far.
 BYTES_FOR_A_WEIGHT = 24

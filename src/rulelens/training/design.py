@@ -8,13 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rulelens.data.columns import Columns, is_frame
 from rulelens.data.samples import as_samples
+from rulelens.data.texts import as_texts
 from rulelens.errors import DataError, OptionError
 from rulelens.training.blueprint import Blueprint, Intake
 from rulelens.training.intake import channels_first, conformed
 from rulelens.training.layers import PHRASE_WIDTHS
 from rulelens.training.recipe import SMALLEST_SIDE, Network, Recipe
-from rulelens.training.vectors import read_vectors
+from rulelens.training.vocabulary import Vectors, given_words, words_of
 
 PAPER_SIDE, LARGEST_KEPT_SIDE = 28, 32
 MEMBERS = {None: 1, "bagging": 25, "arcing": 3}
@@ -27,16 +29,16 @@ class Material:
 
     intake: Intake
     samples: Tensor
-    vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    vectors: Vectors = field(default_factory=dict)
 
 
 def choose_network(inputs: Any, vocabulary: Sequence[str] | None, recipe: Recipe) -> Network:
     """The network that was asked for, or else the papers' own for this kind of samples."""
     fitting: list[Network] = ["mlp", "dimlp"]
     kind = "rows of a table"
-    if vocabulary is not None:
+    if vocabulary is not None or as_texts(inputs):
         kind, fitting = "texts", ["text-cnn"]
-    elif len(as_samples(inputs).shape) > 2:
+    elif not is_frame(inputs) and len(as_samples(inputs).shape) > 2:
         kind, fitting = "images", ["image-cnn", *fitting]
     network = recipe.network or ("dimlp" if recipe.ensemble else fitting[0])
     if network not in fitting:
@@ -49,10 +51,12 @@ def choose_network(inputs: Any, vocabulary: Sequence[str] | None, recipe: Recipe
 
 
 def gather(inputs: Any, vocabulary: Sequence[str] | None, recipe: Recipe) -> Material:
+    if recipe.network == "text-cnn":
+        return _texts(inputs, vocabulary, recipe)
+    if is_frame(inputs):
+        return _table(inputs, Intake(inputs.shape[1:], columns=Columns.of(inputs)))
     samples = as_samples(inputs)
     shape = tuple(samples.shape[1:])
-    if vocabulary is not None:
-        return _texts(samples, Intake(shape, vocabulary=tuple(map(str, vocabulary))), recipe)
     if len(shape) == 1:
         return _table(samples, Intake(shape))
     shape = channels_first(shape)
@@ -87,18 +91,22 @@ def design(material: Material, class_names: tuple[str, ...], recipe: Recipe) -> 
 
 def _table(rows: Any, intake: Intake) -> Material:
     samples = conformed(rows, intake)
-    coded = dict(intake.categories)
+    coded = intake.categories
     gaps = torch.nonzero(samples.isnan().any(0))[:, 0].tolist()
     return Material(replace(intake, gaps=tuple(at for at in gaps if at not in coded)), samples)
 
 
-def _texts(ids: Any, intake: Intake, recipe: Recipe) -> Material:
-    samples = conformed(ids, intake)
+def _texts(inputs: Any, vocabulary: Sequence[str] | None, recipe: Recipe) -> Material:
+    texts = as_texts(inputs)
+    if vocabulary is None:
+        words, vectors = words_of(texts or [], recipe.vectors)
+    else:
+        words, vectors = given_words(vocabulary, recipe.vectors)
+    ids = words.encode(texts, None, None) if texts else as_samples(inputs)
+    intake = Intake(tuple(ids.shape[1:]), vocabulary=words.vocabulary)
     if intake.size < max(PHRASE_WIDTHS):
         raise DataError(f"Rows of token ids need {max(PHRASE_WIDTHS)} columns. Pad them with 0.")
-    if recipe.vectors is None:
-        return Material(intake, samples)
-    return Material(intake, samples, read_vectors(recipe.vectors, set(intake.vocabulary[1:])))
+    return Material(intake, conformed(ids, intake), vectors)
 
 
 def _working_size(given: tuple[int, ...], recipe: Recipe) -> tuple[int, int]:

@@ -78,7 +78,7 @@ class Snap(nn.Module):
         edges = dimlps.edges()[: intake.size] * deviation + mean
         edges = edges.nan_to_num().clamp(-FARTHEST, FARTHEST).sort().values
         coded = torch.zeros(intake.size, dtype=torch.bool)
-        coded[[column for column, _ in intake.categories]] = True
+        coded[list(intake.categories)] = True
         edges[coded] = torch.arange(edges.shape[1], dtype=edges.dtype) + 0.5
         margin = edges.abs().amax(1, keepdim=True) + deviation
         bounds = torch.cat([edges[:, :1] - margin, edges, edges[:, -1:] + margin], 1)

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rulelens.data.columns import Codebook
 from rulelens.data.samples import Samples, as_samples
+from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError
 from rulelens.limits import require_memory
 from rulelens.networks.layout import MOST_CHANNELS, arrange
@@ -21,6 +23,10 @@ BYTES_FOR_A_VALUE = 16
 
 
 def conformed(inputs: Any, intake: Intake) -> Tensor:
+    if intake.columns:
+        inputs = Codebook(intake.columns).encode(inputs)
+    elif intake.vocabulary and (texts := as_texts(inputs)):
+        inputs = Words.of(intake.vocabulary, None).encode(texts, None, intake.size)
     samples = as_samples(inputs)
     if intake.vocabulary:
         return _token_ids(samples, len(intake.vocabulary))

@@ -28,6 +28,8 @@ class TrainedModel(Layered):
         defaults: dict[str, Any] = {"class_names": list(self.class_names)}
         if intake.vocabulary:
             defaults |= {"vocabulary": list(intake.vocabulary), "text_length": intake.shape[0]}
+        if intake.columns:
+            defaults["columns"] = intake.columns
         if intake.is_image:
             defaults["image_shape"] = intake.shape
         if intake.from_bytes:
@@ -35,7 +37,7 @@ class TrainedModel(Layered):
         return defaults
 
     def predict(self, inputs: Any) -> np.ndarray:
-        """The class index of each sample, in any form that `train` takes."""
+        """The class index of each sample, given like those that it was trained on."""
         samples = conformed(inputs, self.blueprint.intake).to(next(self.parameters()).device)
         return self.eval().scores(samples).argmax(1).cpu().numpy()
 

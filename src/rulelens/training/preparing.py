@@ -40,7 +40,7 @@ class Standardise(nn.Module):
         self.mean.copy_(mean)
         self.deviation.copy_(torch.where(deviation > 0, deviation, 1))
         # Codes are not quantities, and pass unchanged.
-        coded = [column for column, _ in self.intake.categories]
+        coded = list(self.intake.categories)
         self.mean[coded], self.deviation[coded] = 0, 1
 
     def forward(self, samples: Tensor) -> Tensor:
@@ -56,13 +56,13 @@ class Expand(nn.Module):
     def __init__(self, intake: Intake) -> None:
         super().__init__()
         self.categories, self.gaps = intake.categories, list(intake.gaps)
-        self.width = intake.size + sum(count for _, count in self.categories) + len(self.gaps)
+        self.width = intake.size + sum(self.categories.values()) + len(self.gaps)
 
     def forward(self, rows: Tensor) -> Tensor:
         numbers = rows.nan_to_num()
-        numbers[:, [column for column, _ in self.categories]] = 0
+        numbers[:, list(self.categories)] = 0
         flags = [
             rows[:, column, None] == torch.arange(count, device=rows.device)
-            for column, count in self.categories
+            for column, count in self.categories.items()
         ]
         return torch.cat([numbers, *flags, rows[:, self.gaps].isnan()], 1)

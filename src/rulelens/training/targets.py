@@ -19,7 +19,10 @@ def read_classes(
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """The class names, and each sample's index into them."""
     if labels is None:
-        raise DataError("Training needs a label for each sample, and none were given.")
+        raise DataError(
+            "Training needs a label for each sample. Give labels (--label names their column or "
+            "file), or sort the files into a folder for each class."
+        )
     values = as_array(labels)
     one_hot = values.ndim == 2 and values.shape[1] > 1
     distinct = values.shape[1] if one_hot else len(set(map(str, values.ravel())))

@@ -1,0 +1,58 @@
+"""Labelled samples from a file or from memory, when no model says yet what kind they are."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from rulelens.data.columns import as_frame, is_frame
+from rulelens.data.dataset import Dataset
+from rulelens.data.reading import Wanted, as_dataset
+from rulelens.errors import DataError
+
+# Photographs are read at this size at most. It is enough for a report, and far quicker.
+LARGEST_READ_SIDE = 224
+# A column is prose if most of its cells differ, and they hold so many words on average.
+WORDS_IN_PROSE = 4
+
+
+def training_set(source: Any, wanted: Wanted) -> Dataset:
+    dataset = _read(source, wanted)
+    inputs = dataset.inputs
+    if is_frame(inputs):
+        inputs = _table_or_texts(as_frame(inputs))
+    elif hasattr(inputs, "shaped"):
+        channels, *sides = inputs.sample_shape
+        shrink = min(1, LARGEST_READ_SIDE / max(sides))
+        inputs = inputs.shaped(channels, *(max(round(shrink * side), 1) for side in sides), False)
+    return replace(dataset, inputs=inputs)
+
+
+def _read(source: Any, wanted: Wanted) -> Dataset:
+    """A folder with a file of texts for each class is only found by asking for texts."""
+    try:
+        dataset = as_dataset(source, wanted)
+    except DataError as error:
+        with suppress(DataError):
+            if (texts := as_dataset(source, replace(wanted, texts=True))).labels is not None:
+                return texts
+        raise error from error.__cause__
+    unsorted = dataset.labels is None and dataset.names and isinstance(dataset.inputs, list)
+    return as_dataset(source, replace(wanted, texts=True)) if unsorted else dataset
+
+
+def _table_or_texts(frame: Any) -> Any:
+    if not frame.size:
+        raise DataError(f"The table is empty: it has shape {frame.shape}.")
+    prose = [name for name, cells in frame.items() if _is_prose(cells)]
+    if prose and frame.shape[1] > 1:
+        raise DataError(
+            f"Column {prose[0]!r} holds free text. Train on it alone (--text-column), or leave it "
+            "out (--drop)."
+        )
+    return frame.iloc[:, 0].tolist() if prose else frame
+
+
+def _is_prose(cells: Any) -> bool:
+    texts = [cell for cell in cells.dropna() if isinstance(cell, str)]
+    words = sum(len(text.split()) for text in texts)
+    return len(set(texts)) > len(cells) / 2 and words >= WORDS_IN_PROSE * len(texts)
