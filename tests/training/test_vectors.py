@@ -47,7 +47,7 @@ def test_a_capitalised_word_stands_in_only_for_a_missing_one(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "a vector for no word"),
+        ("", "is empty"),
         ("le 1 2\n", "a vector for no word"),
         ("the 1 2\ncafé 1\n", "Line 2 .* has 1 values after its word, but the first has 2"),
         ("the,1,2\n", "Line 1 .* has 0 values"),

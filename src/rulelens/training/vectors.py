@@ -25,7 +25,7 @@ def read_vectors(path: FilePath, wanted: Set[str], commonest: int = 0) -> dict[s
     size = 0
     with task("Reading word vectors"):
         for rank, (number, line) in enumerate(_entries(Path(path))):
-            size = size or _count_numbers(line)
+            size = size or len(line.split()) - 1
             word = line.split(None, 1)[0]
             lower = word.lower()
             if rank < max(commonest, 1) or word in wanted or lower in wanted:
@@ -35,6 +35,8 @@ def read_vectors(path: FilePath, wanted: Set[str], commonest: int = 0) -> dict[s
                 elif vector is not None and lower in wanted:
                     capitalised.setdefault(lower, vector)
     found |= {word: vector for word, vector in capitalised.items() if word not in found}
+    if not size:
+        raise DataError(f"{path} is empty. {REMEDY}")
     if wanted.isdisjoint(found):
         raise DataError(
             f"{path} has a vector for no word of the texts. Use vectors for their language, or "
@@ -62,13 +64,9 @@ def _entries(path: Path) -> Iterator[tuple[int, str]]:
         raise DataError(f"Cannot read {path}: {cause}.") from error
 
 
-def _count_numbers(line: str) -> int:
-    return len(line.split()) - 1
-
-
 def _vector(line: str, size: int, place: str) -> np.ndarray | None:
     """None for an entry that is not one word: GloVe's largest file has a few such."""
-    if line[0].isspace() and _count_numbers(line) == size - 1:
+    if line[0].isspace() and len(line.split()) == size:
         return None
     values = line.split()[1:]
     if len(values) > size > 0 and not _is_number(values[0]):
