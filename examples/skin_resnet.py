@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from torch import nn
 from transformers import AutoModel
 
@@ -39,9 +40,8 @@ def train_head(model: Classifier, data: rulelens.Dataset) -> None:
     """A logistic regression on the frozen features, regularised by cross-validation."""
     batches = (data.inputs[start : start + 16] for start in range(0, len(data), 16))
     features = np.vstack([model.features(torch.tensor(IMAGENET.for_model(b))) for b in batches])
-    fitted = LogisticRegressionCV(Cs=np.logspace(-3, 0, 7), max_iter=1000).fit(
-        features, data.labels
-    )
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 0, 7)})
+    fitted = search.fit(features, data.labels).best_estimator_
     model.head.weight[:] = torch.tensor(fitted.coef_)
     model.head.bias[:] = torch.tensor(fitted.intercept_)
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
     from rulelens.rules.scores import Scores
     from rulelens.rules.voting import Case
+    from rulelens.trainer import train
+    from rulelens.training.model import TrainedModel
 
 # Each name is imported on first use, so that running saved rules never loads torch or numba.
 _HOMES = {
@@ -36,17 +38,19 @@ _HOMES = {
     "Scaling": "networks.scaling",
     "Scores": "rules.scores",
     "TruncationWarning": "errors",
+    "TrainedModel": "training.model",
     "discretise": "inspection",
     "extract": "extraction",
     "layers": "inspection",
     "load": "reopening",
     "load_model": "models",
     "read": "data.reading",
+    "train": "trainer",
 }
 __all__ = [
     "Case", "Condition", "Dataset", "Explanation", "PreprocessingWarning", "Reason", "Rule",
-    "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores", "TruncationWarning",
-    "discretise", "extract", "layers", "load", "load_model", "read",
+    "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores", "TrainedModel",
+    "TruncationWarning", "discretise", "extract", "layers", "load", "load_model", "read", "train",
 ]  # fmt: skip
 
 

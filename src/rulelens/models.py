@@ -1,5 +1,6 @@
 """From whatever the user calls a model to a backend that takes what the rules' input is."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -54,6 +55,11 @@ def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | Non
 
     Formats that can run code when they are loaded need `trust`.
     """
+    if os.path.isdir(source) and weights is None:  # noqa: PTH112 (Path.is_dir raises on long names)
+        from rulelens.training.folder import is_model_folder, read_model_folder
+
+        if is_model_folder(source):
+            return read_model_folder(source)
     return loading.load_model(source, trust=trust, weights=weights)
 
 

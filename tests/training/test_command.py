@@ -42,7 +42,7 @@ def test_from_labelled_files_to_a_report(command, files, data, options, network,
 
 
 def test_a_model_is_replaced_only_when_asked(command, files):
-    arguments = "train loans.csv --label loan -o model --epochs 1".split()
+    arguments = ["train", "loans.csv", "--label", "loan", "-o", "model", "--epochs", "1"]
     assert "mlp" in command(*arguments).out
     assert "--overwrite" in command(*arguments).err
     again = command(*arguments, "--overwrite", "--ensemble", "arcing", "--hidden", "4,3")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rulelens.cli import exporting, making, using
+from rulelens.cli import exporting, making, training, using
 
 app = typer.Typer(
     help="Turn a trained neural network into a few IF-THEN rules.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (making.demo, making.layers, making.extract):
+for command in (making.demo, making.layers, making.extract, training.train):
     app.command(rich_help_panel="Make rules")(command)
 for user in (using.evaluate, using.explain, using.predict, exporting.export):
     app.command(rich_help_panel="Use rules")(user)
