@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rulelens.models import load_model
     from rulelens.networks.scaling import Scaling
     from rulelens.reopening import load
+    from rulelens.repairing import mend, repair
     from rulelens.report.reason import Reason
     from rulelens.rules.condition import Condition
     from rulelens.rules.rule import Rule
@@ -39,6 +40,8 @@ _HOMES = {
     "Scores": "rules.scores",
     "TruncationWarning": "errors",
     "TrainedModel": "training.model",
+    "mend": "repairing",
+    "repair": "repairing",
     "discretise": "inspection",
     "extract": "extraction",
     "layers": "inspection",
@@ -50,7 +53,8 @@ _HOMES = {
 __all__ = [
     "Case", "Condition", "Dataset", "Explanation", "PreprocessingWarning", "Reason", "Rule",
     "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores", "TrainedModel",
-    "TruncationWarning", "discretise", "extract", "layers", "load", "load_model", "read", "train",
+    "TruncationWarning", "discretise", "extract", "layers", "load", "load_model", "mend", "read",
+    "repair", "train",
 ]  # fmt: skip
 
 

@@ -10,8 +10,9 @@ from rulelens.gallery import Gallery, typical_rows
 from rulelens.meaning.phrase_lists import PhraseLists
 from rulelens.meaning.phrases import CANDIDATES
 from rulelens.pool import Pool
-from rulelens.report.content import ClauseCard, Crops, Example, FeatureCard, RuleCard, SizedPhrase
+from rulelens.report.content import ClauseCard, Crops, FeatureCard, RuleCard, SizedPhrase
 from rulelens.report.distributions import distribution
+from rulelens.report.example import Example
 from rulelens.report.pictures import strip
 from rulelens.report.reason import marked
 from rulelens.rules.rule import Rule

@@ -17,11 +17,14 @@ from rulelens.files import FilePath, write_text
 from rulelens.lens import Lens, Sight
 from rulelens.meaning.filters import Filters, made_up_texts
 from rulelens.meaning.phrases import Phrase
+from rulelens.models import Setup
 from rulelens.networks.backend import INPUT
 from rulelens.options import Method, Options, whole
 from rulelens.pool import Pool
 from rulelens.progress import showing_progress
 from rulelens.record import Record, write_record
+from rulelens.report.audit import Audit
+from rulelens.report.comparison import Comparison
 from rulelens.report.reason import Reason
 from rulelens.report.summary import Summary
 from rulelens.rules.matches import Match, matches
@@ -154,6 +157,24 @@ class Explanation:
             record, pool = trace(self.record, pool, options, most, block, Workers(n_jobs))
         return Explanation(record, pool.lens, pool.bounded())
 
+    def audit(self, x: Any = None, y: Any = None, *, progress: bool | None = None) -> Audit:
+        """What the network leans on; and, given labels, where it is weak and what it misreads.
+
+        By default it examines the kept samples.
+        """
+        from rulelens.auditing.audit import audit
+
+        with showing_progress(progress):
+            found = audit(self.record, self.kept("An audit") if x is None else self.observe(x, y))
+        origin = Setup.of(self.lens, self.class_names)
+        return replace(found, cues=tuple(replace(cue, origin=origin) for cue in found.cues))
+
+    def compare(self, later: "Explanation", x: Any, y: Any = None) -> Comparison:
+        """Which rules and cues came, went or changed, as after a repair or a retraining."""
+        from rulelens.auditing.comparing import compare
+
+        return compare(self.record, self.observe(x, y), later.record, later.observe(x, y))
+
     def phrases(self, rule: int, data: Any = None) -> list[list[Phrase]]:
         """For each condition of a rule on text, every winning n-gram with its count.
 
@@ -194,11 +215,17 @@ class Explanation:
         write_record(self.record, path)
 
     def report(
-        self, path: FilePath, x: Any = None, y: Any = None, *, examples: bool = True
+        self,
+        path: FilePath,
+        x: Any = None,
+        y: Any = None,
+        *,
+        examples: bool = True,
+        audit: Audit | None = None,
     ) -> None:
         """Write one HTML file that opens offline. Test samples give it its scores and single cases.
 
-        Without `examples`, the page holds no sample or part of one.
+        Without `examples`, the page holds no sample or part of one. An `audit` gets a section.
         """
         from rulelens.reporting import Extent, page
 
@@ -206,7 +233,10 @@ class Explanation:
         new = test is not None and self.basis(test) == "test"
         record = _tested(self.record, test) if test and new else self.record
         write_text(
-            path, page(record, self.pool or (test and test.bounded()), test, new, Extent(examples))
+            path,
+            page(
+                record, self.pool or (test and test.bounded()), test, new, Extent(examples), audit
+            ),
         )
 
     def _repr_html_(self) -> str:

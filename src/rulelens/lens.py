@@ -95,6 +95,7 @@ class Lens:
     attached: Network | None = None
     tokenizer: Any = None
     codebook: Codebook | None = None
+    transformer: Any = None
 
     @property
     def network(self) -> Network:

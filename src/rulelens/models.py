@@ -13,6 +13,7 @@ from rulelens.data.columns import Codebook, Columns
 from rulelens.data.reading import Wanted
 from rulelens.errors import DataError, ModelError, first_line
 from rulelens.files import FilePath
+from rulelens.lens import Lens
 from rulelens.networks import loading
 from rulelens.networks.backend import Backend
 from rulelens.networks.predictor import Predictor, Prepared, transformed
@@ -35,6 +36,22 @@ class Setup:
     feature_names: Sequence[str] | None = None
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
+
+    @staticmethod
+    def of(lens: Lens, class_names: Sequence[str]) -> "Setup":
+        """The setup that reads samples as this lens does."""
+        route, canvas, words = lens.route, lens.route.canvas, lens.route.words
+        return Setup(
+            scaling=route.wiring.scaling,
+            image_shape=(canvas.channels, canvas.height, canvas.width) if canvas else None,
+            vocabulary=words,
+            tokenizer=lens.tokenizer,
+            text_length=route.wiring.input_shape[0] if words else None,
+            transformer=lens.transformer,
+            threshold=route.wiring.threshold,
+            class_names=class_names,
+            columns=route.columns,
+        )
 
     @property
     def wanted(self) -> Wanted:

@@ -106,7 +106,7 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
     canvas = None if words or codebook else _canvas(network, samples.shape[1:])
     view = Pixels.suiting(canvas) if canvas else Flat(network.wiring.n_features)
     route = Route(network.wiring, canvas, words, codebook.columns if codebook else None, view)
-    lens = Lens(route, network, setup.tokenizer, codebook)
+    lens = Lens(route, network, setup.tokenizer, codebook, setup.transformer)
     names = setup.class_names
     if names is None and predictor and predictor.classes:
         names = predictor.classes

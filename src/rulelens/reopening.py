@@ -47,4 +47,4 @@ def load(
             f"The rules in {path} were made for another model, or for other weights. "
             "Load them with that model and any transformer, or extract new ones."
         )
-    return Explanation(record, Lens(route, network, tokenizer, codebook))
+    return Explanation(record, Lens(route, network, tokenizer, codebook, transformer))

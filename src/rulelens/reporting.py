@@ -11,6 +11,7 @@ from rulelens.meaning.pixels import Pixels
 from rulelens.pool import Pool
 from rulelens.progress import task
 from rulelens.record import Record
+from rulelens.report.audit import Audit
 from rulelens.report.content import Content, Level, RuleCard, SampleCard
 from rulelens.report.page import render
 from rulelens.rules.scores import widest_first
@@ -28,7 +29,14 @@ class Extent:
     samples_in_a_group: int = 5
 
 
-def page(record: Record, kept: Pool | None, test: Pool | None, new: bool, extent: Extent) -> str:
+def page(
+    record: Record,
+    kept: Pool | None,
+    test: Pool | None,
+    new: bool,
+    extent: Extent,
+    audit: Audit | None = None,
+) -> str:
     """`kept` gives the pictures. Single samples come from `test`, which may or may not be `new`."""
     top = record.parent or record
     pool = kept and (kept.through(replace(kept.lens, route=top.route)) if record.parent else kept)
@@ -56,6 +64,7 @@ def page(record: Record, kept: Pool | None, test: Pool | None, new: bool, extent
             samples_are_new=new,
             examples="left out" if not extent.examples else "shown" if kept else "not at hand",
             detailed=len(detailed),
+            audit=audit,
             facts=_facts(record),
         )
         return render("page.html", page=content)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rulelens.cli import exporting, making, training, using
+from rulelens.cli import checking, exporting, making, training, using
 
 app = typer.Typer(
     help="Turn a trained neural network into a few IF-THEN rules.",
@@ -17,6 +17,8 @@ for command in (making.demo, making.layers, making.extract, training.train):
     app.command(rich_help_panel="Make rules")(command)
 for user in (using.evaluate, using.explain, using.predict, exporting.export):
     app.command(rich_help_panel="Use rules")(user)
+for checker in (checking.audit, checking.repair, checking.compare):
+    app.command(rich_help_panel="Check and mend the model")(checker)
 
 
 def _print_version(asked: bool) -> None:

@@ -15,13 +15,15 @@ def option(panel: str, text: str, *flags: str) -> Any:
     return Option(*flags, help=text, rich_help_panel=panel, show_default=False)
 
 
-ModelFile = Annotated[
-    str, Argument(metavar="MODEL", help="A model file or folder, or file.py:function.")
-]
+def argument(name: str, text: str) -> Any:
+    return Argument(metavar=name, help=text)
+
+
+ModelFile = Annotated[str, argument("MODEL", "A model file or folder, or file.py:function.")]
 DataFile = Annotated[
-    str, Argument(metavar="DATA", help="Arrays, a table, texts, or a folder or zip file of images.")
+    str, argument("DATA", "Arrays, a table, texts, or a folder or zip file of images.")
 ]
-RuleFile = Annotated[Path, Argument(metavar="RULES", help="A rules.json, or its folder.")]
+RuleFile = Annotated[Path, argument("RULES", "A rules.json, or its folder.")]
 
 Model = Annotated[str | None, option(MODEL, "The model that the rules were made for.")]
 Weights = Annotated[Path | None, option(MODEL, "For a model given as file.py:function.")]
@@ -31,6 +33,7 @@ Device = Annotated[
 ]
 
 Label = Annotated[str | None, option(DATA, "The column, array or file with the true labels.")]
+TestLabel = Annotated[str | None, option(DATA, "The labels of --test, if in another file.")]
 TextColumn = Annotated[str | None, option(DATA, "The column with the texts.")]
 Drop = Annotated[
     list[str] | None, option(DATA, "A column that the model does not take. May repeat.")
@@ -56,6 +59,7 @@ Tokenizer = Annotated[
 TextLength = Annotated[int | None, option(INPUT, "Pad or cut texts to so many tokens.")]
 Transformer = Annotated[Path | None, option(INPUT, "A saved transformer that encodes the table.")]
 
+Examples = Annotated[bool, option(OUTPUT, "Show samples in the report; the default.")]
 Json = Annotated[bool, option(OUTPUT, "Print JSON.", "--json")]
 Overwrite = Annotated[bool, option(OUTPUT, "Replace existing results.", "--overwrite")]
 
@@ -70,6 +74,13 @@ def names(listed: str | None) -> list[str] | None:
     if "," in listed and not is_file(listed):
         return [name.strip() for name in listed.split(",")]
     return [line.strip() for line in read_lines(Path(listed)) if line.strip()]
+
+
+def label_column(label: str | None) -> str | None:
+    """A column's name holds for other data too. A label file does not."""
+    from rulelens.data.reading import is_file
+
+    return None if label and is_file(label) else label
 
 
 def numbers(flag: str, listed: str) -> tuple[float, ...]:

@@ -84,7 +84,7 @@ def extract(
     out: Folder = None,
     label: shared.Label = None,
     test: Annotated[str | None, option(DATA, "Samples to score the rules on.")] = None,
-    test_label: Annotated[str | None, option(DATA, "Their labels, if in another file.")] = None,
+    test_label: shared.TestLabel = None,
     class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None,
     feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
     text_column: shared.TextColumn = None,
@@ -112,7 +112,7 @@ def extract(
     max_traced: Annotated[int | None, option(SEARCH, "The most rules after --trace.")] = None,
     seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0,
     jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None,
-    examples: Annotated[bool, option(OUTPUT, "Show samples in the report; the default.")] = True,
+    examples: shared.Examples = True,
     overwrite: shared.Overwrite = False,
     json: shared.Json = False,
 ) -> None:
@@ -121,7 +121,7 @@ def extract(
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
     shared.allow_odd_data(anyway)
-    from rulelens.data.reading import is_file, read_dataset
+    from rulelens.data.reading import read_dataset
 
     network = rulelens.load_model(model, trust=trust, weights=weights)
     setup = _setup(
@@ -129,7 +129,7 @@ def extract(
     )
     wanted = _wanted(network, setup, label, text_column, drop)
     training = read_dataset(data, wanted)
-    test_label = test_label or (None if label and is_file(label) else label)
+    test_label = test_label or shared.label_column(label)
     testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
     with showing_progress(None):
         found = rulelens.extract(

@@ -3,8 +3,9 @@
 import csv
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _Given:
+class Given:
     """What all these commands are told about the rules, their model and the data."""
 
     rules: Path
@@ -33,19 +34,28 @@ class _Given:
     text_column: str | None
     anyway: bool
 
-    def open(self, data: str) -> tuple["Explanation", "Dataset"]:
+    @cached_property
+    def network(self) -> Any:
+        return self.model and rulelens.load_model(
+            self.model, trust=self.trust, weights=self.weights
+        )
+
+    def load(self) -> "Explanation":
         from rulelens.models import load_tokenizer
 
         shared.allow_odd_data(self.anyway)
-        found = rulelens.load(
+        return rulelens.load(
             self.rules,
-            self.model and rulelens.load_model(self.model, trust=self.trust, weights=self.weights),
+            self.network,
             tokenizer=self.tokenizer and load_tokenizer(self.tokenizer),
             transformer=self.transformer
             and rulelens.load_model(self.transformer, trust=self.trust),
             device=self.device,
         )
-        return found, self.read(found, data, self.label)
+
+    def open(self, data: str, part: str = "test") -> tuple["Explanation", "Dataset"]:
+        found = self.load()
+        return found, self.read(found, data, self.label, part)
 
     def read(
         self, found: "Explanation", data: str, label: str | None, part: str = "test"
@@ -74,7 +84,7 @@ def evaluate(
     from rulelens.report.plain import scores_as_dict
     from rulelens.report.summary import Summary
 
-    given = _Given(
+    given = Given(
         rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
     )
     found, dataset = given.open(data)
@@ -100,16 +110,13 @@ def explain(
     json: shared.Json = False,
 ) -> None:
     """Say why one sample gets its class."""
-    from rulelens.data.reading import is_file
-
-    given = _Given(
+    given = Given(
         rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
     )
     found, dataset = given.open(data)
     if not 0 <= index < len(dataset):
         raise OptionError(f"--index must be from 0 to {len(dataset) - 1:,} for {data}.")
-    column = None if label and is_file(label) else label
-    others = given.read(found, train, column, "train") if train else dataset
+    others = given.read(found, train, shared.label_column(label), "train") if train else dataset
     with showing_progress(None):
         reason = found.explain(dataset.sample(index), data=others.inputs)
     show_json(reason.as_dict()) if json else show(reason)
@@ -132,7 +139,7 @@ def predict(
     """Print as CSV the class that the rules give each sample. Only hidden features need --model."""
     from rulelens.rules.cells import inert
 
-    given = _Given(
+    given = Given(
         rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
     )
     found, dataset = given.open(data)

@@ -44,6 +44,8 @@ class Words:
 
     @staticmethod
     def of(vocabulary: Any, tokenizer: Any) -> "Words":
+        if isinstance(vocabulary, Words):
+            return vocabulary
         if vocabulary is None and not hasattr(tokenizer, "get_vocab"):
             raise OptionError("Give vocabulary= as well, so that token ids can be shown as words.")
         tokens = _listed(tokenizer.get_vocab() if vocabulary is None else vocabulary)
@@ -65,7 +67,7 @@ class Words:
             raise DataError(
                 "These rules read texts through a tokenizer. Pass it to load, or pass ids."
             )
-        rows = [self._ids(text, tokenizer) for text in texts]
+        rows = [self.ids_of(text, tokenizer) for text in texts]
         longest = max(map(len, rows))
         length = length or min(max(longest, SHORTEST), LONGEST)
         if cut := sum(len(row) > length for row in rows):
@@ -130,7 +132,7 @@ class Words:
         text = self._decoded("".join(self._pieces(tokens)))
         return text.strip() if self._marker != "##" or text[:1] in " " else f"-{text}"
 
-    def _ids(self, text: str, tokenizer: Any) -> list[int]:
+    def ids_of(self, text: str, tokenizer: Any) -> list[int]:
         if tokenizer is None:
             return self._lookup(split_words(text, self._index))
         try:

@@ -33,6 +33,14 @@ def is_network(model: Any) -> bool:
     return isinstance(model, Backend) or any(_is_a(model, *kind) for kind in NETWORKS)
 
 
+def is_trainable(model: Any) -> bool:
+    """Whether it is a PyTorch module that can be fine-tuned as it is."""
+    foreign = _is_a(model, "keras", "Model") or _is_a(model, "torch", "fx.GraphModule")
+    return (
+        _is_a(model, "torch", "nn.Module") and not foreign and any(True for _ in model.parameters())
+    )
+
+
 def open_backend(model: Any, device: str | None = None) -> Backend:
     if isinstance(model, str | os.PathLike):
         model = load_model(model)

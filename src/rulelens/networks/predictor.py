@@ -113,16 +113,16 @@ class Prepared(Backend):
 
     def __init__(self, inner: Backend, prepare: Callable[[np.ndarray], Any]) -> None:
         self.inner = inner
-        self._prepare = prepare
+        self.prepare = prepare
         self.batch_size, self.tolerance = inner.batch_size, inner.tolerance
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
-        return self.inner.layers(self._prepare(inputs))
+        return self.inner.layers(self.prepare(inputs))
 
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
-        return self.inner.run(self._prepare(inputs), cut, features)
+        return self.inner.run(self.prepare(inputs), cut, features)
 
     def weights(self) -> Iterator[np.ndarray]:
         return self.inner.weights()

@@ -67,7 +67,7 @@ class TorchBackend(Backend):
                 "Choose a layer that always runs once."
             )
         outputs = {}
-        for name, values in _named_tensors(result):
+        for name, values in named_tensors(result):
             logits = operations.unsquashed(values)
             if logits is None:
                 outputs[name] = Output(to_numpy(values))
@@ -195,15 +195,15 @@ def _exported_batch_size(model: nn.Module) -> int | None:
     return None
 
 
-def _named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+def named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
     """The tensors in a result, which may be a tuple, a dict or an object with `logits`."""
     if isinstance(result, torch.Tensor):
         yield name, result
     elif hasattr(result, "logits"):
-        yield from _named_tensors(result.logits, "logits")
+        yield from named_tensors(result.logits, "logits")
     elif isinstance(result, Mapping | tuple | list):
         for key, part in result.items() if isinstance(result, Mapping) else enumerate(result):
-            yield from _named_tensors(part, f"{name}.{key}".lstrip("."))
+            yield from named_tensors(part, f"{name}.{key}".lstrip("."))
 
 
 def _tensors(model: nn.Module) -> Iterator[torch.Tensor]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rulelens.report.audit import Audit
 from rulelens.report.distributions import Distribution
+from rulelens.report.example import Example
 from rulelens.report.pictures import Picture
 from rulelens.report.reason import Reason
 from rulelens.rules.feature import Feature
@@ -12,17 +14,6 @@ from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Point, Scores
 from rulelens.rules.wording import Clause
-
-
-@dataclass(frozen=True)
-class Example:
-    """One sample as a picture, as a marked text, or as the values that a rule tests."""
-
-    network: str
-    label: str | None
-    picture: Picture | None = None
-    text: tuple[tuple[str, str], ...] = ()
-    cells: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +94,7 @@ class Content:
     examples: Literal["shown", "left out", "not at hand"]
     detailed: int
     """So many cards have pictures and examples."""
+    audit: Audit | None
     facts: tuple[tuple[str, str], ...]
 
     @property

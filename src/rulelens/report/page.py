@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from rulelens.report import measures
+from rulelens.report import audit, measures
 from rulelens.report.pictures import BOUNDS
 from rulelens.report.terminal import percent, plural, printable
 from rulelens.rules.wording import class_text, clauses
@@ -57,6 +57,7 @@ def _environment() -> jinja2.Environment:
         "script": Markup(script),
         "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "measures": measures,
+        "findings": audit,
         "clauses": clauses,
         "bounds": BOUNDS,
     }

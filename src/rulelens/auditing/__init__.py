@@ -1,0 +1,1 @@
+"""Finding what a network leans on, comparing two networks by it, and training it away."""

@@ -1,0 +1,36 @@
+"""The steps of an audit."""
+
+import math
+from dataclasses import replace
+
+from rulelens.auditing.cues import find_cues
+from rulelens.auditing.faults import contrary, weak_spots
+from rulelens.data.samples import spread
+from rulelens.errors import DataError
+from rulelens.pool import Pool
+from rulelens.progress import task
+from rulelens.record import Record
+from rulelens.report.audit import Audit
+
+# Cues are sought among so many input values, and among no fewer samples than this.
+MOST_VALUES, FEWEST_SAMPLES, MOST_IMAGES = 2**24, 300, 4000
+
+
+def audit(record: Record, pool: Pool) -> Audit:
+    route = record.route
+    if record.parent and (route.canvas or route.words):
+        # Cues are closer to the network in the rules on its own features.
+        return audit(record.parent, pool.through(replace(pool.lens, route=record.parent.route)))
+    if not (route.canvas or route.words or route.view):
+        raise DataError(
+            "An audit speaks of columns, regions or phrases, but these rules test hidden features "
+            "of neither an image nor a text. Trace them first, or extract them with a vocabulary."
+        )
+    most = max(FEWEST_SAMPLES, MOST_VALUES // math.prod(pool.samples.shape[1:]))
+    few = pool.only(spread(len(pool), min(most, MOST_IMAGES) if route.canvas else most), copy=True)
+    cues = find_cues(record.rules, few)
+    if pool.labels is None:
+        return Audit(len(pool), cues, None, None)
+    with task("Comparing with the labels"):
+        against = contrary(record.rules, few if route.words else pool)
+        return Audit(len(pool), cues, weak_spots(record.rules, pool), against)

@@ -1,0 +1,99 @@
+"""What the rules suggest that the network may lean on. The network has yet to confirm it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit
+from rulelens.meaning.phrase_lists import LONGEST_PHRASE, PhraseLists
+from rulelens.pool import Pool
+from rulelens.rules.ruleset import RuleSet
+
+FEWEST_SAMPLES = 5
+MOST_PHRASES, MOST_CLASSES = 60, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    text: str
+    edit: Edit
+    label: int
+    having: np.ndarray
+    """Which samples of the pool have it."""
+    rules: tuple[int, ...]
+
+
+def column_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
+    """Each tested column, for each class. A sample has the cue if a rule on it fires."""
+    fires, classes = rules.fires(pool.sight.features), pool.observed.classes
+    found = []
+    for index in rules.tested:
+        users = [
+            at for at, rule in enumerate(rules) if any(c.feature == index for c in rule.conditions)
+        ]
+        covered = fires[:, users].any(1)
+        for label in np.argsort(-np.bincount(classes[covered]), kind="stable")[
+            :MOST_CLASSES
+        ].tolist():
+            having = covered & (classes == label)
+            found.append(
+                Candidate(
+                    rules.feature(index).title, ColumnEdit(index), label, having, tuple(users)
+                )
+            )
+    return found
+
+
+def phrase_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
+    """The words and phrases that most often take a tested filter past a threshold."""
+    words, texts, classes = pool.lens.route.words, pool.inputs(slice(None)), pool.observed.classes
+    assert words
+    counts, users = winning_parts(rules, pool)
+    usual = np.bincount(classes) / len(classes)
+    scored = []
+    for ids, _ in counts.most_common(10 * MOST_PHRASES):
+        edit = PhraseEdit(words, ids)
+        having = edit.has(texts)
+        if having.sum() >= FEWEST_SAMPLES:
+            excess = np.bincount(classes[having], minlength=len(usual)) - usual * having.sum()
+            text = words.phrase([words.vocabulary[at] for at in ids])
+            candidate = Candidate(
+                text, edit, int(excess.argmax()), having, tuple(sorted(users[ids]))
+            )
+            scored.append((excess.max() ** 2 / having.sum(), candidate))
+    scored.sort(key=lambda pair: -pair[0])
+    return [candidate for _, candidate in scored[:MOST_PHRASES]]
+
+
+def winning_parts(
+    rules: RuleSet, pool: Pool
+) -> tuple[Counter[tuple[int, ...]], dict[tuple[int, ...], set[int]]]:
+    """How often each word or phrase is part of a winner that counts, and for which rules."""
+    words, view = pool.lens.route.words, pool.lens.route.view
+    assert words and not isinstance(view, PhraseLists)
+    winners = pool.winners(rules.tested)
+    counts: Counter[tuple[int, ...]] = Counter()
+    users: dict[tuple[int, ...], set[int]] = {}
+    for feature in rules.tested:
+        uses = [
+            (at, c.threshold)
+            for at, rule in enumerate(rules)
+            for c in rule.conditions
+            if c.feature == feature
+        ]
+        numbers, thresholds = zip(*uses, strict=True)
+        reached = (winners.features[:, feature] >= np.median(thresholds)) & (
+            winners.spans[feature][:, 1] > 0
+        )
+        windows = winners.windows(feature, np.flatnonzero(reached))
+        windows = np.where(words.real(windows), windows, -1)
+        for length in range(1, min(LONGEST_PHRASE, windows.shape[1]) + 1):
+            parts = np.lib.stride_tricks.sliding_window_view(windows, length, axis=1).reshape(
+                -1, length
+            )
+            for ids, count in Counter(map(tuple, parts[(parts >= 0).all(1)].tolist())).items():
+                if count > 1:
+                    counts[ids] += count
+                    users.setdefault(ids, set()).update(numbers)
+    return counts, users

@@ -1,0 +1,186 @@
+"""Confirming cues on the network itself, by taking them out of samples and putting them in."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulelens.auditing.candidates import (
+    FEWEST_SAMPLES,
+    Candidate,
+    column_candidates,
+    phrase_candidates,
+)
+from rulelens.auditing.regions import region_candidates
+from rulelens.gallery import Gallery
+from rulelens.meaning.edits import ColumnEdit, PhraseEdit, RegionEdit
+from rulelens.pool import Pool
+from rulelens.progress import task
+from rulelens.report.audit import Change, Cue
+from rulelens.report.example import Example
+from rulelens.report.pictures import Dot
+from rulelens.report.reason import marked
+from rulelens.rules.feature import Region
+from rulelens.rules.rule import wilson_low
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.wording import value_text
+
+MOST_CUES = 10
+# All candidates are tried on a few samples, and the best of them on many more.
+SCREENING, CONFIRMING, SHORTLIST = 40, 400, 30
+# Input values in one trial, which bounds it for large images.
+TRIAL_VALUES = 2**22
+# An edit must surely change this share of the decisions.
+LEAST_RATE = 0.05
+
+
+def find_cues(rules: RuleSet, pool: Pool) -> tuple[Cue, ...]:
+    route = pool.lens.route
+    finder = (
+        region_candidates
+        if route.canvas
+        else phrase_candidates
+        if route.words
+        else column_candidates
+    )
+    trials = Trials(rules, pool)
+    with task("Looking for cues"):
+        candidates = [candidate for candidate in finder(rules, pool) if trials.possible(candidate)]
+    with task("Trying them on the network", len(candidates) + SHORTLIST) as advance:
+        screened = []
+        for candidate in candidates:
+            screened.append((trials.run(candidate, SCREENING).decisions, candidate))
+            advance(1)
+        screened.sort(key=lambda pair: -pair[0])
+        confirmed = []
+        for _, candidate in screened[:SHORTLIST]:
+            outcome = trials.run(candidate, CONFIRMING)
+            confirmed += [outcome] * outcome.sure
+            advance(1)
+    return _merged(confirmed, trials)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """Some samples before and after one edit, and which of them gained or lost the class."""
+
+    before: np.ndarray
+    after: np.ndarray
+    classes: tuple[np.ndarray, np.ndarray]
+    moved: np.ndarray
+
+    @property
+    def rate(self) -> float:
+        return float(self.moved.mean())
+
+    @property
+    def sure(self) -> bool:
+        return wilson_low(int(self.moved.sum()), len(self.moved)) >= LEAST_RATE
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    candidate: Candidate
+    samples: int
+    share: float
+    taken: _Side
+    put: _Side
+
+    @property
+    def decisions(self) -> float:
+        return self.share * (self.taken.rate + self.put.rate) / 2
+
+    @property
+    def sure(self) -> bool:
+        return self.taken.sure or self.put.sure
+
+
+@dataclass(frozen=True)
+class Trials:
+    rules: RuleSet
+    pool: Pool
+
+    def possible(self, candidate: Candidate) -> bool:
+        return min(map(len, self._sides(candidate))) >= FEWEST_SAMPLES
+
+    def run(self, candidate: Candidate, count: int) -> _Outcome:
+        pool, edit, label = self.pool, candidate.edit, candidate.label
+        count = min(count, max(count // 4, TRIAL_VALUES // math.prod(pool.samples.shape[1:])))
+        rng = np.random.default_rng(count)
+        havers, others = self._sides(candidate)
+        sides = []
+        for rows, donors, change in ((havers, others, edit.take), (others, havers, edit.put)):
+            rows = rng.permutation(rows)[:count]
+            before = pool.inputs(rows)
+            after = change(before, pool.inputs(rng.choice(donors, len(rows))), rng)
+            old, new = pool.observed.classes[rows], pool.lens.network.forward(after)[1].argmax(1)
+            sides.append(_Side(before, after, (old, new), (old == label) != (new == label)))
+        return _Outcome(candidate, len(havers), len(havers) / len(pool), *sides)
+
+    def cue(self, outcome: _Outcome) -> Cue:
+        found, sides = outcome.candidate, {"taken out": outcome.taken, "put in": outcome.put}
+        changes = [
+            Change(
+                action,
+                *(
+                    self._example(found, x[row], c[row])
+                    for x, c in zip((side.before, side.after), side.classes, strict=True)
+                ),
+            )
+            for action, side in sides.items()
+            for row in np.flatnonzero(side.moved)[: 2 if self.pool.lens.route.canvas else 1]
+        ]
+        return Cue(
+            found.text, self.rules.class_names[found.label], outcome.samples, outcome.taken.rate,
+            outcome.put.rate, outcome.decisions, found.rules, found.edit, tuple(changes),
+        )  # fmt: skip
+
+    def _sides(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
+        own = self.pool.observed.classes == candidate.label
+        return np.flatnonzero(candidate.having & own), np.flatnonzero(~candidate.having & ~own)
+
+    def _example(self, found: Candidate, sample: np.ndarray, label: int) -> Example:
+        edit, example = found.edit, Example(self.rules.class_names[label], None)
+        match edit:
+            case RegionEdit():
+                rows, columns = np.nonzero(edit.mask)
+                box = Region(
+                    int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
+                )
+                picture = Gallery(self.rules, self.pool).dotted(
+                    edit.canvas.pictures(sample[None])[0], []
+                )
+                return replace(
+                    example, picture=replace(picture, dots=(Dot(*box.centre, "both", box),))
+                )
+            case PhraseEdit():
+                width = len(edit.ids)
+                spans = [
+                    ((at, at + width), 1.0)
+                    for at in range(len(sample))
+                    if tuple(sample[at : at + width]) == edit.ids
+                ]
+                return replace(
+                    example, text=marked(edit.words.shown(edit.words.tokens(sample)), spans)
+                )
+            case ColumnEdit():
+                value = value_text(
+                    self.rules.feature(edit.index), float(sample.ravel()[edit.index])
+                )
+                return replace(example, cells=(f"{found.text} is {value}",))
+
+
+def _merged(outcomes: list[_Outcome], trials: Trials) -> tuple[Cue, ...]:
+    """Of cues that overlap the strongest stays, and takes on the decisions of other classes."""
+    kept: list[tuple[Cue, set[int]]] = []
+    for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
+        found = outcome.candidate
+        at = next((at for at, (cue, _) in enumerate(kept) if cue.edit.overlaps(found.edit)), None)
+        if at is None:
+            kept.append((trials.cue(outcome), {found.label}))
+        else:
+            cue, labels = kept[at]
+            decisions = cue.decisions + outcome.decisions * (found.label not in labels)
+            rules = tuple(sorted({*cue.rules, *found.rules}))
+            kept[at] = replace(cue, decisions=decisions, rules=rules), labels | {found.label}
+    return tuple(sorted((cue for cue, _ in kept), key=lambda cue: -cue.decisions)[:MOST_CUES])

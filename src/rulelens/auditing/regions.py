@@ -1,0 +1,136 @@
+"""Small regions in which the images of a rule stand out from those of other classes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulelens.auditing.candidates import FEWEST_SAMPLES, Candidate
+from rulelens.meaning.canvas import Canvas, within
+from rulelens.meaning.edits import RegionEdit
+from rulelens.meaning.pixels import Pixels
+from rulelens.pool import Pool
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import widest_first
+
+# Large images are compared in cells, so many along a side.
+MOST_CELLS = 56
+MOST_RULES, REGIONS_FOR_A_RULE = 24, 3
+# A region is the cells around a peak that tell nearly as much: (reach in cells, share of the peak).
+NEAR, FAR = (2, 0.6), (5, 0.93)
+SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
+    canvas, classes = pool.lens.route.canvas, pool.observed.classes
+    assert canvas
+    images = pool.inputs(slice(None))
+    cell = math.ceil(max(canvas.height, canvas.width) / MOST_CELLS)
+    cells = canvas.pictures(images)[:, cell // 2 :: cell, cell // 2 :: cell]
+    chosen = widest_first(rules, MOST_RULES)
+    labels = sorted({rules[at].label for at in chosen})
+    groups = [(at,) for at in chosen] + [
+        tuple(at for at, r in enumerate(rules) if r.label == label) for label in labels
+    ]
+
+    found: dict[tuple[int, bytes], Candidate] = {}
+    fires = rules.fires(pool.sight.features)
+    for group in dict.fromkeys(groups):
+        label = rules[group[0]].label
+        covered = fires[:, group].any(1) & (classes == label)
+        if min(covered.sum(), (classes != label).sum()) < FEWEST_SAMPLES:
+            continue
+        telling, signs, thresholds = _contrast(cells[covered], cells[classes != label])
+        seen = np.any([_seen_by(rules[at], rules, pool) for at in group], axis=0)
+        telling *= seen[cell // 2 :: cell, cell // 2 :: cell, None]
+        for region in _peaks(telling):
+            mask = _pixels(region.sum(2) > 0, cell, canvas)
+            edit = RegionEdit(
+                canvas,
+                mask,
+                *(_pixels(v, cell, canvas)[mask] for v in (signs * region, thresholds)),
+            )
+            if (label, mask.tobytes()) not in found:
+                having = edit.has(images)
+                assert having is not None
+                found[label, mask.tobytes()] = Candidate(
+                    region_text(edit), edit, label, having, group
+                )
+    return list(found.values())
+
+
+def region_text(edit: RegionEdit) -> str:
+    rows, columns = np.nonzero(edit.mask)
+    tone = "the region"
+    if edit.signs is not None:
+        tone = (
+            "a bright spot"
+            if edit.signs.min() >= 0
+            else "a dark spot"
+            if edit.signs.max() <= 0
+            else "a mark"
+        )
+    box = f"rows {rows.min()}-{rows.max()}, columns {columns.min()}-{columns.max()}"
+    return f"{tone} {edit.canvas.place(float(rows.mean()), float(columns.mean()))} ({box})"
+
+
+def _contrast(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each value: how well one threshold parts the two sets, on which side, and where.
+
+    The measure is chi-squared's, so a mark that only some of `own` have, but no other image,
+    beats a stroke that is merely commoner there.
+    """
+    best, signs, thresholds = np.zeros((3, *own.shape[1:]))
+    for level in np.quantile(own, SHARES, axis=0, method="nearest"):
+        for sign, passes in ((1, np.greater_equal), (-1, np.less_equal)):
+            hits, strays = passes(own, level).mean(0), passes(others, level).mean(0)
+            telling = np.maximum(hits - strays, 0) ** 2 / (hits + strays + 0.05)
+            better = telling > best
+            best[better], signs[better], thresholds[better] = telling[better], sign, level[better]
+    return best, signs, thresholds
+
+
+def _peaks(telling: np.ndarray) -> Iterator[np.ndarray]:
+    """Masks over cells and channels, the most telling first."""
+    rows, columns = np.indices(telling.shape[:2])
+    telling = telling.copy()
+    for _ in range(REGIONS_FOR_A_RULE):
+        if (peak := telling.max()) <= 0:
+            return
+        row, column, _ = np.unravel_index(telling.argmax(), telling.shape)
+        distance = np.maximum(abs(rows - row), abs(columns - column))[:, :, None]
+        region = np.any(
+            [(distance <= reach) & (telling >= share * peak) for reach, share in (NEAR, FAR)],
+            axis=0,
+        )
+        yield region
+        telling[region.any(2) | (distance[:, :, 0] <= NEAR[0])] = 0
+
+
+def _pixels(cells: np.ndarray, cell: int, canvas: Canvas) -> np.ndarray:
+    rows, columns = (
+        np.minimum(np.arange(n) // cell, size - 1)
+        for n, size in zip((canvas.height, canvas.width), cells.shape, strict=False)
+    )
+    return cells[rows[:, None], columns]
+
+
+def _seen_by(rule: Rule, rules: RuleSet, pool: Pool) -> np.ndarray:
+    """The receptive fields of a rule's features, or the area around the pixels that it tests."""
+    from scipy.ndimage import binary_dilation
+
+    canvas, view = pool.lens.route.canvas, pool.lens.route.view
+    assert canvas
+    seen = np.zeros((canvas.height, canvas.width, 1), bool)
+    for condition in rule.conditions:
+        pattern = rules.feature(condition.feature).pattern
+        region = (
+            view.spot(condition.feature)[0]
+            if isinstance(view, Pixels)
+            else pattern.field
+            if pattern
+            else canvas.whole
+        )
+        seen[within(region)] = True
+    return binary_dilation(seen[:, :, 0], np.ones((3, 3)), FAR[0]) if view else seen[:, :, 0]

@@ -1,0 +1,110 @@
+"""Putting a cue into samples, and taking it out. Samples are in the model's own layout."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.data.texts import Words
+from rulelens.meaning.canvas import Canvas
+
+# An image has a mark when this share of the mark's values lie past their thresholds.
+LEAST_MATCH = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class RegionEdit:
+    """Pixels are replaced by another image's, so that both edits leave plausible values."""
+
+    canvas: Canvas
+    mask: np.ndarray
+    signs: np.ndarray | None = None
+    """For each masked pixel and channel: 1 if the cue is a high value, -1 if a low one, else 0."""
+    thresholds: np.ndarray | None = None
+
+    def has(self, images: np.ndarray) -> np.ndarray | None:
+        """None where the region was only named, and nobody has said what in it is the cue."""
+        if self.signs is None or self.thresholds is None:
+            return None
+        past = self.signs * (self.canvas.pictures(images)[:, self.mask] - self.thresholds) >= 0
+        return past[:, self.signs != 0].mean(1) >= LEAST_MATCH
+
+    def put(self, images: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        changed = np.array(images, order="C")
+        self.canvas.pictures(changed)[:, self.mask] = self.canvas.pictures(donors)[:, self.mask]
+        return changed
+
+    take = put
+
+    def overlaps(self, other: "Edit") -> bool:
+        if not isinstance(other, RegionEdit) or other.mask.shape != self.mask.shape:
+            return False
+        return bool(3 * (self.mask & other.mask).sum() >= min(self.mask.sum(), other.mask.sum()))
+
+
+@dataclass(frozen=True)
+class ColumnEdit:
+    index: int
+
+    def has(self, rows: np.ndarray) -> None:
+        """Every row has some value in a column."""
+
+    def put(self, rows: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        changed = np.array(rows, order="C")
+        changed.reshape(len(rows), -1)[:, self.index] = donors.reshape(len(rows), -1)[:, self.index]
+        return changed
+
+    take = put
+
+    def overlaps(self, other: "Edit") -> bool:
+        return self == other
+
+
+@dataclass(frozen=True)
+class PhraseEdit:
+    words: Words
+    ids: tuple[int, ...]
+
+    def has(self, texts: np.ndarray) -> np.ndarray:
+        return self._inside(texts).sum(1) > 0
+
+    def put(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """At a random place among the words. A full text loses its last ones."""
+        changed, width = self.take(texts, donors, rng), len(self.ids)
+        for text in changed:
+            start, end = self._extent(text)
+            at = int(rng.integers(start, max(start, min(end, len(text) - width)) + 1))
+            longer = np.r_[text[:at], self.ids, text[at:]]
+            text[:] = longer[width:] if start >= width and end == len(text) else longer[: len(text)]
+        return changed
+
+    def take(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The rest of the text closes up."""
+        changed = np.array(texts)
+        for text, inside in zip(changed, self._inside(texts), strict=True):
+            if inside.any():
+                start, end = self._extent(text)
+                gap = np.full(inside.sum(), self.words.padding or 0)
+                left_padded = start > 0 and end == len(text)
+                text[:] = np.r_[gap, text[~inside]] if left_padded else np.r_[text[~inside], gap]
+        return changed
+
+    def overlaps(self, other: "Edit") -> bool:
+        if not isinstance(other, PhraseEdit):
+            return False
+        ours, theirs = ({e.words.vocabulary[at] for at in e.ids} for e in (self, other))
+        return ours <= theirs or theirs <= ours
+
+    def _inside(self, texts: np.ndarray) -> np.ndarray:
+        places = max(texts.shape[1] - len(self.ids) + 1, 0)
+        starts = np.all([texts[:, at : at + places] == t for at, t in enumerate(self.ids)], axis=0)
+        inside = np.zeros(texts.shape, bool)
+        for at in range(len(self.ids)):
+            inside[:, at : at + places] |= starts
+        return inside
+
+    def _extent(self, text: np.ndarray) -> tuple[int, int]:
+        used = np.flatnonzero(text != self.words.padding)
+        return (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
+
+
+Edit = RegionEdit | ColumnEdit | PhraseEdit

@@ -1,0 +1,63 @@
+"""What a repair did, as data and in the terminal."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from rulelens.data.dataset import Dataset
+from rulelens.report.terminal import Printable, literal, percent, plural, table
+
+
+@dataclass(frozen=True)
+class Standing:
+    reliance: float
+    """The share of samples whose class differs between a copy with the cues and one without."""
+    accuracy: float
+    fair_accuracy: float
+    """On those copies, where the cues say nothing of the class."""
+
+
+@dataclass(frozen=True, repr=False)
+class Repair(Printable):
+    cues: tuple[str, ...]
+    samples: int
+    on_test: bool
+    """Whether the figures are from test samples, or from some that only the repair did not see."""
+    before: Standing
+    after: Standing | None = None
+    model: Any = None
+    """The retrained copy of a PyTorch model."""
+    added: Dataset | None = None
+    """For any other model, the samples to train it on."""
+
+    def as_dict(self) -> dict[str, Any]:
+        figures = {"before": asdict(self.before), "after": self.after and asdict(self.after)}
+        return {"cues": self.cues, "samples": self.samples, "on_test": self.on_test, **figures}
+
+    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
+        yield literal(f"Rejected: {'; '.join(self.cues)}", "bold")
+        origin = (
+            "of test data"
+            if self.on_test
+            else "kept out of the repair, though not out of the first training"
+        )
+        yield f"Measured on {plural(self.samples, 'sample')} {origin}.\n"
+        names = {
+            "reliance": "answers that change with the cues",
+            "accuracy": "accuracy",
+            "fair_accuracy": "accuracy when the cues say nothing",
+        }
+        sides = [side for side in (self.before, self.after) if side]
+        rows = [
+            (text, *(percent(getattr(side, name)) for side in sides))
+            for name, text in names.items()
+        ]
+        yield table(("", "before", "after")[: 1 + len(sides)], rows)
+        if self.added:
+            yield Text(
+                "\nOnly PyTorch models are retrained here. Train yours on the "
+                f"{len(self.added):,} new samples."
+            )
