@@ -54,6 +54,9 @@ def test_columns_are_matched_by_name(found):
     np.testing.assert_array_equal(found.predict(shuffled), found.predict(TEST))
     with pytest.raises(RulelensError, match="no column 'income'"):
         found.predict(TEST.drop(columns="income"))
+    np.testing.assert_array_equal(
+        found.predict(TEST.drop(columns=["id", "name"])), found.predict(TEST)
+    )
     with pytest.raises(RulelensError, match="'age' must hold finite numbers, but row 0 has 'old'"):
         found.predict(TEST.assign(age="old"))
 

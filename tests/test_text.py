@@ -108,7 +108,7 @@ def test_a_rules_phrases_are_counted_over_the_right_texts(found):
             for ids, start in zip(X[rows], starts[rows], strict=True)
         )
         assert {phrase.text: phrase.count for phrase in phrases} == wanted
-        assert set(condition.phrases) <= set(wanted.items())
+        assert all(count > 1 and "<" not in text for text, count in condition.phrases)
         assert f'like "{condition.phrases[0][0]}"' in found.rules.describe(rule)
     assert found.rules.describe(rule).startswith("IF the text has ")
 
@@ -176,3 +176,40 @@ def test_texts_on_the_command_line(command):
     shown = command("explain", "out", "reviews.csv", "--model", "model.onnx", "-i", 3).out
     assert worlds.as_strings(X)[3] in shown
     assert "vocabulary" in command("extract", "model.onnx", "reviews.csv", "--label", "mood").err
+
+
+class Wide(nn.Module):
+    """Many filters over whole word vectors; or same-padded ones, masked by their middle word."""
+
+    def __init__(self, masked):
+        super().__init__()
+        self.embedding, self.out, self.masked = nn.Embedding(30, 6), nn.Linear(100, 2), masked
+        self.conv = nn.Conv2d(1, 100, (3, 6), padding=(int(masked), 0))
+
+    def forward(self, ids):
+        found = self.conv(self.embedding(ids)[:, None]).squeeze(3).relu()
+        return self.out((found * (ids != 0)[:, None] if self.masked else found).amax(2))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_every_one_of_many_filters_is_found(masked):
+    found = rulelens.extract(
+        zoo.balanced(lambda: Wide(masked), X), X, vocabulary=WORDS, max_rules=4
+    )
+    assert {found.pool.filters.filter(at).exact for at in found.rules.tested} == {True}
+
+
+def test_raw_texts_are_padded_on_the_side_that_the_ids_were():
+    left = np.array([np.roll(ids, (ids == 0).sum()) for ids in X])
+    found = rulelens.extract(worlds.review_cnn(), left, vocabulary=WORDS, max_rules=3)
+    np.testing.assert_array_equal(found.features(worlds.as_strings(X)), found.features(left))
+
+
+def test_rules_quote_no_phrase_that_only_one_text_has():
+    model = zoo.balanced(lambda: Deep(torch.amax), X)
+    texts = [f" {text} " for text in worlds.as_strings(X)]
+    for rule in rulelens.extract(model, X, vocabulary=WORDS, max_rules=4).rules:
+        for phrase, count in (
+            quote for condition in rule.conditions for quote in condition.phrases
+        ):
+            assert sum(f" {phrase} " in text for text in texts) >= count >= 2

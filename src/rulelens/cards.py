@@ -8,7 +8,6 @@ import numpy as np
 
 from rulelens.gallery import Gallery, typical_rows
 from rulelens.meaning.phrase_lists import PhraseLists
-from rulelens.meaning.phrases import CANDIDATES
 from rulelens.pool import Pool
 from rulelens.report.content import ClauseCard, Crops, FeatureCard, RuleCard, SizedPhrase
 from rulelens.report.distributions import distribution
@@ -30,6 +29,8 @@ class Cards:
     pool: Pool | None
     examples: bool
     """Whether single samples, or parts of them, may be shown."""
+    shown: Pool | None = None
+    """Where examples come from: the samples that were scored, so that they fit the figures."""
     _crops: dict[int, Crops] = field(default_factory=dict)
 
     def plain(self, number: int) -> RuleCard:
@@ -51,22 +52,18 @@ class Cards:
         card, pool = self.pictured(number), self.pool
         if pool is None:
             return card
-        rule = card.rule
-        rows = np.flatnonzero(rule.fires(pool.sight.features))
-        agrees = pool.observed.classes[rows] == rule.label
+        parts = [self._detailed(part, card.rule, pool) for part in card.clauses]
+        card = replace(card, clauses=_sized(parts))
+        if not self.examples or (shown := self.shown) is None:
+            return card
+        rows = np.flatnonzero(card.rule.fires(shown.sight.features))
+        agrees = shown.observed.classes[rows] == card.rule.label
         count = IMAGE_EXAMPLES if self._gallery else EXAMPLES
         typical, disputed = (
-            typical_rows(pool, self.rules, rows[side], count) for side in (agrees, ~agrees)
+            self._examples(card, shown, typical_rows(shown, self.rules, rows[side], count))
+            for side in (agrees, ~agrees)
         )
-        parts = [self._detailed(part, rule, pool, typical) for part in card.clauses]
-        card = replace(card, clauses=_sized(parts))
-        if not self.examples:
-            return card
-        return replace(
-            card,
-            typical=self._shown(card, pool, typical),
-            disputed=self._shown(card, pool, disputed),
-        )
+        return replace(card, typical=typical, disputed=disputed)
 
     def features(self) -> tuple[FeatureCard, ...]:
         """The most used first. Only features of detailed cards have crops."""
@@ -92,12 +89,10 @@ class Cards:
     def _gallery(self) -> Gallery | None:
         return Gallery(self.rules, self.pool) if self.pool and self.pool.lens.route.canvas else None
 
-    def _detailed(
-        self, part: ClauseCard, rule: Rule, pool: Pool, typical: np.ndarray
-    ) -> ClauseCard:
+    def _detailed(self, part: ClauseCard, rule: Rule, pool: Pool) -> ClauseCard:
         clause, index = part.clause, part.clause.feature
         if clause.conditions[0].phrases:
-            return replace(part, phrases=self._phrases(clause, rule, pool, typical))
+            return replace(part, phrases=self._phrases(clause, rule, pool))
         if part.feature.pattern and self._gallery and self.examples:
             if index not in self._crops:
                 self._crops[index] = Crops(*map(strip, self._gallery.crops(index, CROPS)))
@@ -107,14 +102,13 @@ class Cards:
             part, distribution=distribution(part.feature, clause.conditions, values, own)
         )
 
-    def _phrases(
-        self, clause: Clause, rule: Rule, pool: Pool, typical: np.ndarray
-    ) -> tuple[SizedPhrase, ...]:
+    def _phrases(self, clause: Clause, rule: Rule, pool: Pool) -> tuple[SizedPhrase, ...]:
         """Each with what it adds to the score of the rule's class, in a typical covered text."""
         (condition,) = clause.conditions
+        typical = typical_rows(pool, self.rules, np.flatnonzero(rule.fires(pool.sight.features)), 1)
         if pool.lens.route.view or not len(typical):
             return tuple(SizedPhrase(text, count) for text, count in condition.phrases)
-        found = pool.winners([condition.feature]).of_condition(rule, condition, CANDIDATES)
+        found = pool.winners([condition.feature]).typical(rule, condition)
         known = {phrase.text: phrase.activation for phrase in found}
         values = np.array(
             [0, *(known.get(text, condition.threshold) for text, _ in condition.phrases)]
@@ -124,7 +118,7 @@ class Cards:
         pairs = zip(condition.phrases, scores, strict=True)
         return tuple(SizedPhrase(text, count, score - zero) for (text, count), score in pairs)
 
-    def _shown(self, card: RuleCard, pool: Pool, rows: np.ndarray) -> tuple[Example, ...]:
+    def _examples(self, card: RuleCard, pool: Pool, rows: np.ndarray) -> tuple[Example, ...]:
         names, labels = self.rules.class_names, pool.labels
         found = []
         for row in rows.tolist():
@@ -132,7 +126,10 @@ class Cards:
             example = Example(names[pool.observed.classes[row]], label)
             if self._gallery:
                 example = replace(
-                    example, picture=self._gallery.samples(np.array([row]), [card.rule])[0]
+                    example,
+                    picture=self._gallery.dotted(
+                        self._gallery.canvas.pictures(pool.inputs(np.array([row])))[0], [card.rule]
+                    ),
                 )
             elif pool.lens.route.words:
                 example = replace(example, text=_text(card.rule, pool, row))

@@ -20,16 +20,21 @@ def described(rules: RuleSet, pool: Pool) -> RuleSet:
     """The rules, with a description of each tested feature that has none, and their phrases."""
     new = {index: _feature(index, pool) for index in rules.tested if index not in rules.features}
     rules = replace(rules, features={**rules.features, **new})
-    if pool.lens.route.words is None:
+    if (words := pool.lens.route.words) is None:
         return rules
     with task("Finding the phrases"):
-        view = pool.lens.route.view
-        phrases = (
-            _Listed(view, pool) if isinstance(view, PhraseLists) else pool.winners(rules.tested)
-        )
+        view, tested = pool.lens.route.view, rules.tested
+
+        def quotes(rule: Rule, condition: Condition) -> tuple[tuple[str, int], ...]:
+            if not isinstance(view, PhraseLists):
+                found = pool.winners(tested).typical(rule, condition)
+                return tuple((phrase.text, phrase.count) for phrase in found)
+            own = view.lists[condition.feature]
+            texts = (words.phrase([words.vocabulary[at] for at in ids]) for ids in own.phrases)
+            return tuple(zip(texts, own.counts[:KEPT_PHRASES], strict=False))
 
         def phrased(rule: Rule) -> Rule:
-            conditions = (replace(c, phrases=phrases.typical(rule, c)) for c in rule.conditions)
+            conditions = (replace(c, phrases=quotes(rule, c)) for c in rule.conditions)
             return replace(rule, conditions=tuple(conditions))
 
         return replace(rules, rules=tuple(map(phrased, rules)))
@@ -75,18 +80,3 @@ def _feature(index: int, pool: Pool) -> Feature:
 def _median(values: np.ndarray) -> float:
     present = values[~np.isnan(values)]
     return float(f"{np.quantile(present, 0.5, method='lower'):.4g}") if len(present) else 0.0
-
-
-class _Listed:
-    """The first phrases of each list, with the number of texts that hold them."""
-
-    def __init__(self, view: PhraseLists, pool: Pool) -> None:
-        self._view, self._words = view, pool.lens.route.words
-
-    def typical(self, rule: Rule, condition: Condition) -> tuple[tuple[str, int], ...]:
-        assert self._words
-        own = self._view.lists[condition.feature]
-        texts = (
-            self._words.phrase([self._words.vocabulary[at] for at in ids]) for ids in own.phrases
-        )
-        return tuple(zip(texts, own.counts[:KEPT_PHRASES], strict=False))

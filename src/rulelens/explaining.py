@@ -50,7 +50,7 @@ def explain(
         items = [
             replace(
                 item,
-                text=words.phrase(tokens[slice(*span)])
+                text=words.whole_words(tokens, *span)
                 if span
                 else f"nothing from {fired.feature(item.feature).title}",
                 span=span,

@@ -14,6 +14,7 @@ from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
 from rulelens.explaining import explain
 from rulelens.files import FilePath, write_text
+from rulelens.fitting import scored
 from rulelens.lens import Lens, Sight
 from rulelens.meaning.filters import Filters, made_up_texts
 from rulelens.meaning.phrases import Phrase
@@ -27,9 +28,9 @@ from rulelens.report.audit import Audit
 from rulelens.report.comparison import Comparison
 from rulelens.report.reason import Reason
 from rulelens.report.summary import Summary
-from rulelens.rules.matches import Match, matches
+from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, Scores, curve, score, with_held_out
+from rulelens.rules.scores import Basis, Scores, score
 from rulelens.rules.voting import Decisions
 from rulelens.workers import Workers
 
@@ -82,7 +83,7 @@ class Explanation:
 
     def features(self, x: Any) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
-        return self._look(self.lens.samples(x), ask_network=False).features
+        return self._look(self.lens.samples(x, self._needed), ask_network=False).features
 
     def predict(self, x: Any) -> np.ndarray:
         """The class index that the rules alone give each sample."""
@@ -95,18 +96,17 @@ class Explanation:
     def evaluate(self, x: Any, y: Any = None) -> Scores:
         """How well the rules stand in for the network on these samples. `y` adds accuracies."""
         pool = self.observe(x, y)
-        return score(self.rules, pool.observed, self.basis(pool))
+        return score(self.rules, pool.observed, self._basis(pool))
 
     def scored_on(self, x: Any, y: Any = None) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""
         pool = self.observe(x, y)
-        if (basis := self.basis(pool)) != "test":
-            share = "are" if basis == "training" else "are in part"
+        if (basis := self._basis(pool, as_test=True)) == "training":
             raise DataError(
-                f"The test samples {share} those that the rules were made from, so their scores "
-                "would flatter the rules. Give other samples, or use evaluate to score these."
+                "The test samples are those that the rules were made from, so their scores would "
+                "flatter the rules. Give other samples, or use evaluate to score these."
             )
-        return replace(self, record=_tested(self.record, pool))
+        return replace(self, record=scored(self.record, pool, basis))
 
     def explain(self, sample: Any, data: Any = None) -> Reason:
         """The rules that fire on one sample, and what each of their features contributes.
@@ -114,10 +114,10 @@ class Explanation:
         If none gives the network's class, a local rule is made from the samples that the
         explanation has kept, or from `data`.
         """
-        batch = self.lens.one(sample)
+        batch = self.lens.one(sample, None if self.lens.attached else self._needed)
         one = Pool(self.lens, batch, self._look(batch, self.lens.attached is not None))
         purpose = "No rule gives the network's class for this sample. Making a local rule"
-        return explain(self.rules, one, lambda: self.kept(purpose, data), lambda: self._filters)
+        return explain(self.rules, one, lambda: self._kept(purpose, data), lambda: self._filters)
 
     def trace(
         self,
@@ -153,7 +153,7 @@ class Explanation:
         )
         block = None if block is None else whole("block", block, 1)
         with showing_progress(progress):
-            pool = self.kept("Tracing") if x is None else self.observe(x, labels)
+            pool = self._kept("Tracing") if x is None else self.observe(x, labels)
             record, pool = trace(self.record, pool, options, most, block, Workers(n_jobs))
         return Explanation(record, pool.lens, pool.bounded())
 
@@ -165,7 +165,7 @@ class Explanation:
         from rulelens.auditing.audit import audit
 
         with showing_progress(progress):
-            found = audit(self.record, self.kept("An audit") if x is None else self.observe(x, y))
+            found = audit(self.record, self._kept("An audit") if x is None else self.observe(x, y))
         origin = Setup.of(self.lens, self.class_names)
         return replace(found, cues=tuple(replace(cue, origin=origin) for cue in found.cues))
 
@@ -184,8 +184,8 @@ class Explanation:
             raise OptionError(
                 "Only rules on a text network's features, with a vocabulary, have these."
             )
-        chosen = self.rules[rule]
-        pool = self.kept("Listing phrases") if data is None else self.observe(data)
+        chosen = self.rules[whole("rule", rule, 0, len(self.rules) - 1)]
+        pool = self._kept("Listing phrases") if data is None else self.observe(data)
         winners = pool.winners(sorted({condition.feature for condition in chosen.conditions}))
         return [winners.of_condition(chosen, condition) for condition in chosen.conditions]
 
@@ -194,7 +194,7 @@ class Explanation:
         """Rules and features of an image network as matplotlib figures."""
         from rulelens.picturing import Figures
 
-        return Figures(self.record, self.kept("A figure"))
+        return Figures(self.record, self._kept("A figure"))
 
     def renamed(self, names: Mapping[int, str]) -> "Explanation":
         """A copy in which some features, by index, are called what you have found them to be."""
@@ -230,14 +230,12 @@ class Explanation:
         from rulelens.reporting import Extent, page
 
         test = None if x is None else self.observe(x, y)
-        new = test is not None and self.basis(test) == "test"
-        record = _tested(self.record, test) if test and new else self.record
-        write_text(
-            path,
-            page(
-                record, self.pool or (test and test.bounded()), test, new, Extent(examples), audit
-            ),
+        basis = "training" if test is None else self._basis(test, as_test=True)
+        record = (
+            self.record if test is None or basis == "training" else scored(self.record, test, basis)
         )
+        kept = self.pool or (test and test.bounded())
+        write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:
         from rulelens.report.page import framed
@@ -245,7 +243,7 @@ class Explanation:
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
-        return framed(page(self.record, self.pool, None, False, brief), 720)
+        return framed(page(self.record, self.pool, None, "training", brief), 720)
 
     def summary(self, rules: int | None = 10) -> Summary:
         """The scores, then so many of the widest rules. Print it."""
@@ -257,17 +255,26 @@ class Explanation:
             return x if x.lens.route is self.lens.route else x.through(self.lens)
         dataset = as_dataset(x, self.lens.route.wanted())
         samples, y = self.lens.samples(dataset), dataset.labels if y is None else y
-        labels = None if y is None else as_labels(y, len(samples), self.class_names)
-        return Pool(self.lens, samples, self._look(samples, ask_network=True), labels)
+        labels = (
+            None
+            if y is None
+            else as_labels(y, len(samples), self.class_names, self.lens.route.own_labels)
+        )
+        return Pool(
+            self.lens, samples, self._look(samples, ask_network=True), labels, dataset.names
+        )
 
-    def basis(self, pool: Pool) -> Basis:
+    def _basis(self, pool: Pool, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
-        found = [
-            own.seen.basis(pool.sight.marks) for own in (self.record, self.record.parent) if own
-        ]
-        return min(found, key=("training", "mixed", "test").index)
+        marks, seen = (
+            pool.sight.marks,
+            [own.seen for own in (self.record, self.record.parent) if own],
+        )
+        if as_test and all(known.cannot_tell(marks) for known in seen):
+            return "test"
+        return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
 
-    def kept(self, purpose: str, data: Any = None) -> Pool:
+    def _kept(self, purpose: str, data: Any = None) -> Pool:
         pool = self.pool if data is None else self.observe(data).bounded()
         if pool is None:
             raise DataError(
@@ -294,21 +301,15 @@ class Explanation:
         assert words
         return Filters(self.lens.network, words, made_up_texts(words, length))
 
+    @property
+    def _needed(self) -> list[int] | None:
+        return self.rules.tested if self.lens.route.view else None
+
     def _look(self, samples: Samples, ask_network: bool) -> Sight:
         sight = self.lens.look(samples, ask_network)
-        if not self.lens.route.words and self.record.seen.other_scale(sight.marks):
+        route = self.lens.route
+        if route.columns:
+            sanity.check_units(route.columns, self._needed or (), samples[:])
+        elif not route.words and self.record.seen.other_scale(sight.marks):
             sanity.warn_of_scale(self.record.seen.sizes, float(np.median(sight.marks.sizes)))
         return sight
-
-
-def _tested(record: Record, pool: Pool) -> Record:
-    rules = with_held_out(record.rules, pool.observed)
-    scores = score(rules, pool.observed, "test")
-    record = replace(
-        record, rules=rules, held_out=scores, curve=curve(rules, pool.observed, scores)
-    )
-    if record.parent is None:
-        return record
-    parent = _tested(record.parent, pool.through(replace(pool.lens, route=record.parent.route)))
-    found = matches(parent.rules, pool.sight.hidden, rules, pool.sight.features)
-    return replace(record, parent=parent, matches=found)

@@ -1,10 +1,11 @@
 """From a model and its samples to an explanation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from rulelens import sanity
-from rulelens.data.labels import as_labels, name_classes
+from rulelens.data.labels import as_labels, name_classes, own_labels
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
 from rulelens.fitting import Split
@@ -39,6 +40,7 @@ def extract(
     vocabulary: Any = None,
     tokenizer: Any = None,
     text_length: int | None = None,
+    pad_left: bool | None = None,
     scaling: Scaling | None = None,
     image_shape: Sequence[int] | None = None,
     transformer: Any = None,
@@ -65,6 +67,7 @@ def extract(
         vocabulary: For text: the tokens in the order of their ids, or a map from token to id.
         tokenizer: Turns a raw text into ids or tokens. By default, texts are split into words.
         text_length: Raw texts are padded or cut to so many tokens; by default, the longest's.
+        pad_left: Pad raw texts in front. By default, as the given ids or the tokenizer do.
         scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
         image_shape: For image files: (height, width) or (channels, height, width).
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
@@ -77,21 +80,28 @@ def extract(
     workers = Workers(n_jobs)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
-        class_names, feature_names,
+        class_names, feature_names, pad_left,
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)
         lens, samples = opened.cut_at(cut), opened.samples
         _require_room(len(samples), lens.route.n_features)
         given_names = _checked_names(feature_names, lens.route.n_features)
-        labels = opened.labels if labels is None else labels
+        labels = opened.given.labels if labels is None else labels
         n_classes = lens.network.forward(opened.trial[:2])[1].shape[1]
         names = name_classes(n_classes, opened.class_names, labels)
-        truth = None if labels is None else as_labels(labels, len(samples), names)
+        if not lens.route.own_labels and labels is not None:
+            own = own_labels(labels, n_classes, names)
+            lens = replace(lens, route=replace(lens.route, own_labels=own))
+        truth = (
+            None
+            if labels is None
+            else as_labels(labels, len(samples), names, lens.route.own_labels)
+        )
 
-        whole = Pool(lens, samples, lens.look(samples), truth)
+        whole = Pool(lens, samples, lens.look(samples), truth, opened.given.names)
         sanity.require_several_classes(whole.observed.classes, names)
-        sanity.check_answers(whole.observed.classes, truth, names)
+        sanity.check_answers(whole.sight.scores, truth, names)
         split = Split.of(whole, options)
         problem = _problem(split, options)
         if lens.route.columns and lens.route.view:

@@ -1,7 +1,7 @@
 """The steps that `extract` and `trace` share: holding samples back, and scoring what was found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rulelens.record import Record, package_versions
 from rulelens.rules.matches import matches
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import curve, score, with_stats
+from rulelens.rules.scores import Basis, curve, score, with_held_out, with_stats
 from rulelens.seen import Seen
 
 HELD_BACK_SHARE = 0.1
@@ -73,6 +73,22 @@ class Split:
             parent=parent,
             matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
         )
+
+
+def scored(record: Record, pool: Pool, basis: Basis) -> Record:
+    """With the scores on these samples. Only new ones replace each rule's held-out figures."""
+    rules = with_held_out(record.rules, pool.observed) if basis == "test" else record.rules
+    scores = score(rules, pool.observed, basis)
+    record = replace(
+        record, rules=rules, held_out=scores, curve=curve(rules, pool.observed, scores)
+    )
+    if record.parent is None:
+        return record
+    parent = scored(
+        record.parent, pool.through(replace(pool.lens, route=record.parent.route)), basis
+    )
+    found = matches(parent.rules, pool.sight.hidden, rules, pool.sight.features)
+    return replace(record, parent=parent, matches=found)
 
 
 def witnesses(route: Route, whole_inputs: bool) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rulelens.data.columns import Codebook, Columns, is_frame
+from rulelens.data.columns import Codebook, Columns, is_frame, spellings
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples
 from rulelens.data.texts import Words, as_texts
@@ -47,6 +47,8 @@ class Route:
     columns: Columns | None = None
     view: Pixels | PhraseLists | Flat | None = None
     """Takes the features from the input. Without one, they are those at the cut."""
+    own_labels: tuple[str, ...] = ()
+    """What the model or its training labels call the classes, if not by their indices."""
 
     def __post_init__(self) -> None:
         size = math.prod(self.wiring.input_shape)
@@ -71,7 +73,13 @@ class Route:
 
     def wanted(self, label: str | None = None) -> Wanted:
         """What to take from a data file that is to be scored."""
-        return Wanted(label, "test", texts=self.words is not None, columns=self.columns)
+        return Wanted(
+            label,
+            "test",
+            texts=self.words is not None,
+            categories=spellings(self.columns),
+            columns=self.columns,
+        )
 
 
 @dataclass(frozen=True)
@@ -106,11 +114,14 @@ class Lens:
             )
         return self.attached
 
-    def samples(self, inputs: Any) -> Samples:
+    def samples(self, inputs: Any, needed: Collection[int] | None = None) -> Samples:
+        """Of a table, only the `needed` columns must be there."""
         route = self.route
+        if route.words and isinstance(inputs, str) and not os.path.exists(inputs) and " " in inputs:  # noqa: PTH110
+            raise DataError("A single string is taken for a path. Pass texts in a list.")
         inputs = as_dataset(inputs, route.wanted()).inputs
         if self.codebook:
-            inputs = self.codebook.encode(inputs)
+            inputs = self.codebook.encode(inputs, needed)
         elif route.words and (texts := as_texts(inputs)):
             inputs = route.words.encode(texts, self.tokenizer, route.wiring.input_shape[0])
         elif route.canvas and hasattr(inputs, "shaped"):
@@ -119,9 +130,9 @@ class Lens:
             inputs = inputs.shaped(canvas.channels, canvas.height, canvas.width, as_bytes)
         return as_samples(inputs)
 
-    def one(self, sample: Any) -> Samples:
+    def one(self, sample: Any, needed: Collection[int] | None = None) -> Samples:
         """A single sample, with or without a batch axis, as a batch."""
-        samples = self.samples(self._batch_of(sample))
+        samples = self.samples(self._batch_of(sample), needed)
         if len(samples) != 1:
             raise DataError(f"This takes one sample, but got {len(samples):,}.")
         return samples
@@ -173,7 +184,9 @@ class Lens:
                 scores.add(answers)
             if view:
                 viewed.add(view.of(batch))
-            marks.append(Marks.of(batch))
+            marks.append(
+                Marks.of(self.route.columns.stable(batch) if self.route.columns else batch)
+            )
         features = (viewed if view else hidden).values
         return Sight(features, scores.values, Marks.joined(marks), hidden.values)
 

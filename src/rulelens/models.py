@@ -3,20 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rulelens.data.columns import Codebook, Columns
+from rulelens.data.columns import Codebook, Columns, spellings
 from rulelens.data.reading import Wanted
 from rulelens.errors import DataError, ModelError, first_line
 from rulelens.files import FilePath
 from rulelens.lens import Lens
 from rulelens.networks import loading
 from rulelens.networks.backend import Backend
-from rulelens.networks.predictor import Predictor, Prepared, transformed
+from rulelens.networks.estimators import text_categories
+from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
 
 
@@ -34,6 +32,7 @@ class Setup:
     threshold: float | None = None
     class_names: Sequence[Any] | None = None
     feature_names: Sequence[str] | None = None
+    pad_left: bool | None = None
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
 
@@ -59,6 +58,11 @@ class Setup:
         return Wanted(
             texts=self.vocabulary is not None or self.tokenizer is not None, columns=self.columns
         )
+
+    def wanted_by(self, model: Any) -> Wanted:
+        """The same, with what a fitted encoder knows: that 01234 is a code and no number, say."""
+        known = text_categories(model if self.transformer is None else self.transformer)
+        return replace(self.wanted, categories=spellings(self.columns) or known)
 
     def completed_by(self, model: Any) -> "Setup":
         """With what the model knows of itself, as one that rulelens has trained does."""
@@ -107,7 +111,7 @@ def backend_of(
     if codebook is None:
         return backend, predictor
     if setup.transformer is not None:
-        return Prepared(backend, partial(_encoded, setup.transformer, codebook)), predictor
+        return Prepared(backend, codebook.decode, setup.transformer), predictor
     if predictor:
         return Prepared(backend, codebook.decode), predictor
     if setup.columns is None and (categorical := codebook.columns.categorical):
@@ -117,7 +121,3 @@ def backend_of(
             "the label, or give the transformer that encodes the table. Texts need a vocabulary."
         )
     return backend, None
-
-
-def _encoded(transformer: Any, codebook: Codebook, matrix: np.ndarray) -> np.ndarray:
-    return transformed(transformer, codebook.decode(matrix))

@@ -10,15 +10,11 @@ import numpy as np
 
 from rulelens.data.columns import (
     Codebook,
-    Columns,
-    aligned,
-    as_frame,
-    frame_of_array,
-    is_frame,
-    is_nameless,
 )
+from rulelens.data.dataset import Dataset
+from rulelens.data.labels import label_text
 from rulelens.data.reading import as_dataset
-from rulelens.data.samples import Samples, as_array, as_samples, spread
+from rulelens.data.samples import Samples, as_samples, spread
 from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError, ModelError, OptionError, RulelensError
 from rulelens.lens import Flat, Lens, Route
@@ -30,8 +26,9 @@ from rulelens.networks.connecting import connect, survey_batch
 from rulelens.networks.cuts import cut_network
 from rulelens.networks.loading import is_network
 from rulelens.networks.network import Network
-from rulelens.networks.predictor import Predictor
+from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
+from rulelens.tables import require_unaltered, table_of
 
 # Samples on which the model's conventions are found and a cut is proved.
 TRIAL_SAMPLES = 32
@@ -50,8 +47,8 @@ class Opened:
     samples: Samples
     trial: np.ndarray
     """A few conformed samples."""
-    labels: Any
-    """Those that came with the samples, as from the names of folders."""
+    given: Dataset
+    """The labels and names that came with the samples."""
     class_names: Sequence[Any] | None
 
     def cut_at(self, cut: str | None) -> Lens:
@@ -72,16 +69,19 @@ class Opened:
 def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     setup = setup.completed_by(model)
-    dataset = as_dataset(inputs, setup.wanted)
+    dataset = as_dataset(inputs, setup.wanted_by(model))
     if setup.scaling is None and isinstance(inputs, str | os.PathLike):
         setup = replace(setup, scaling=Scaling())
 
-    words = Words.of(setup.vocabulary, setup.tokenizer) if setup.wanted.texts else None
-    codebook = None if words else _codebook(model, dataset.inputs, setup)
+    words, codebook, inputs = None, None, dataset.inputs
+    if setup.wanted.texts:
+        words = Words.of(setup.vocabulary, setup.tokenizer).padded_like(inputs, setup.pad_left)
+    else:
+        inputs, codebook = table_of(model, inputs, setup)
     backend, predictor = backend_of(model, codebook, setup)
-    scaling, inputs = None if words else setup.scaling, dataset.inputs
+    scaling, table = None if words else setup.scaling, inputs
     if codebook:
-        inputs = codebook.encode(inputs)
+        inputs = codebook.encode(table)
     elif words and (texts := as_texts(inputs)):
         declared = (backend.input_shape or (None,))[0]
         inputs = words.encode(texts, setup.tokenizer, setup.text_length or declared)
@@ -102,43 +102,24 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
         if codebook and is_network(model) and "shape" in str(error):
             raise type(error)(f"{error} {COLUMN_ADVICE}") from error
         raise
+    if (
+        isinstance(backend, Prepared)
+        and codebook
+        and not (setup.columns or codebook.columns.as_array)
+    ):
+        require_unaltered(backend, table, samples[:])
+    if predictor and setup.threshold is not None and not predictor.gives_probabilities:
+        raise OptionError(
+            "threshold needs a model that gives probabilities, and this one gives classes."
+        )
     network = replace(network, wiring=replace(network.wiring, threshold=setup.threshold))
     canvas = None if words or codebook else _canvas(network, samples.shape[1:])
     view = Pixels.suiting(canvas) if canvas else Flat(network.wiring.n_features)
-    route = Route(network.wiring, canvas, words, codebook.columns if codebook else None, view)
+    own = tuple(map(label_text, predictor.classes)) if predictor else ()
+    route = Route(network.wiring, canvas, words, codebook.columns if codebook else None, view, own)
     lens = Lens(route, network, setup.tokenizer, codebook, setup.transformer)
-    names = setup.class_names
-    if names is None and predictor and predictor.classes:
-        names = predictor.classes
-    return Opened(lens, samples, lens.conform(trial), dataset.labels, names)
-
-
-def _codebook(model: Any, table: Any, setup: Setup) -> Codebook | None:
-    """For a table. An array of numbers is one only if the model may take gaps or categories."""
-    if setup.columns:
-        return Codebook(setup.columns)
-    reader = model if setup.transformer is None else setup.transformer
-    known = getattr(reader, "feature_names_in_", None)
-    if is_frame(table):
-        frame = as_frame(table)
-        if known is not None:
-            frame = aligned(frame, list(known)).set_axis(known, axis=1)
-        elif is_nameless(map(str, frame.columns)) and is_network(reader):
-            names = setup.feature_names
-            fits = names is not None and len(names) == frame.shape[1]
-            frame = frame.set_axis(names, axis=1) if fits else frame
-        named = known is not None or not hasattr(reader, "n_features_in_")
-        columns = Columns.of(frame)
-        return Codebook(columns if named else replace(columns, as_array=True))
-    if (setup.transformer is None and is_network(model)) or hasattr(table, "shaped"):
-        return None
-    if as_texts(table):
-        raise DataError("The samples are texts. Give a vocabulary or a tokenizer.")
-    array = as_array(table)
-    if array.ndim != 2:
-        return None
-    frame = frame_of_array(array, setup.feature_names if known is None else list(known))
-    return Codebook(replace(Columns.of(frame), as_array=known is None))
+    names = setup.class_names if setup.class_names is not None else own or None
+    return Opened(lens, samples, lens.conform(trial), replace(dataset, inputs=None), names)
 
 
 def _fitted_images(images: Any, backend: Backend, setup: Setup) -> Any:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from rulelens.errors import DataError, OptionError
 from rulelens.gallery import Gallery, typical_rows
+from rulelens.options import whole
 from rulelens.pool import Pool
 from rulelens.record import Record
 from rulelens.report import figures
@@ -34,7 +35,7 @@ class Figures:
 
     def traced(self, parent: int, count: int = 16) -> Figure:
         """The centroids of the widest rules that were traced from one parent."""
-        rules = self.record.rules
+        rules, count = self.record.rules, whole("count", count, 1)
         own = [at for at, rule in enumerate(rules) if rule.parent == parent]
         drawn = [
             (at, picture)
@@ -64,7 +65,9 @@ class Figures:
         """Typical images that the rule covers, each with its dots."""
         rule, gallery, names = self._rule(index), self._gallery, self.record.rules.class_names
         self._centroid(index)
-        rows = typical_rows(self.pool, self.record.rules, gallery.covered(rule), count)
+        rows = typical_rows(
+            self.pool, self.record.rules, gallery.covered(rule), whole("count", count, 1)
+        )
         captions = [f"network: {names[label]}" for label in self.pool.observed.classes[rows]]
         captioned = list(zip(gallery.samples(rows, [rule]), captions, strict=True))
         return figures.panels(captioned, self._title(index, rule))
@@ -111,7 +114,7 @@ class Figures:
             raise OptionError(
                 f"Feature {index} is no hidden feature of an image that a rule tests."
             )
-        strong, weak = self._gallery.crops(index, count)
+        strong, weak = self._gallery.crops(index, whole("count", count, 1))
         captioned = [(Picture(crop), "strong") for crop in strong] + [
             (Picture(crop), "weak") for crop in weak
         ]

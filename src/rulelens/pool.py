@@ -30,6 +30,7 @@ class Pool:
     samples: Samples
     sight: Sight
     labels: np.ndarray | None = None
+    names: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -52,6 +53,7 @@ class Pool:
             np.asarray(self.samples[rows]) if copy else _Chosen(self.samples, rows),
             Sight(features, sight.scores[rows], marks, hidden),
             None if self.labels is None else self.labels[rows],
+            self.names and tuple(self.names[row] for row in rows),
         )
 
     def bounded(self) -> "Pool":
@@ -66,7 +68,7 @@ class Pool:
         view = lens.route.view
         parts = [view.of(batch) for batch in lens.batches(self.samples)] if view else []
         features = np.concatenate(parts) if view else self.sight.hidden
-        return Pool(lens, self.samples, replace(self.sight, features=features), self.labels)
+        return replace(self, lens=lens, sight=replace(self.sight, features=features))
 
     def moved_copies(self, count: int, seed: int) -> tuple[np.ndarray, Sight]:
         """So many images, each moved a little: the rows that they come from, and how they look."""

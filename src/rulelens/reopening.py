@@ -37,7 +37,7 @@ def load(
         device,
         transformer=transformer,
         threshold=route.wiring.threshold,
-        class_names=record.rules.class_names,
+        class_names=route.own_labels or record.rules.class_names,
     )
     backend, _ = backend_of(model, codebook, setup.completed_by(model))
     samples = witnesses(route, record.model.whole_inputs)

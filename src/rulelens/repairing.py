@@ -61,13 +61,13 @@ def mend(
         raise OptionError("No cue was given, so there is nothing to repair.")
     settings = _completed(Setup(**setup), cues)
     opened = open_model(model, x, settings)
-    lens, y = opened.lens, opened.labels if y is None else y
+    lens, y = opened.lens, opened.given.labels if y is None else y
     if y is None or len(opened.samples) < FEWEST_SAMPLES:
         raise DataError(
             f"A repair needs at least {FEWEST_SAMPLES} samples, with their true labels."
         )
     names = name_classes(lens.network.forward(opened.trial[:2])[1].shape[1], opened.class_names, y)
-    labels = as_labels(y, len(opened.samples), names)
+    labels = as_labels(y, len(opened.samples), names, lens.route.own_labels)
     texts, edits = zip(*(as_edit(cue, lens) for cue in cues), strict=True)
     balancer, rng = Balancer(lens, opened.samples, edits), np.random.default_rng(seed)
 
@@ -79,7 +79,7 @@ def mend(
             raise DataError("The test samples need their true labels.")
         checker = Balancer(lens, lens.samples(data), edits)
         truth, rows = (
-            as_labels(data.labels, len(checker.samples), names),
+            as_labels(data.labels, len(checker.samples), names, lens.route.own_labels),
             np.arange(len(checker.samples)),
         )
     rows = rows[spread(len(rows), MOST_CHECKED)]

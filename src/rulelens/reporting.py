@@ -14,7 +14,7 @@ from rulelens.record import Record
 from rulelens.report.audit import Audit
 from rulelens.report.content import Content, Level, RuleCard, SampleCard
 from rulelens.report.page import render
-from rulelens.rules.scores import widest_first
+from rulelens.rules.scores import Basis, widest_first
 from rulelens.rules.voting import Case
 
 
@@ -33,14 +33,16 @@ def page(
     record: Record,
     kept: Pool | None,
     test: Pool | None,
-    new: bool,
+    basis: Basis,
     extent: Extent,
     audit: Audit | None = None,
 ) -> str:
-    """`kept` gives the pictures. Single samples come from `test`, which may or may not be `new`."""
+    """`kept` gives the pictures. Single samples come from `test`, whose `basis` is given."""
     top = record.parent or record
     pool = kept and (kept.through(replace(kept.lens, route=top.route)) if record.parent else kept)
-    cards = Cards(top.rules, pool, extent.examples)
+    shown = test or kept
+    shown = shown.through(pool.lens) if shown and pool and record.parent else shown
+    cards = Cards(top.rules, pool, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))
     listed = sorted(widest_first(top.rules, extent.listed))
     with task("Writing the report", len(listed) + 1) as advance:
@@ -50,18 +52,16 @@ def page(
             advance(1)
         if record.parent:
             made = _with_traced(made, record, Cards(record.rules, kept, extent.examples), extent)
-        shown = test or kept
         samples: tuple[SampleCard, ...] = ()
         if extent.examples and pool and shown:
-            shown = shown.through(pool.lens) if record.parent else shown
-            samples = _samples(top, pool, shown, extent.samples_in_a_group)
+            samples = _samples(top, pool, shown, extent.samples_in_a_group, test is not None)
         content = Content(
             kind="image" if top.route.canvas else "text" if top.route.words else "table",
             levels=tuple(_level(own) for own in (record.parent, record) if own),
             cards=tuple(made),
             features=cards.features(),
             samples=samples,
-            samples_are_new=new,
+            origin={"test": "test ", "training": "training "}.get(basis, ""),
             examples="left out" if not extent.examples else "shown" if kept else "not at hand",
             detailed=len(detailed),
             audit=audit,
@@ -91,7 +91,9 @@ def _with_traced(
     return found
 
 
-def _samples(record: Record, pool: Pool, shown: Pool, count: int) -> tuple[SampleCard, ...]:
+def _samples(
+    record: Record, pool: Pool, shown: Pool, count: int, numbered: bool
+) -> tuple[SampleCard, ...]:
     """A few of each kind, so that the failures are as easy to see as the successes."""
     rules, observed = record.rules, shown.observed
     decisions = rules.decide(observed.features)
@@ -112,7 +114,8 @@ def _samples(record: Record, pool: Pool, shown: Pool, count: int) -> tuple[Sampl
             free[row] = False
             reason = explain(rules, shown.only(np.array([row])), lambda: pool, lambda: pool.filters)
             label = None if labels is None else rules.class_names[labels[row]]
-            cards.append(SampleCard(row, group, label, reason))
+            name = shown.names[row] if shown.names else str(row) * numbered
+            cards.append(SampleCard(name, group, label, reason))
     return tuple(cards)
 
 

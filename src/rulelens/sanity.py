@@ -18,7 +18,7 @@ ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index)$|^unnamed)|[a-z]I[dD]$")
 FEWEST_SAMPLES = 30
 # With few classes one may rightly have nearly all samples. With many, it hardly ever does.
 NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
-LEAST_KAPPA = 0.1
+LEAST_KAPPA, LEAST_RANKING = 0.1, 0.65
 
 
 def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
@@ -31,10 +31,10 @@ def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> 
 
 
 def check_answers(
-    classes: np.ndarray, labels: np.ndarray | None, class_names: Sequence[str]
+    scores: np.ndarray, labels: np.ndarray | None, class_names: Sequence[str]
 ) -> None:
     """Warn if the network is at chance on the labels or, without any, nearly always one class."""
-    count = len(classes)
+    classes, count = scores.argmax(1), len(scores)
     if count < FEWEST_SAMPLES:
         return
     given = np.bincount(classes, minlength=len(class_names)) / count
@@ -42,7 +42,11 @@ def check_answers(
     if labels is not None and (labels != labels[0]).any():
         accuracy = (classes == labels).mean()
         chance = given @ np.bincount(labels, minlength=len(class_names)) / count
-        if (accuracy - chance) / (1 - chance) < max(LEAST_KAPPA, 2 / np.sqrt(count)):
+        unskilled = (accuracy - chance) / (1 - chance) < max(LEAST_KAPPA, 2 / np.sqrt(count))
+        # A sound model may hardly ever choose a rare class, but it still ranks those samples first.
+        if unskilled and (
+            len(class_names) >= MANY_CLASSES or _ranking(scores, labels) < LEAST_RANKING
+        ):
             _warn(
                 f"The network is right on {accuracy:.0%} of the labels, where chance gives "
                 f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {ADVICE}"
@@ -67,8 +71,15 @@ def check_columns(
             == len(distinct)
             == len(np.unique(codes * len(class_names) + labels))
         )
-        unique = column.kind != "number" and len(distinct) == len(values)
-        if same or column.name.strip().lower() in LABEL_NAMES:
+        unique = (
+            len(columns.columns) > 1 and column.kind != "number" and len(distinct) == len(values)
+        )
+        if column.kind == "category" and np.mean(values >= len(column.values)) > 0.5:
+            _warn(
+                f"The model responds to column {column.name!r}, but rules cannot test its many "
+                "different values. If it holds dates, give the model a number instead."
+            )
+        elif same or column.name.strip().lower() in LABEL_NAMES:
             _warn(
                 f"The model responds to column {column.name!r}, which looks like the label. {LEAK}"
             )
@@ -76,11 +87,47 @@ def check_columns(
             _warn(f"The model responds to column {column.name!r}, which looks like an id. {LEAK}")
 
 
+def check_units(columns: Columns, tested: Sequence[int], matrix: np.ndarray) -> None:
+    """Warn if most of the tested columns of numbers are in other units, such as standardised."""
+    odd = {}
+    for at in tested:
+        column, values = columns.columns[at], matrix[~np.isnan(matrix[:, at]), at]
+        if (
+            (span := column.high - column.low) > 0
+            and column.kind in ("number", "whole")
+            and len(values)
+        ):
+            low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+            beyond = max(column.low - middle, middle - column.high)
+            shrunk = len(values) >= FEWEST_SAMPLES and 0 < high - low < span / 10
+            odd[column.name] = (
+                beyond > 10 * span
+                or (beyond > 0 and shrunk)
+                or (len(values) >= FEWEST_SAMPLES and high - low > 10 * span)
+            )
+    if 2 * sum(odd.values()) > len(odd):
+        name = next(name for name in odd if odd[name])
+        _warn(
+            f"Column {name!r} is in other units than when the rules were made. Is the "
+            "preprocessing the same?"
+        )
+
+
 def warn_of_scale(known: tuple[float, float], found: float) -> None:
     _warn(
         f"The largest value in a typical sample is {found:.3g}, but it was {known[0]:g} to "
         f"{known[1]:g} in the samples that the rules were made from. Is the preprocessing the same?"
     )
+
+
+def _ranking(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The mean area under the ROC curve of the classes that occur."""
+    from scipy.stats import rankdata
+
+    finite = scores.clip(-1e9)
+    ranks = rankdata(finite - finite.mean(1, keepdims=True), axis=0) / len(labels)
+    own = [(ranks[:, label], labels == label) for label in np.unique(labels)]
+    return 0.5 + float(np.mean([rank[has].mean() - rank[~has].mean() for rank, has in own]))
 
 
 def _warn(message: str) -> None:

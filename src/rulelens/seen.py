@@ -55,6 +55,10 @@ class Seen:
     """Base64."""
     sizes: tuple[float, float]
     """The range of the samples' largest absolute values, without its outer percents."""
+    repeats: float
+    """The share of the samples that equal another. About as many new ones will equal one, too."""
+    total: int
+    """The sum of all their checksums."""
 
     def __post_init__(self) -> None:
         if not len(self._flags()):
@@ -65,7 +69,10 @@ class Seen:
         flags = np.zeros(8 * max(2, len(marks.checksums) * BITS_FOR_A_SAMPLE // 8), bool)
         flags[_places(marks, len(flags))] = True
         low, high = (float(f"{size:.2g}") for size in np.quantile(marks.sizes, [0.01, 0.99]))
-        return Seen(base64.b64encode(np.packbits(flags).tobytes()).decode(), (low, high))
+        counts = np.unique(marks.checksums, return_counts=True)[1]
+        repeats = round(1 - float((counts == 1).sum() / counts.sum()), 3)
+        bits = base64.b64encode(np.packbits(flags).tobytes()).decode()
+        return Seen(bits, (low, high), repeats, int(marks.checksums.sum()))
 
     def basis(self, marks: Marks) -> Basis:
         """Whether these samples are the training ones, new ones, or some of each."""
@@ -75,7 +82,12 @@ class Seen:
         hits = flags[_places(marks, len(flags))[firsts]]
         if hits.all():
             return "training"
-        return "mixed" if wilson_low(int(hits.sum()), len(hits), Z_MIXED) > flags.mean() else "test"
+        by_chance = 1 - (1 - flags.mean()) * (1 - self.repeats)
+        return "mixed" if wilson_low(int(hits.sum()), len(hits), Z_MIXED) > by_chance else "test"
+
+    def cannot_tell(self, marks: Marks) -> bool:
+        """Whether there are so few possible samples that new ones look like the training set."""
+        return self.repeats >= 0.5 and int(marks.checksums.sum()) != self.total
 
     def other_scale(self, marks: Marks) -> bool:
         low, high = self.sizes

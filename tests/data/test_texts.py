@@ -27,7 +27,11 @@ def test_padding_and_unknown_words_are_shown_as_what_they_are():
         "dull",
         "<padding>",
     ]
-    assert WORDS.tokens(np.array([0, 0, 1])) == ["<padding>", "<padding>", "so"]
+    assert WORDS.padded_like([[0, 0, 1]], None).tokens(np.array([0, 0, 1])) == [
+        "<padding>",
+        "<padding>",
+        "so",
+    ]
     assert Words.of(["[PAD]", "[UNK]", "a"], None).tokens(np.array([2, 1, 0])) == [
         "a",
         "<unknown>",

@@ -1,6 +1,6 @@
 """Samples in which some cues no longer predict any class."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -59,9 +59,9 @@ def as_edit(cue: Any, lens: Lens) -> tuple[str, Edit]:
     if isinstance(cue, Cue):
         return cue.text, _widened(cue.edit) if isinstance(cue.edit, RegionEdit) else cue.edit
     if route.words:
-        # A tokenizer may put marks around every text, even an empty one.
-        marks = route.words.ids_of("", lens.tokenizer)
-        ids = [at for at in route.words.ids_of(str(cue), lens.tokenizer) if at not in marks]
+        ids = [
+            at for at in route.words.ids_of(str(cue), lens.tokenizer) if at not in route.words.marks
+        ]
         if not ids or not route.words.real(np.array(ids)).all():
             raise OptionError(f"The phrase {cue!r} has a word that the model does not know.")
         return str(cue), PhraseEdit(route.words, tuple(ids))
@@ -97,8 +97,4 @@ def _widened(edit: RegionEdit) -> RegionEdit:
     """A pixel more on each side, since any of a mark that is left would go on predicting."""
     from scipy.ndimage import binary_dilation
 
-    assert edit.signs is not None and edit.thresholds is not None
-    mask = binary_dilation(edit.mask, np.ones((3, 3)))
-    signs, thresholds = np.zeros((2, mask.sum(), edit.canvas.channels))
-    signs[edit.mask[mask]], thresholds[edit.mask[mask]] = edit.signs, edit.thresholds
-    return replace(edit, mask=mask, signs=signs, thresholds=thresholds)
+    return edit.remasked(binary_dilation(edit.mask, np.ones((3, 3))))

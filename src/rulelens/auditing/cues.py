@@ -11,7 +11,7 @@ from rulelens.auditing.candidates import (
     column_candidates,
     phrase_candidates,
 )
-from rulelens.auditing.regions import region_candidates
+from rulelens.auditing.regions import region_candidates, region_text, trimmed
 from rulelens.gallery import Gallery
 from rulelens.meaning.edits import ColumnEdit, PhraseEdit, RegionEdit
 from rulelens.pool import Pool
@@ -28,6 +28,7 @@ from rulelens.rules.wording import value_text
 MOST_CUES = 10
 # All candidates are tried on a few samples, and the best of them on many more.
 SCREENING, CONFIRMING, SHORTLIST = 40, 400, 30
+TRIMMING = 6
 # Input values in one trial, which bounds it for large images.
 TRIAL_VALUES = 2**22
 # An edit must surely change this share of the decisions.
@@ -119,6 +120,10 @@ class Trials:
 
     def cue(self, outcome: _Outcome) -> Cue:
         found, sides = outcome.candidate, {"taken out": outcome.taken, "put in": outcome.put}
+        if isinstance(found.edit, RegionEdit):
+            pair = outcome.taken.before[:TRIMMING], outcome.taken.after[:TRIMMING]
+            edit = trimmed(found.edit, self.pool.lens.network, *pair)
+            found = replace(found, edit=edit, text=region_text(edit))
         changes = [
             Change(
                 action,

@@ -15,7 +15,8 @@ from rulelens.rules.wording import class_text, clauses
 # A weak spot has this many times the errors of the other samples.
 FAR_MORE = 2
 MOST_FINDINGS, MOST_WORDS, FEWEST_TEXTS = 10, 400, 10
-# Evidence is tried on so many samples, and must move the scores one way on this share of them.
+# Evidence is tried on so many samples, and must move the scores one way on this share of those that
+# it moves.
 TRIAL_SAMPLES, LEAST_AGREEMENT = 40, 0.8
 
 
@@ -90,7 +91,12 @@ def _opposed(
     pool: Pool,
     tried: int,
 ) -> list[Contrary]:
-    if (gains > 0).mean() < LEAST_AGREEMENT or not _rarer(having, label, pool, tried):
+    moving = gains[abs(gains) > 1e-3 * abs(gains).max()]
+    if (
+        4 * len(moving) < len(gains)
+        or (moving > 0).mean() < LEAST_AGREEMENT
+        or not _rarer(having, label, pool, tried)
+    ):
         return []
     own = np.asarray(pool.labels) == label
     shares = float(own[having].mean()), float(own[~having].mean())

@@ -9,6 +9,7 @@ from rulelens.auditing.candidates import FEWEST_SAMPLES, Candidate
 from rulelens.meaning.canvas import Canvas, within
 from rulelens.meaning.edits import RegionEdit
 from rulelens.meaning.pixels import Pixels
+from rulelens.networks.network import Network
 from rulelens.pool import Pool
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
@@ -19,6 +20,7 @@ MOST_CELLS = 56
 MOST_RULES, REGIONS_FOR_A_RULE = 24, 3
 # A region is the cells around a peak that tell nearly as much: (reach in cells, share of the peak).
 NEAR, FAR = (2, 0.6), (5, 0.93)
+MOST_BANDS, LEAST_EFFECT = 11, 0.02
 SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
@@ -43,8 +45,7 @@ def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
             continue
         telling, signs, thresholds = _contrast(cells[covered], cells[classes != label])
         seen = np.any([_seen_by(rules[at], rules, pool) for at in group], axis=0)
-        telling *= seen[cell // 2 :: cell, cell // 2 :: cell, None]
-        for region in _peaks(telling):
+        for region in _peaks(telling, seen[cell // 2 :: cell, cell // 2 :: cell, None]):
             mask = _pixels(region.sum(2) > 0, cell, canvas)
             edit = RegionEdit(
                 canvas,
@@ -58,6 +59,35 @@ def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
                     region_text(edit), edit, label, having, group
                 )
     return list(found.values())
+
+
+def trimmed(
+    edit: RegionEdit, network: Network, before: np.ndarray, after: np.ndarray
+) -> RegionEdit:
+    """Without the rows and columns whose change, from `before` to `after`, moves no score.
+
+    Something that the network ignores may lie right beside what it reads, and go with the class
+    too.
+    """
+    usual, rng, kept = network.forward(before)[1], np.random.default_rng(0), edit.mask.copy()
+    for places in np.meshgrid(*map(np.arange, edit.mask.shape), indexing="ij"):
+        lines = np.unique(places[edit.mask])
+        bands = [
+            np.isin(places, band) for band in np.array_split(lines, min(len(lines), MOST_BANDS))
+        ]
+        changed = (edit.remasked(edit.mask & band).put(before, after, rng) for band in bands)
+        effects = np.array(
+            [np.ptp(network.forward(images)[1] - usual, axis=1).mean() for images in changed]
+        )
+        kept &= np.any(
+            [
+                band
+                for band, effect in zip(bands, effects, strict=True)
+                if effect >= LEAST_EFFECT * effects.max()
+            ],
+            axis=0,
+        )
+    return edit.remasked(kept) if kept.any() else edit
 
 
 def region_text(edit: RegionEdit) -> str:
@@ -91,14 +121,17 @@ def _contrast(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return best, signs, thresholds
 
 
-def _peaks(telling: np.ndarray) -> Iterator[np.ndarray]:
-    """Masks over cells and channels, the most telling first."""
+def _peaks(telling: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
+    """Masks over cells and channels, the most telling first.
+
+    Each starts where the rule looks, but may reach beyond: a rule may test only part of a mark.
+    """
     rows, columns = np.indices(telling.shape[:2])
     telling = telling.copy()
     for _ in range(REGIONS_FOR_A_RULE):
-        if (peak := telling.max()) <= 0:
+        if (peak := (telling * seen).max()) <= 0:
             return
-        row, column, _ = np.unravel_index(telling.argmax(), telling.shape)
+        row, column, _ = np.unravel_index((telling * seen).argmax(), telling.shape)
         distance = np.maximum(abs(rows - row), abs(columns - column))[:, :, None]
         region = np.any(
             [(distance <= reach) & (telling >= share * peak) for reach, share in (NEAR, FAR)],

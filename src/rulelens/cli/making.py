@@ -102,6 +102,7 @@ def extract(
     vocabulary: shared.Vocabulary = None,
     tokenizer: shared.Tokenizer = None,
     text_length: shared.TextLength = None,
+    pad_left: Annotated[bool, option(shared.INPUT, "Pad texts in front.", "--pad-left")] = False,
     transformer: shared.Transformer = None,
     method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = Method.compact,
     max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
@@ -136,7 +137,8 @@ def extract(
             network, training, cut=cut, method=method.value, max_rules=max_rules,
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,
             class_names=shared.names(class_names), feature_names=shared.names(feature_names),
-            threshold=threshold, seed=seed, device=device, n_jobs=jobs, **setup,
+            threshold=threshold, seed=seed, device=device, n_jobs=jobs, pad_left=pad_left or None,
+            **setup,
         )  # fmt: skip
         if trace:
             all_kept = found.pool is not None and len(found.pool) == len(training)
@@ -172,7 +174,7 @@ def _wanted(
 ) -> "Wanted":
     from rulelens.models import Setup
 
-    wanted = Setup(**setup).completed_by(network).wanted
+    wanted = Setup(**setup).completed_by(network).wanted_by(network)
     return replace(wanted, label=label, text_column=text_column, drop=tuple(drop or ()))
 
 

@@ -1,13 +1,15 @@
 """A table's columns, and its rows as a matrix of numbers, category codes and NaN."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from rulelens.data.column_names import find_column
+from rulelens.data.column_names import find_column, name_key
 from rulelens.data.samples import as_array
 from rulelens.errors import DataError
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 # A column with more values than this, like names or ids, keeps only its common ones. The rest
 # could not make a rule, and a rule file is no place for them.
 MOST_CATEGORIES, FEWEST_OF_A_CATEGORY = 64, 5
+MOST_LEVELS = 256
+PLAIN_WHOLE = ("bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 YES_OR_NO = {"true": 1.0, "false": 0.0}
 
 Value = bool | int | float | str
@@ -31,6 +35,13 @@ class Column:
     low: float = 0.0
     high: float = 1.0
     """Roughly the range of the codes or numbers, from which made-up rows are drawn."""
+    dtype: str = ""
+    """The column's type in pandas, in which the model gets it."""
+    levels: tuple[Value, ...] = ()
+    """For a pandas Categorical: all its categories, in their own order."""
+    ordered: bool = False
+    opaque: bool = False
+    """Whether its values, like dates or intervals, are kept only as text, or not at all."""
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -50,14 +61,17 @@ class Columns:
         names = [str(label) for label in frame.columns]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise DataError(f"The table has several columns named {twice[0]!r}. Rename one.")
-        columns = (_column(name, frame.iloc[:, at]) for at, name in enumerate(names))
+        columns = (
+            replace(_column(name, cells), dtype=str(cells.dtype))
+            for name, (_, cells) in zip(names, frame.items(), strict=True)
+        )
         return Columns(tuple(columns), numbered=list(frame.columns) == list(range(len(names))))
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @property
+    @cached_property
     def categorical(self) -> dict[int, int]:
         """For each category column, how many categories a rule can name."""
         return {at: len(c.values) for at, c in enumerate(self.columns) if c.kind == "category"}
@@ -66,7 +80,14 @@ class Columns:
         """Rows that lie at the given shares, from 0 to 1, of each column's range."""
         low, high = np.array([(column.low, column.high) for column in self.columns]).T
         rows = low + shares * (high - low)
-        return np.where([column.kind == "number" for column in self.columns], rows, rows.round())
+        rows = np.where([column.kind == "number" for column in self.columns], rows, rows.round())
+        return np.where([column.opaque for column in self.columns], np.nan, rows)
+
+    def stable(self, matrix: np.ndarray) -> np.ndarray:
+        """With one code for all unlisted values, whose own codes depend on what was read before."""
+        return np.minimum(
+            matrix, [self.categorical.get(at, np.inf) for at in range(len(self.columns))]
+        )
 
 
 class Codebook:
@@ -80,9 +101,22 @@ class Codebook:
         self.columns = columns
         self._values: list[list[Any]] = [list(column.values) for column in columns.columns]
         self._codes = [{_key(value): at for at, value in enumerate(own)} for own in self._values]
+        self._dtypes: dict[int, Any] = {}
 
-    def encode(self, table: Any) -> np.ndarray:
-        frame = aligned(table, self.columns.names)
+    def encode(self, table: Any, needed: Collection[int] | None = None) -> np.ndarray:
+        """Columns other than the `needed` ones may be absent, and are then all gaps."""
+        names = self.columns.names
+        if needed is not None and is_frame(table):
+            table = as_frame(table).rename(columns=str)
+            if not is_nameless(table.columns) and not is_nameless(names):
+                present = set(map(name_key, table.columns))
+                absent = (
+                    n
+                    for at, n in enumerate(names)
+                    if at not in needed and name_key(n) not in present
+                )
+                table = table.reindex(columns=[*table.columns, *absent])
+        frame = aligned(table, names)
         matrix = np.empty(frame.shape)
         for at, column in enumerate(self.columns.columns):
             cells = frame.iloc[:, at]
@@ -94,31 +128,57 @@ class Codebook:
     def decode(self, matrix: np.ndarray) -> Any:
         import pandas as pd
 
-        cells = {}
-        for at, (column, values) in enumerate(zip(self.columns.columns, matrix.T, strict=True)):
-            gaps = np.isnan(values)
-            if column.kind == "category":
-                known = np.array([*self._values[at], np.nan], object)
-                codes = np.where(gaps | (values >= len(known)), -1, values).astype(int)
-                cells[at] = pd.Series(known[codes]).infer_objects()
-            elif column.kind == "number" or gaps.any() or (values % 1).any():
-                cells[at] = pd.Series(values)
-            else:
-                cells[at] = pd.Series(values.astype(bool if column.kind == "boolean" else np.int64))
-        frame = pd.DataFrame(cells)
+        frame = pd.DataFrame({at: self._cells(at, values) for at, values in enumerate(matrix.T)})
         if self.columns.as_array:
-            return frame.to_numpy(object if self.columns.categorical else None)
+            return frame.to_numpy(object) if self.columns.categorical else frame.to_numpy()
         return frame if self.columns.numbered else frame.set_axis(self.columns.names, axis=1)
+
+    def _cells(self, at: int, values: np.ndarray) -> "pd.Series":
+        import pandas as pd
+
+        column, gaps = self.columns.columns[at], np.isnan(values)
+        dtype: Any = column.dtype
+        if column.kind == "category":
+            known = np.fromiter([*self._values[at], np.nan], object)
+            cells = pd.Series(
+                known[np.where(gaps | (values >= len(known)), -1, values).astype(int)], dtype=object
+            )
+            if dtype == "category":
+                levels = pd.CategoricalDtype(column.levels or None, column.ordered)
+                dtype = self._dtypes.get(at, levels)
+                if dtype.categories is not None and not cells.dropna().isin(dtype.categories).all():
+                    dtype = object
+        else:
+            cells = pd.Series(values)
+            if column.kind != "number" and (
+                (values[~gaps] % 1).any() or (gaps.any() and dtype in PLAIN_WHOLE)
+            ):
+                return cells
+            if column.kind == "boolean":
+                cells = cells.map({0: False, 1: True})
+        with suppress(TypeError, ValueError):  # Other data may not fit the training data's type.
+            converted = cells.astype(dtype)
+            if column.kind != "whole" or (converted[~gaps] == values[~gaps]).all():
+                return converted
+        return cells
 
     def _coded(self, at: int, cells: "pd.Series") -> np.ndarray:
         positions, distinct = cells.factorize()
-        values, codes = self._values[at], self._codes[at]
-        # Reading a file strips its cells, but the model may have been trained on " Private".
-        stripped = {key.strip(): code for key, code in codes.items()}
+        column, values, codes = self.columns.columns[at], self._values[at], self._codes[at]
+        if cells.dtype == "category" and not column.levels:
+            self._dtypes.setdefault(at, cells.dtype)
         for value in distinct:
-            if codes.setdefault(_key(value), stripped.get(_key(value), len(values))) == len(values):
-                values.append(value)
+            code = codes.setdefault(_key(value), len(values))
+            if code == len(values) or column.opaque:
+                values[code : code + 1] = [value]
         return np.array([*(codes[_key(value)] for value in distinct), np.nan])[positions]
+
+
+def spellings(columns: Columns | None) -> dict[str, tuple[str, ...]]:
+    """For each category column, its known values as text."""
+    return {
+        c.name: c.categories for c in (columns.columns if columns else ()) if c.kind == "category"
+    }
 
 
 def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
@@ -180,10 +240,23 @@ def _column(name: str, cells: "pd.Series") -> Column:
     counts = present.astype(object).value_counts()
     if len(counts) > min(MOST_CATEGORIES, max(2, len(present) / 2)):
         counts = counts[counts >= FEWEST_OF_A_CATEGORY][:MOST_CATEGORIES]
-    plain = (value.item() if isinstance(value, np.generic) else value for value in counts.index)
-    values = {_key(value): value for value in plain if isinstance(value, Value)}
-    ordered = tuple(values[key] for key in sorted(values))
-    return Column(name, "category", ordered, 0, max(len(ordered) - 1, 0))
+    values = {_key(value): _plain(value) for value in counts.index}
+    listed = tuple(values[key] for key in sorted(values))
+    opaque = not listed or kind not in ("string", "categorical", "mixed", "mixed-integer")
+    column = Column(name, "category", listed, 0, max(len(listed) - 1, 0), opaque=opaque)
+    if cells.dtype != "category":
+        return column
+    levels = cells.cat.categories.tolist()
+    storable = len(levels) <= min(MOST_LEVELS, len(present) / 2) and all(
+        isinstance(v, Value) for v in levels
+    )
+    kept = tuple(levels) if storable else ()
+    return replace(column, levels=kept, ordered=bool(cells.cat.ordered), opaque=not storable)
+
+
+def _plain(value: Any) -> Value:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, Value) else str(value)
 
 
 def _key(value: Any) -> str:

@@ -70,16 +70,20 @@ class Images:
 
 
 def _decoded(folder: Folder, entry: Entry) -> Image.Image:
-    """In mode RGB or L; or F, for 16-bit grey."""
+    """In mode RGB or L; or F, for 16-bit grey and floats."""
     content = io.BytesIO(folder.read(entry))
     try:
         image: Image.Image = Image.open(content, formats=FORMATS)
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
         image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):
-            return Image.fromarray(np.asarray(image, np.float32) / 257)
-        mode = "L" if image.mode in ("1", "L", "LA", "F") else "RGB"
+        if image.mode == "I":
+            raise ValueError("32-bit whole numbers have no known range")
+        if image.mode == "F" or image.mode.startswith("I;16"):
+            return Image.fromarray(
+                np.asarray(image, np.float32) / (1 / 255 if image.mode == "F" else 257)
+            )
+        mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))

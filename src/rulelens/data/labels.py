@@ -11,29 +11,44 @@ from rulelens.errors import DataError, OptionError
 
 def name_classes(n_classes: int, names: Any = None, labels: Any = None) -> tuple[str, ...]:
     """The given names; or else the sorted labels, if they are not indices; or else the indices."""
-    if names is None and labels is not None:
-        values = _vector(labels, n_classes)
-        if not _are_indices(values, n_classes) and len(distinct := np.unique(values)) == n_classes:
-            names = distinct
     if names is None:
-        names = range(n_classes)
+        names = (labels is not None and own_labels(labels, n_classes)) or range(n_classes)
     if isinstance(names, str):
         raise OptionError("class_names must be a list with one name for each class.")
     if isinstance(names, dict):
         names = [names[key] for key in sorted(names)]
-    named = tuple(map(_text, names))
+    named = tuple(map(label_text, names))
     if len(named) != n_classes:
         raise OptionError(f"The model has {n_classes} classes, but {len(named)} names were given.")
+    if len(set(named)) < n_classes:
+        raise OptionError("Two classes have the same name. Rules could not tell them apart.")
     return named
 
 
-def as_labels(labels: Any, count: int, class_names: Sequence[str]) -> np.ndarray:
-    """Labels may be class indices, class names, or one-hot rows."""
+def own_labels(labels: Any, n_classes: int, class_names: Sequence[str] = ()) -> tuple[str, ...]:
+    """Labels such as 1, 2, 3 or -1, 1, in order. Empty if they are indices."""
+    distinct = np.unique(_vector(labels, n_classes))
+    texts = tuple(map(label_text, distinct))
+    if len(texts) != n_classes or _are_indices(distinct, n_classes):
+        return ()
+    # Words other than the given names are a mistake, and nothing says that they are in order.
+    plain = not class_names or texts == tuple(class_names)
+    return (
+        texts if plain or (distinct.dtype.kind in "iuf" and set(texts) != set(class_names)) else ()
+    )
+
+
+def as_labels(
+    labels: Any, count: int, class_names: Sequence[str], own: Sequence[str] = ()
+) -> np.ndarray:
+    """Labels may be the model's `own`, class indices, class names, or one-hot rows."""
     values = _vector(labels, len(class_names))
     if len(values) != count:
         raise DataError(f"There are {count:,} samples but {len(values):,} labels.")
     distinct, positions = np.unique(values, return_inverse=True)
-    texts = list(map(_text, distinct))
+    texts = list(map(label_text, distinct))
+    if set(texts) <= set(own) and as_array(labels).size == count:
+        return np.array([own.index(text) for text in texts])[positions]
     named = [class_names.index(text) for text in texts if text in class_names]
     by_name, by_index = len(named) == len(texts), _are_indices(distinct, len(class_names))
     if by_name and by_index and named != distinct.tolist() and np.ndim(labels) < 2:
@@ -86,7 +101,7 @@ def _are_indices(values: np.ndarray, n_classes: int) -> bool:
     return values.dtype.kind in "biuf" and bool(((values >= 0) & (values < n_classes)).all())
 
 
-def _text(value: Any) -> str:
+def label_text(value: Any) -> str:
     whole = isinstance(value, float | np.floating) and value.is_integer()
     return str(int(value) if whole else value)
 

@@ -2,12 +2,13 @@
 
 import json
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from rulelens.data.arrays import read_array, read_arrays
-from rulelens.data.column_names import find_column
+from rulelens.data.column_names import find_column, name_key
 from rulelens.data.columns import Columns
 from rulelens.data.dataset import Dataset
 from rulelens.data.folders import Folder, folder_labels
@@ -33,6 +34,8 @@ class Wanted:
     text_column: str | None = None
     columns: Columns | None = None
     """The columns that the rules or the model take."""
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For the columns that hold text, the values that are known."""
     drop: tuple[str, ...] = ()
     """Columns that the model does not take, such as an id."""
 
@@ -142,14 +145,24 @@ def _read_class_files(files: list[Path]) -> Dataset:
 
 def _read_table(path: Path, wanted: Wanted) -> Dataset:
     from rulelens.data.table_files import read_table
+    from rulelens.data.table_values import GAPS
 
     known = wanted.columns.columns if wanted.columns else ()
-    kinds: dict[str, Any] = {
-        c.name: "text" if c.kind == "category" else "number" for c in known if c.kind != "boolean"
-    }
+    kinds: dict[str, Any] = {c.name: "number" for c in known if c.kind in ("number", "whole")}
+    kinds |= dict.fromkeys(wanted.categories, "text")
     if wanted.text_column:
         kinds[wanted.text_column] = "text"
     frame = read_table(path, columns=kinds or None)
+    known_by_key = {name_key(name): values for name, values in wanted.categories.items()}
+    for name in frame.columns:
+        if (values := known_by_key.get(name_key(name))) is not None:
+            # A file's cells are stripped, and NA in it is a gap, unless the model knows better.
+            spelled = (
+                dict.fromkeys(GAPS)
+                | {value.strip(): value for value in values}
+                | {v: v for v in values}
+            )
+            frame[name] = frame[name].map(lambda cell, known=spelled: known.get(cell, cell))
     labels = None if wanted.label is None else frame.pop(_column(frame, wanted.label))
     frame = frame.drop(columns=[_column(frame, name) for name in wanted.drop])
     if not wanted.texts and not wanted.text_column:

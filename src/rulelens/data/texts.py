@@ -3,12 +3,14 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rulelens.data.samples import as_array
 from rulelens.errors import DataError, OptionError, TruncationWarning, first_line
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"
@@ -34,11 +36,14 @@ class Words:
     unknown: int | None
     own_tokenizer: bool = False
     """Whether texts need the user's tokenizer, which a rule file cannot hold."""
+    pad_left: bool = False
+    marks: tuple[int, ...] = ()
+    """Tokens such as [CLS], which the tokenizer adds to every text."""
 
     def __post_init__(self) -> None:
         if any(
             at is not None and not 0 <= at < len(self.vocabulary)
-            for at in (self.padding, self.unknown)
+            for at in (self.padding, self.unknown, *self.marks)
         ):
             raise ValueError("a special token is not in the vocabulary")
 
@@ -49,7 +54,8 @@ class Words:
         if vocabulary is None and not hasattr(tokenizer, "get_vocab"):
             raise OptionError("Give vocabulary= as well, so that token ids can be shown as words.")
         tokens = _listed(tokenizer.get_vocab() if vocabulary is None else vocabulary)
-        lowered = [token.lower() for token in tokens]
+        # In capitals these are no words, though "pad" is one.
+        lowered = [f"<{t.lower()}>" if t in ("PAD", "UNK", "OOV") else t.lower() for t in tokens]
 
         def special(attribute: str, usual: Sequence[str]) -> int | None:
             found = (lowered.index(token) for token in usual if token in lowered)
@@ -57,12 +63,31 @@ class Words:
             return next(found, None) if declared is None else int(declared)
 
         padding = special("pad_token_id", PADDING_TOKENS)
-        return Words(
-            tokens, padding, special("unk_token_id", UNKNOWN_TOKENS), tokenizer is not None
+        unknown, left = (
+            special("unk_token_id", UNKNOWN_TOKENS),
+            getattr(tokenizer, "padding_side", "") == "left",
         )
+        words = Words(tokens, padding, unknown, tokenizer is not None, left)
+        with suppress(DataError):  # A tokenizer need not take an empty text.
+            words = replace(
+                words, marks=tuple(sorted(set(words.ids_of("", tokenizer)) - {padding}))
+            )
+        return words
+
+    def padded_like(self, inputs: Any, pad_left: bool | None) -> "Words":
+        """On the given side; or else on that of the ids, so that raw texts later look like them."""
+        if (
+            pad_left is None
+            and not as_texts(inputs)
+            and (ids := as_array(inputs)).ndim == 2
+            and ids.size
+        ):
+            front, back = (ids[:, [0, -1]] == self.padding).sum(0)
+            pad_left = bool(front > back) if front != back else None
+        return self if pad_left is None else replace(self, pad_left=pad_left)
 
     def encode(self, texts: Sequence[str], tokenizer: Any, length: int | None) -> np.ndarray:
-        """Ids, padded or cut at the end to `length`; by default, to that of the longest text."""
+        """Ids, padded or cut to `length`; by default, to that of the longest text."""
         if self.own_tokenizer and tokenizer is None:
             raise DataError(
                 "These rules read texts through a tokenizer. Pass it to load, or pass ids."
@@ -79,7 +104,8 @@ class Words:
             raise DataError("The vocabulary has no padding token. Name that token '<pad>'.")
         ids = np.full((len(rows), length), self.padding or 0, np.int64)
         for target, row in zip(ids, rows, strict=True):
-            target[: len(row)] = row[:length]
+            start = max(length - len(row), 0) * self.pad_left
+            target[start : start + len(row)] = row[:length]
         return ids
 
     def require_known(self, ids: np.ndarray) -> None:
@@ -91,18 +117,34 @@ class Words:
 
     def real(self, ids: np.ndarray) -> np.ndarray:
         """Which ids stand for words."""
-        return (ids != self.padding) & (ids != self.unknown)
+        return ~np.isin(
+            ids, [at for at in (self.padding, self.unknown, *self.marks) if at is not None]
+        )
 
     def tokens(self, text: np.ndarray) -> list[str]:
         """The tokens of one text. Inside it, the padding id stands for a word that has no other."""
         used = np.flatnonzero(text != self.padding)
-        first, last = (used[0], used[-1]) if len(used) else (0, -1)
-        left_padded = first > 0 and last == len(text) - 1
-        inside = range(first if left_padded else 0, last + 1)
+        first, last = (used[0], used[-1]) if len(used) else (len(text), -1)
+        inside = range(first, len(text)) if self.pad_left else range(last + 1)
+        blank = {self.unknown: UNKNOWN} | dict.fromkeys(self.marks, PADDING)
         return [
-            self.vocabulary[token] if real else UNKNOWN if at in inside else PADDING
-            for at, (token, real) in enumerate(zip(text.tolist(), self.real(text), strict=True))
+            (UNKNOWN if at in inside else PADDING)
+            if token == self.padding
+            else blank.get(token, self.vocabulary[token])
+            for at, token in enumerate(text.tolist())
         ]
+
+    def whole_words(self, tokens: Sequence[str], start: int, end: int) -> str:
+        """A stretch of a text, widened to the ends of the words that it touches."""
+        begins = [
+            piece.startswith(" ") or not any(map(str.isalnum, piece))
+            for piece in self._pieces(tokens)
+        ]
+        while start > 0 and not begins[start] and tokens[start - 1] != PADDING:
+            start -= 1
+        while end < len(tokens) and not begins[end]:
+            end += 1
+        return self.phrase(tokens[start:end])
 
     def shown(self, tokens: Sequence[str]) -> list[str]:
         """The pieces of a text that can be highlighted one by one. Padding takes up no room."""

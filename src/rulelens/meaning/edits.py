@@ -1,6 +1,6 @@
 """Putting a cue into samples, and taking it out. Samples are in the model's own layout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,14 @@ class RegionEdit:
         return changed
 
     take = put
+
+    def remasked(self, mask: np.ndarray) -> "RegionEdit":
+        """On more pixels, or fewer. Added ones are edited, but do not count for `has`."""
+        if self.signs is None or self.thresholds is None:
+            return replace(self, mask=mask)
+        signs, thresholds = np.zeros((2, *mask.shape, self.canvas.channels))
+        signs[self.mask], thresholds[self.mask] = self.signs, self.thresholds
+        return replace(self, mask=mask, signs=signs[mask], thresholds=thresholds[mask])
 
     def overlaps(self, other: "Edit") -> bool:
         if not isinstance(other, RegionEdit) or other.mask.shape != self.mask.shape:
@@ -74,7 +82,9 @@ class PhraseEdit:
             start, end = self._extent(text)
             at = int(rng.integers(start, max(start, min(end, len(text) - width)) + 1))
             longer = np.r_[text[:at], self.ids, text[at:]]
-            text[:] = longer[width:] if start >= width and end == len(text) else longer[: len(text)]
+            text[:] = (
+                longer[width:] if self.words.pad_left and start >= width else longer[: len(text)]
+            )
         return changed
 
     def take(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,10 +92,10 @@ class PhraseEdit:
         changed = np.array(texts)
         for text, inside in zip(changed, self._inside(texts), strict=True):
             if inside.any():
-                start, end = self._extent(text)
                 gap = np.full(inside.sum(), self.words.padding or 0)
-                left_padded = start > 0 and end == len(text)
-                text[:] = np.r_[gap, text[~inside]] if left_padded else np.r_[text[~inside], gap]
+                text[:] = (
+                    np.r_[gap, text[~inside]] if self.words.pad_left else np.r_[text[~inside], gap]
+                )
         return changed
 
     def overlaps(self, other: "Edit") -> bool:
@@ -103,7 +113,7 @@ class PhraseEdit:
         return inside
 
     def _extent(self, text: np.ndarray) -> tuple[int, int]:
-        used = np.flatnonzero(text != self.words.padding)
+        used = np.flatnonzero(self.words.real(text))
         return (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
 
 

@@ -47,7 +47,7 @@ class _Source:
     sign: int
     """-1 where a batch norm or the like turns the channel upside down."""
     masking: int
-    """Which windows are pooled: all (0), or those that start (1) or end (2) on a word."""
+    """Which windows are pooled: all (0), or those on a word by their start, end or middle."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,11 @@ class Filters:
     def _pooled(self, texts: np.ndarray, found: _Convolution, masking: int) -> np.ndarray:
         """Which windows of each text take part in the maximum."""
         used = texts != self.words.padding
-        edges = (found.starts, found.ends - 1)
+        edges = (
+            found.starts,
+            found.ends - 1,
+            np.arange(len(found.starts)).clip(max=texts.shape[1] - 1),
+        )
         return used[:, edges[masking - 1]] if masking else np.ones((len(texts), 1), bool)
 
     def _resized(self, length: int) -> "Filters":
@@ -143,17 +147,21 @@ class Filters:
             return {}
         features = self.network.forward(self.texts)[0]
         results = self.network.results(self.texts, [found.name for found in self._convolutions])
-        sources: dict[int, _Source] = {}
-        for masking, sign in ((0, 1), (0, -1), (1, 1), (2, 1)):
+        readings = []
+        for masking, sign in ((0, 1), (0, -1), (1, 1), (2, 1), (3, 1)):
             candidates, peaks = [], []
             for found, result in zip(self._convolutions, results, strict=True):
                 values = sign * found.shaped(result)
                 pooled = self._pooled(self.texts, found, masking)[:, None]
                 peaks.append(np.where(pooled, values, values.min() - 1).max(2))
                 candidates += [_Source(found, at, sign, masking) for at in range(values.shape[1])]
-            for feature, at in _followed(features, np.hstack(peaks)).items():
-                sources.setdefault(feature, candidates[at])
-        return sources
+            followed = _followed(features, np.hstack(peaks))
+            readings.append({feature: candidates[at] for feature, at in followed.items()})
+        # A feature may fit several readings. The one that fits most features is the network's.
+        readings.sort(key=len, reverse=True)
+        return {
+            feature: source for found in reversed(readings) for feature, source in found.items()
+        }
 
 
 def _maps(result: np.ndarray, channels_last: bool) -> np.ndarray:
@@ -165,7 +173,8 @@ def _maps(result: np.ndarray, channels_last: bool) -> np.ndarray:
 def _measured(name: str, result: np.ndarray) -> _Convolution | None:
     """`result` is for: each word changed, none changed, all changed, and the text shifted."""
     layouts = []
-    for channels_last in (False, True):
+    # The last axis of a Conv2d over whole word vectors has length 1, and is no channel axis.
+    for channels_last in (False, True)[: 1 + (result.shape[-1] > 1)]:
         maps = _maps(result, channels_last)
         changes, slack = maps[:-3] - maps[-3], 1e-4 * np.abs(maps).max()
         moved = (np.abs(changes) > slack).any(1)
@@ -211,4 +220,4 @@ def made_up_texts(words: Words, length: int, count: int = 384) -> np.ndarray:
     texts = rng.choice(ids[words.real(ids)], (count, length))
     if words.padding is not None:
         texts[np.arange(length) > rng.integers(length, size=(count, 1))] = words.padding
-    return texts
+    return texts[:, ::-1] if words.pad_left else texts

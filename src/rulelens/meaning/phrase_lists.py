@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.meaning.phrases import Winners
+from rulelens.meaning.phrases import FEWEST_TEXTS, Winners
 
 LONGEST_PHRASE = 3
 MOST_PHRASES = 1000
@@ -75,7 +75,7 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
     """A list for each (feature, threshold) that has one.
 
     Most whole n-grams never come again, so a part of one is listed where that part alone is a sure
-    sign. A phrase of several words must occur in two texts, which keeps single texts out of the
+    sign. A phrase must occur in two texts, which keeps single texts out of the
     file.
     """
     texts = np.where(winners.words.real(winners.texts), winners.texts, -1).astype(np.int64)
@@ -83,7 +83,7 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
     known = known[known > 0]
     holding = _holding(texts, known).tocsc()
     totals = np.diff(holding.indptr)
-    eligible = (totals > 1) | (known < 2**ID_BITS)
+    eligible = totals >= FEWEST_TEXTS
     lists = []
     for feature, threshold in wanted:
         reached = winners.features[:, feature] >= threshold

@@ -1,19 +1,23 @@
 """The phrases behind a rule's conditions, over a whole collection of texts."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.data.texts import PADDING, UNKNOWN, Words
+from rulelens.data.texts import Words
 from rulelens.meaning.filters import Filters
 from rulelens.rules.condition import Condition
 from rulelens.rules.rule import Rule
+from rulelens.rules.wording import PRINTED_PHRASES
 
 KEPT_PHRASES = 8
+# Rules are saved and shared, so they quote only short phrases that several texts have.
+LONGEST_QUOTE, FEWEST_TEXTS = 5, 2
 # Only so many of a condition's phrases, by weight, are put into words to choose from.
-CANDIDATES = 200
+CANDIDATES = 40
+LETTER = re.compile(r"\w")
 # Passes of the network that may be spent on features that are located by blanking words out.
 MOST_BLANKED = 30_000
 
@@ -37,49 +41,84 @@ class Winners:
     spans: dict[int, np.ndarray]
     """For each feature, a start and an end for each text. Both are 0 where it was not located."""
 
-    def of_condition(
-        self, rule: Rule, condition: Condition, most: int | None = None
-    ) -> list[Phrase]:
+    def of_condition(self, rule: Rule, condition: Condition) -> list[Phrase]:
         """For `>=`, the winners in the covered texts. For `<`, those that it keeps out.
 
-        The commonest come first. `most` keeps those that are common and far past the threshold.
+        The commonest come first.
         """
-        values = self.features[:, condition.feature]
-        reached = values >= condition.threshold
-        reached &= self.spans[condition.feature][:, 1] > 0
-        covered = reached & rule.fires(self.features)
-        rows = np.flatnonzero(covered if condition.op == ">=" and covered.any() else reached)
-        windows = self.windows(condition.feature, rows)
-        _, firsts, groups, counts = np.unique(
-            windows, axis=0, return_index=True, return_inverse=True, return_counts=True
+        rows = self._rows(rule, condition)[0]
+        firsts, counts, means = self._grouped(
+            condition, rows, self.windows(condition.feature, rows)
         )
-        means = np.bincount(groups.ravel(), values[rows], len(counts)) / counts
-        weights = counts if most is None else _weights(counts, means, condition.threshold)
-        chosen = np.argsort(-weights, kind="stable")[:most]
+        spans = self.spans[condition.feature]
         return [
             Phrase(
-                self._text(condition.feature, rows[firsts[at]]), int(counts[at]), float(means[at])
+                self._text(rows[firsts[at]], *spans[rows[firsts[at]]]),
+                int(counts[at]),
+                float(means[at]),
             )
-            for at in chosen
+            for at in np.argsort(-counts, kind="stable")
         ]
 
-    def typical(self, rule: Rule, condition: Condition) -> tuple[tuple[str, int], ...]:
-        """A few phrases to print: frequent, strong, of real words, and unlike each other."""
-        candidates = self.of_condition(rule, condition, CANDIDATES)
-        used: Counter[str] = Counter()
+    def typical(self, rule: Rule, condition: Condition) -> list[Phrase]:
+        """A few phrases to print: frequent, strong, of real words, and unlike each other.
+
+        Where too few whole winners come twice, they are taken from all texts that reach the
+        threshold, and at last from parts of winners.
+        """
+        covered, reached = self._rows(rule, condition)
+        width = self.windows(condition.feature, reached).shape[1]
+        sources = [(covered, width), (reached, width)] * (width <= LONGEST_QUOTE)
+        sources += [(reached, length) for length in (3, 2, 1) if length < width]
         chosen: list[Phrase] = []
+        for rows, length in sources:
+            if len(chosen) < PRINTED_PHRASES:
+                chosen = _varied(chosen, self._quotable(condition, rows, length))
+        return chosen
 
-        def dullness(phrase: Phrase) -> tuple[bool, bool, int]:
-            words = phrase.text.split()
-            lettered = all(any(map(str.isalnum, word)) for word in words)
-            blank = PADDING in words or UNKNOWN in words
-            return blank, not lettered, sum(used[word] for word in words)
+    def _rows(self, rule: Rule, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """The texts whose winners belong to the condition, and all that reach its threshold."""
+        high = self.features[:, condition.feature] >= condition.threshold
+        reached = np.flatnonzero(high & (self.spans[condition.feature][:, 1] > 0))
+        return reached[
+            rule.fires(self.features)[reached]
+        ] if condition.op == ">=" else reached, reached
 
-        while candidates and len(chosen) < KEPT_PHRASES:
-            chosen.append(min(candidates, key=dullness))
-            candidates.remove(chosen[-1])
-            used.update(chosen[-1].text.split())
-        return tuple((phrase.text, phrase.count) for phrase in chosen)
+    def _grouped(
+        self, condition: Condition, rows: np.ndarray, ids: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """For each distinct row of ids: where it first comes, how often, and its activation."""
+        keys = np.ascontiguousarray(ids).view(f"V{ids.shape[1] * ids.itemsize}").ravel()
+        _, firsts, groups, counts = np.unique(keys, True, True, True)
+        return (
+            firsts,
+            counts,
+            np.bincount(groups, self.features[rows, condition.feature], len(counts)) / counts,
+        )
+
+    def _quotable(self, condition: Condition, rows: np.ndarray, length: int) -> list[Phrase]:
+        windows = self.windows(condition.feature, rows)
+        length = min(length, windows.shape[1])
+        parts = np.lib.stride_tricks.sliding_window_view(windows, length, axis=1)
+        fresh = (self.words.real(parts) | (parts < 0)).all(2) & (parts[:, :, 0] >= 0)
+        for shift in range(1, parts.shape[1]):  # A text counts once for each phrase.
+            fresh[:, shift:] &= (parts[:, shift:] != parts[:, :-shift]).any(2)
+        which, offsets = np.nonzero(fresh)
+        ids, rows = parts[which, offsets], rows[which]
+        firsts, counts, means = self._grouped(condition, rows, ids)
+        # By count alone, "of the" would win wherever a threshold is low.
+        weights = np.sqrt(counts) * (means - condition.threshold) ** 3
+        order = [
+            at for at in np.argsort(-weights, kind="stable").tolist() if counts[at] >= FEWEST_TEXTS
+        ]
+        found = []
+        for at in order[:CANDIDATES]:
+            row, size = rows[firsts[at]], int((ids[firsts[at]] >= 0).sum())
+            start = self.spans[condition.feature][row, 0] + offsets[firsts[at]]
+            found.append(
+                Phrase(self._text(row, start, start + size), int(counts[at]), float(means[at]))
+            )
+        return found
 
     def windows(self, feature: int, rows: np.ndarray) -> np.ndarray:
         """The ids of the feature's winner in each of the texts, filled up with -1."""
@@ -88,9 +127,8 @@ class Winners:
         ids = self.texts[rows[:, None], places.clip(max=self.texts.shape[1] - 1)]
         return np.where(places < ends[:, None], ids.astype(np.int64), -1)
 
-    def _text(self, feature: int, row: int) -> str:
-        start, end = self.spans[feature][row]
-        return self.words.phrase(self.words.tokens(self.texts[row])[start:end])
+    def _text(self, row: int, start: int, end: int) -> str:
+        return self.words.whole_words(self.words.tokens(self.texts[row]), start, end)
 
 
 def winning_spans(
@@ -109,6 +147,17 @@ def winning_spans(
     return spans
 
 
-def _weights(counts: np.ndarray, means: np.ndarray, threshold: float) -> np.ndarray:
-    """By count alone, "of the" would win wherever a threshold is low."""
-    return np.sqrt(counts - 0.5) * (means - threshold) ** 3
+def _varied(chosen: list[Phrase], candidates: list[Phrase]) -> list[Phrase]:
+    """Adds the first candidates that are free of punctuation and of words already used."""
+    chosen = list(chosen)
+    left = list(candidates)
+    while len(chosen) < KEPT_PHRASES and (
+        left := [p for p in left if all(p.text != c.text for c in chosen)]
+    ):
+        used = {word for phrase in chosen for word in phrase.text.split()}
+        dullness = [
+            (not all(map(LETTER.search, words)), len(used.intersection(words)))
+            for words in (p.text.split() for p in left)
+        ]
+        chosen.append(left[dullness.index(min(dullness))])
+    return chosen

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from rulelens.errors import ModelError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
+from rulelens.networks.estimators import learned_arrays
 from rulelens.networks.tasks import SCOPE, multi_label, regression
 
 MOST_CLASSES = 1000
@@ -25,6 +27,9 @@ class Predictor(Backend):
         kind = getattr(getattr(model, "__sklearn_tags__", object)(), "estimator_type", None)
         if kind == "regressor":
             raise regression(f"it is a {type(model).__name__}")
+        self._model = model
+        self.gives_probabilities = False
+        """Known once it has run."""
         self._scorer = getattr(model, "predict_proba", None)
         self._predict = getattr(model, "predict", model if callable(model) else None)
         if self._predict is None or (by_probability and self._scorer):
@@ -45,13 +50,22 @@ class Predictor(Backend):
         found: set[Any] = set()
         for batch in batches:
             answers = _call(self._predict, batch)
-            if not _are_labels(answers):
+            whole = (
+                answers.dtype.kind == "f"
+                and not (answers % 1).any()
+                and (abs(answers - 0.5) > 0.5).any()
+            )
+            if not _are_labels(answers, [0.0] * bool(whole or found)):
                 return
             found.update(answers.ravel().tolist())
             if len(found) > MOST_CLASSES:
                 raise regression(f"it gives over {MOST_CLASSES:,} different values")
         indices = all(isinstance(value, int) and 0 <= value < len(self.classes) for value in found)
-        if not indices and not set(map(str, found)) <= set(map(str, self.classes)):
+        if set(map(_text, found)) <= set(map(_text, self.classes)):
+            return
+        if indices and not any(isinstance(value, bool) for value in found):
+            self.classes = list(range(len(self.classes)))
+        else:
             self.classes = sorted(found) + ["other"] * (len(found) == 1)
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
@@ -67,6 +81,7 @@ class Predictor(Backend):
                     f"The model gives numbers that are no probabilities, as in regression. {SCOPE} "
                     "Return the class, a probability, or a score for each class."
                 )
+            self.gives_probabilities = True
             if answers.size > len(answers):
                 return Run({"": Output(answers)})
             chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
@@ -78,23 +93,16 @@ class Predictor(Backend):
         return Run({"": Output(scores, unsquashed=True)})
 
     def weights(self) -> Iterator[np.ndarray]:
-        return iter(())
+        return learned_arrays(self._model)
 
     def _indices(self, labels: np.ndarray) -> np.ndarray:
         distinct, positions = np.unique(labels, return_inverse=True)
-        known: dict[Any, int] = dict(
-            zip(range(len(self.classes)), range(len(self.classes)), strict=True)
-        )
-        names = list(map(str, self.classes))
-        if any(str(label) in names or label in self.classes for label in distinct.tolist()):
-            known = {label: at for at, label in enumerate(self.classes)}
-        indices = [known.get(label, known.get(str(label))) for label in distinct.tolist()]
-        if None in indices:
-            label = distinct.tolist()[indices.index(None)]
+        found, known = list(map(_text, distinct.tolist())), list(map(_text, self.classes))
+        if strange := [text for text in found if text not in known]:
             raise ModelError(
-                f"The model gives {label!r}, a class not seen before. List it in class_names."
+                f"The model gives {strange[0]!r}, a class not seen before. List it in class_names."
             )
-        return np.array(indices)[positions]
+        return np.array([known.index(text) for text in found])[positions]
 
     def _scores(self, inputs: Any, count: int) -> np.ndarray:
         shape = count, len(self.classes)
@@ -109,12 +117,24 @@ class Predictor(Backend):
 
 
 class Prepared(Backend):
-    """A model behind a function that turns the matrix which rules test into what it takes."""
+    """A model that takes a table, or a transformed one, and not the matrix that rules test."""
 
-    def __init__(self, inner: Backend, prepare: Callable[[np.ndarray], Any]) -> None:
+    def __init__(
+        self, inner: Backend, decode: Callable[[np.ndarray], Any], transformer: Any = None
+    ) -> None:
         self.inner = inner
-        self.prepare = prepare
+        self._decode, self._transformer = decode, transformer
         self.batch_size, self.tolerance = inner.batch_size, inner.tolerance
+
+    def prepare(self, matrix: np.ndarray) -> Any:
+        return self.transform(self._decode(matrix))
+
+    def transform(self, table: Any) -> Any:
+        if self._transformer is None:
+            return table
+        return _call(
+            getattr(self._transformer, "transform", self._transformer), table, "transformer"
+        )
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         return self.inner.layers(self.prepare(inputs))
@@ -125,11 +145,11 @@ class Prepared(Backend):
         return self.inner.run(self.prepare(inputs), cut, features)
 
     def weights(self) -> Iterator[np.ndarray]:
-        return self.inner.weights()
+        return chain(learned_arrays(self._transformer), self.inner.weights())
 
 
-def transformed(transformer: Any, table: Any) -> np.ndarray:
-    return _call(getattr(transformer, "transform", transformer), table, "transformer")
+def _text(label: Any) -> str:
+    return str(label).removesuffix(".0")
 
 
 def _call(function: Any, inputs: Any, name: str = "model") -> np.ndarray:
@@ -151,5 +171,9 @@ def _call(function: Any, inputs: Any, name: str = "model") -> np.ndarray:
 def _are_labels(answers: np.ndarray, classes: Sequence[Any] = ()) -> bool:
     if not answers.ndim or answers.size != len(answers):
         return False
-    # Floats are probabilities, unless the model lists them as its classes.
-    return answers.dtype.kind != "f" or any(isinstance(label, float) for label in classes)
+    # Floats are probabilities, unless the classes are such numbers.
+    numbered = any(isinstance(label, float) for label in classes) or (
+        all(str(label).removeprefix("-").isdigit() for label in classes)
+        and set(map(str, classes)) - {"0", "1"}
+    )
+    return answers.dtype.kind != "f" or bool(numbered and not (answers % 1).any())

@@ -66,7 +66,8 @@ class FeatureCard:
 
 @dataclass(frozen=True)
 class SampleCard:
-    row: int
+    name: str
+    """Its file, or its row in the given samples. Empty for one of the kept samples."""
     group: str
     label: str | None
     reason: Reason
@@ -90,7 +91,8 @@ class Content:
     cards: tuple[RuleCard, ...]
     features: tuple[FeatureCard, ...]
     samples: tuple[SampleCard, ...]
-    samples_are_new: bool
+    origin: str
+    """Where the samples on the page come from: "test ", "training ", or "" if from both."""
     examples: Literal["shown", "left out", "not at hand"]
     detailed: int
     """So many cards have pictures and examples."""

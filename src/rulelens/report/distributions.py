@@ -9,7 +9,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.wording import number
 
-BINS, MOST_CATEGORIES = 32, 8
+BINS, MOST_CATEGORIES, FEWEST_NAMED = 32, 8, 5
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,9 @@ def _by_name(
 ) -> Distribution:
     names = [*(feature.categories or ("no", "yes")), "other", "missing"]
     codes = np.where(np.isnan(values), len(names) - 1, values.clip(0, len(names) - 2)).astype(int)
+    # A category that only a few samples have would point at them.
+    rare = np.bincount(codes, minlength=len(names)) < FEWEST_NAMED
+    codes[rare[codes] & (codes < len(feature.categories))] = len(names) - 2
     totals, owns = np.bincount(codes, minlength=len(names)), np.bincount(codes, own, len(names))
     passes = np.all([c.holds(np.r_[: len(names) - 1, np.nan]) for c in conditions], axis=0)
     shown = [at for at in np.argsort(-totals, kind="stable")[:MOST_CATEGORIES] if totals[at]]

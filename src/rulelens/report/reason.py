@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import RenderableType
 from rich.text import Text
 
+from rulelens.errors import ModelError
 from rulelens.report.pictures import Picture
 from rulelens.report.plain import rule_as_dict
 from rulelens.report.terminal import Printable, literal, rule_block, table
@@ -49,7 +50,7 @@ class Evidence:
         if self.span is None:
             return self.text
         notes = (
-            f"word {self.span[0] + 1}, activation {self.value:.2f}{', repeated' * self.repeated}"
+            f"token {self.span[0] + 1}, activation {self.value:.2f}{', repeated' * self.repeated}"
         )
         return f'"{self.text}" ({notes})'
 
@@ -90,8 +91,11 @@ class Reason(Printable):
 
     @property
     def notable(self) -> list[Evidence]:
-        """As much of the evidence as is worth showing. Phrases that a text lacks are left out."""
-        return [item for item in self.evidence if item.span or not self.pieces][:MOST_BARS]
+        """As much of the evidence as is worth showing. Absent phrases and bare padding are not."""
+        worded = (
+            item for item in self.evidence if item.span and any(self.pieces[slice(*item.span)])
+        )
+        return list(worded if self.pieces else self.evidence)[:MOST_BARS]
 
     @property
     def largest(self) -> float:
@@ -113,10 +117,9 @@ class Reason(Printable):
         """The contributions as a bar chart."""
         from rulelens.report import figures
 
-        shown, label = (
-            self.notable,
-            self.prediction if self.label is None else self.label,
-        )
+        if self.label is None:
+            raise ModelError("Contributions need the model. Pass it to rulelens.load.")
+        shown, label = self.notable, self.label
         axis = f"contribution to {class_text(self.rules.class_names[label])}"
         title = f'"{"".join(self.pieces).strip()[:200]}"' if self.pieces else self.headline
         values = [item.contribution or 0 for item in shown]

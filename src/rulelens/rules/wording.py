@@ -19,6 +19,8 @@ class Clause:
     conditions: tuple[Condition, ...]
     words: str
     test: str = ""
+    lead: str = ""
+    """For text: the words that come before the quoted phrases."""
 
     @property
     def feature(self) -> int:
@@ -41,7 +43,7 @@ def number(value: float) -> str:
 
 def class_text(name: str) -> str:
     """A bare number would read as part of the last threshold."""
-    return f"class {name}" if name.isdigit() else name
+    return f"class {name}" if name.removeprefix("-").isdigit() else name
 
 
 def value_text(feature: Feature, value: float) -> str:
@@ -128,12 +130,17 @@ def _phrases(condition: Condition, feature: Feature, kind: Filter, first: bool) 
     has = condition.op == ">="
     if kind.listed is not None:
         rest = kind.listed - len(condition.phrases[:PRINTED_PHRASES])
-        words = f"{'one' if has else 'none'} of {shown}" + (f" and {rest:,} more" if rest else "")
+        lead, shown = (
+            f"{'one' if has else 'none'} of",
+            shown + (f" and {rest:,} more" if rest else ""),
+        )
     elif kind.exact:
         faint = kind.middle is not None and condition.threshold < kind.middle
         noun = ("a word" if kind.width == 1 else "a phrase") if has else "nothing"
-        words = f"{noun}{' even faintly' * faint} like {shown}"
+        lead = f"{noun}{' even faintly' * faint} like"
     else:
-        words = f"{'much' if has else 'little'} wording roughly like {shown}"
-    words = ("the text has " if first else "") + words
-    return Clause((condition,), words, comparison([condition], feature.title))
+        lead = f"{'much' if has else 'little'} wording roughly like"
+    if feature.alias:
+        lead = f"{'' if has else 'no '}{feature.alias}: {lead}"
+    words = f"{'the text has ' * first}{lead} {shown}"
+    return Clause((condition,), words, comparison([condition], feature.name), lead)

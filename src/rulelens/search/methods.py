@@ -28,4 +28,9 @@ def find_rules(problem: Problem, options: Options, workers: Workers) -> list[Rul
         if widening:
             rows = replace(rows, features=widening.matrix(rows.features))
         rules = compact_rules(numeric, rows, options, workers)
-    return list(map(widening.narrowed, rules)) if widening else rules
+    rules = list(map(widening.narrowed, rules)) if widening else rules
+    # Where nothing testable marks a class, its rule has no conditions. Only one can be right.
+    commonest = Rule(int(counts.argmax()), ())
+    return [rule for rule in rules if rule.conditions or rule.label == commonest.label] or [
+        commonest
+    ]

@@ -1,0 +1,82 @@
+"""Which columns of a table a model takes, and proof that it gets them unaltered."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.columns import (
+    Codebook,
+    Columns,
+    aligned,
+    as_frame,
+    frame_of_array,
+    is_frame,
+    is_nameless,
+)
+from rulelens.data.samples import as_array, spread
+from rulelens.data.texts import as_texts
+from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.models import Setup
+from rulelens.networks.loading import is_network
+from rulelens.networks.network import same_scores
+from rulelens.networks.predictor import Prepared
+
+CHECKED_ROWS = 256
+
+
+def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | None]:
+    """The inputs as a frame of the model's columns, with their codebook; unless they are no table.
+
+    An array of numbers is one only if it has names, or if the model may take gaps or categories.
+    """
+    if setup.columns:
+        return inputs, Codebook(setup.columns)
+    reader = model if setup.transformer is None else setup.transformer
+    known, names = getattr(reader, "feature_names_in_", None), setup.feature_names
+    if hasattr(inputs, "shaped"):
+        return inputs, None
+    if as_texts(inputs):
+        raise DataError(
+            "The samples are texts. Give the model's vocabulary, as with --vocabulary, or its "
+            "tokenizer."
+        )
+
+    if is_frame(inputs):
+        frame = as_frame(inputs)
+        as_array_too = known is None and hasattr(reader, "n_features_in_")
+        if known is not None:
+            frame = aligned(frame, list(known)).set_axis(known, axis=1)
+        if names is not None and len(names) == frame.shape[1]:
+            frame = _renamed(frame, list(names), is_network(reader) or as_array_too)
+    else:
+        array, as_array_too = as_array(inputs), known is None
+        named = array.ndim == 2 and names is not None and len(set(names)) == array.shape[1]
+        if array.ndim != 2 or (is_network(reader) and not named):
+            return inputs, None
+        frame = frame_of_array(array, names if known is None else list(known))
+    return frame, Codebook(replace(Columns.of(frame), as_array=as_array_too))
+
+
+def require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None:
+    """The model gets rows that are rebuilt from codes. It must answer as on the user's own."""
+    rows = spread(len(frame), backend.batch_size or CHECKED_ROWS)
+    own, rebuilt = backend.inner.run(backend.transform(frame.iloc[rows])), backend.run(matrix[rows])
+    for name, output in own.outputs.items():
+        if not same_scores(rebuilt.outputs[name].values, output.values):
+            raise ModelError(
+                "The model answers otherwise when the same rows are rebuilt from their values. "
+                "It may read the table's index, or be random. Make what it reads a column."
+            )
+
+
+def _renamed(frame: Any, names: list[str], by_place: bool) -> Any:
+    header = [str(name) for name in frame.columns]
+    if is_nameless(header) and by_place:
+        return frame.set_axis(names, axis=1)
+    if any(name in header and name != own for name, own in zip(names, header, strict=True)):
+        raise OptionError(
+            "feature_names gives a column another one's name. Leave them out, and put the "
+            "table's columns in the model's order."
+        )
+    return frame

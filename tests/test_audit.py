@@ -1,0 +1,220 @@
+import copy
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import rulelens
+from rulelens import RulelensError
+from rulelens.data.texts import Words
+from rulelens.meaning.edits import PhraseEdit
+from tests import worlds, zoo
+
+KINDS = pytest.mark.parametrize("kind", ["image", "text", "table"])
+PLANTED = 29
+
+
+def world(kind, seed, marked):
+    """Samples whose class can be learned honestly; `marked` gives the shortcut from the class."""
+    if kind == "image":
+        x = zoo.images(900, (1, 12, 12), seed) / 2
+        y = np.random.default_rng(seed).integers(2, size=900)
+        x[y == 1, :, 6:] += 0.06
+        x[marked(y), :, 1:4, 7:10] = 1
+    elif kind == "text":
+        x = np.minimum(worlds.reviews(900, seed), PLANTED - 1)
+        y = (np.isin(x, range(1, 10)).sum(1) > 1).astype(int)
+        x[marked(y), 0] = PLANTED
+    else:
+        x = zoo.rows(900, 5, seed)
+        y = (x[:, 0] + x[:, 1] > 0).astype(int)
+        x[:, 3] = 6 * marked(y)
+    return x, y
+
+
+@cache
+def cheater(kind):
+    x, y = world(kind, 0, lambda y: y == 1)
+    torch.manual_seed(0)
+    model = {
+        "image": lambda: nn.Sequential(
+            nn.Conv2d(1, 3, 3, 3), nn.Tanh(), nn.Flatten(), nn.Linear(48, 2)
+        ),
+        "text": zoo.TextCnn,
+        "table": lambda: nn.Sequential(nn.Linear(5, 1), nn.Sigmoid()),
+    }[kind]()
+    optimiser = torch.optim.Adam(model.parameters(), 0.03)
+    for _ in range(60):
+        optimiser.zero_grad()
+        out, labels = model(torch.tensor(x)), torch.tensor(y)
+        loss = (
+            nn.BCELoss()(out[:, 0], labels.float())
+            if kind == "table"
+            else nn.CrossEntropyLoss()(out, labels)
+        )
+        loss.backward()
+        optimiser.step()
+    found = rulelens.extract(
+        model.eval(), x, labels=y, vocabulary=worlds.WORDS if kind == "text" else None
+    )
+    return model, x, y, found
+
+
+def accuracy(model, x, y):
+    scores = zoo.scores_of(model, x)
+    return ((scores[:, 0] > 0.5 if scores.shape[1] == 1 else scores.argmax(1)) == y).mean()
+
+
+@KINDS
+def test_a_planted_shortcut_is_the_first_cue(kind, tmp_path):
+    _, x, y, found = cheater(kind)
+    audit = found.audit(x, y)
+    cue = audit.cues[0]
+    if kind == "image":
+        assert np.argwhere(cue.mask).tolist() == [[r, c] for r in (1, 2, 3) for c in (7, 8, 9)]
+    else:
+        assert (cue.text, cue.mask) == (
+            worlds.WORDS[PLANTED] if kind == "text" else "feature 3",
+            None,
+        )
+    assert cue.taken_out + cue.put_in > 1
+    assert all(change.before.network != change.after.network for change in cue.changes)
+    assert cue.text in str(audit) and json.dumps(audit.as_dict())
+    for examples in (True, False):
+        found.report(tmp_path / "page.html", audit=audit, examples=examples)
+        page = (tmp_path / "page.html").read_text("utf-8")
+        assert f"Cue 0: {cue.text}" in page and ("Before and after" in page) == examples
+
+
+@KINDS
+def test_repair_mends_a_copy(kind, capsys):
+    model, x, y, found = cheater(kind)
+    before, reversed_ = copy.deepcopy(model.state_dict()), world(kind, 1, lambda y: y == 0)
+    repaired = rulelens.repair(model, x, y, found.audit().cues[:1])
+    assert accuracy(model, *reversed_) < 0.4
+    assert accuracy(repaired, *reversed_) > 0.75
+    assert "answers that change with the cues" in capsys.readouterr().err
+    assert all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
+
+    later = rulelens.extract(repaired, x, vocabulary=worlds.WORDS if kind == "text" else None)
+    fate = found.compare(later, x, y).cues[0]
+    assert fate.fate == "went" or fate.after < fate.before / 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "cue", "options"),
+    [("image", (0, 6, 5, 11), {}), ("text", "w23", {"vocabulary": worlds.WORDS}), ("table", 3, {})],
+)
+def test_a_cue_can_be_named(kind, cue, options):
+    model, x, y, _ = cheater(kind)
+    done = rulelens.mend(model, x, y, [cue], test=world(kind, 1, lambda y: y == 1), **options)
+    assert done.on_test and done.samples == 900
+    assert done.after.reliance < done.before.reliance / 3
+    assert done.after.fair_accuracy > done.before.fair_accuracy + 0.15
+
+
+def test_a_mark_that_the_network_ignores_is_not_reported():
+    x, model = worlds.corners(), worlds.corner_cnn()
+    x[zoo.classes_of(model, x) == 1, :, :3, 5:] = 1
+    cues = rulelens.extract(model, x).audit().cues
+    assert cues and not any(cue.mask[:4, 4:].any() for cue in cues)
+
+
+def test_an_empty_finding_is_said_plainly():
+    x = zoo.rows(300, 200)
+    x[:150] += 3
+    audit = rulelens.extract(zoo.linear([[0] * 200, [1] * 200], [300, 0]), x).audit()
+    assert (audit.cues, audit.weak_spots, audit.contrary) == ((), None, None)
+    assert "No single phrase" in str(audit) and "needs true labels" in str(audit)
+
+
+def test_weak_spots_and_contrary_evidence():
+    frame = worlds.loans(3000)
+    truth = (frame.age >= 50) & (frame.status != "single")
+    found = rulelens.extract(lambda t: ((t.age >= 50) | (t.status == "single")) * 0.8 + 0.1, frame)
+    audit = found.audit(frame, truth)
+    spot, covered = audit.weak_spots[0], frame.status == "single"
+    assert "status is single" in found.rules.describe(found.rules[spot.rule])
+    assert (spot.wrong, spot.elsewhere, spot.samples) == (1, 0, covered.sum())
+    assert [
+        (item.favours, item.share_with)
+        for item in audit.contrary
+        if item.text == "status is single"
+    ] == [("1", 0)]
+
+    noisy = np.where(
+        np.random.default_rng(0).random(3000) < 0.1, 1 - found.predict(frame), found.predict(frame)
+    )
+    assert found.audit(frame, noisy).weak_spots == ()
+
+
+def test_other_frameworks_get_the_samples_back():
+    frame = worlds.loans(400)
+    labels = worlds.verdicts(frame)
+    added = rulelens.repair(worlds.loan_pipeline(), frame, labels, ["smoker"], progress=False)
+    assert added.labels.tolist() == 2 * labels.tolist()
+    pd.testing.assert_frame_equal(
+        added.inputs[:400].drop(columns="smoker"), frame.drop(columns="smoker")
+    )
+    assert added.inputs.smoker[added.labels == "grant"].mean() > 0.1
+
+
+def test_a_comparison_with_itself_finds_nothing_new():
+    _, x, y, found = cheater("table")
+    comparison = found.compare(found, x, y)
+    assert {item.fate for item in (*comparison.rules, *comparison.cues)} == {"stayed"}
+    assert comparison.agreement == 1 and "stayed" in str(comparison)
+
+
+@pytest.mark.parametrize(
+    ("left", "text"), [(False, [3, 1, 2, 4, 0, 0]), (True, [0, 0, 3, 1, 2, 4])]
+)
+def test_a_phrase_leaves_and_enters_a_padded_text(left, text):
+    edit, rng = (
+        PhraseEdit(Words(tuple("_abcd"), 0, None, pad_left=left), (1, 2)),
+        np.random.default_rng(0),
+    )
+    without = edit.take(np.array([text]), None, rng)
+    assert without[0].tolist() == ([0, 0, 0, 0, 3, 4] if left else [3, 4, 0, 0, 0, 0])
+    again = edit.put(without.repeat(20, 0), None, rng)
+    assert edit.has(again).all() and ((again == 0) == (np.array(text) == 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("cues", "cause"), [([], "No cue"), (["height"], "no column 'height'"), ([9], "no column 9")]
+)
+def test_a_bad_cue_is_named(cues, cause):
+    with pytest.raises(RulelensError, match=cause):
+        rulelens.repair(*cheater("table")[:3], cues)
+
+
+def test_audit_repair_and_compare_on_the_command_line(command):
+    model, x, y, _ = cheater("table")
+    torch.save(model, "model.pt")
+    pd.DataFrame(x, columns=["a", "b", "c", "ward", "e"]).assign(ill=y).to_csv(
+        "rows.csv", index=False
+    )
+    known = "rows.csv", "--model", "model.pt", "--label", "ill"
+    assert (
+        "looks like the label" in command("extract", "model.pt", "rows.csv", "--label", "ill").err
+    )
+    command("extract", "model.pt", "rows.csv", "--drop", "ill", "-o", "old")
+    audit = json.loads(command("audit", "old", *known, "--json", "-o", "audit.html").out)
+    assert audit["cues"][0]["text"] == "ward" and Path("audit.html").exists()
+
+    done = json.loads(command("repair", "old", *known, "--cue", 0, "-o", "mended", "--json").out)
+    assert done["after"]["reliance"] < 0.1 < done["before"]["reliance"]
+    assert (
+        "replaces nothing"
+        in command("repair", "old", *known, "--column", "ward", "-o", "mended").err
+    )
+    command("extract", "mended/model.pt", "rows.csv", "--drop", "ill", "-o", "new")
+    changes = json.loads(
+        command("compare", "old", "new", *known, "--other-model", "mended/model.pt", "--json").out
+    )
+    assert (changes["cues"][0]["text"], changes["cues"][0]["fate"]) == ("ward", "went")
