@@ -11,7 +11,7 @@ from rulelens.data.samples import Samples
 from rulelens.errors import OptionError
 from rulelens.lens import Lens
 from rulelens.meaning.canvas import within
-from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit
+from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit, widened
 from rulelens.report.audit import Cue
 from rulelens.rules.feature import Region
 
@@ -56,8 +56,11 @@ class Balancer:
 def as_edit(cue: Any, lens: Lens) -> tuple[str, Edit]:
     """A cue from an audit, or a phrase, region or column that the user has named."""
     route = lens.route
+    if isinstance(cue, Cue) and isinstance(cue.edit, RegionEdit):
+        # A pixel more on each side, since any of a mark that is left would go on predicting.
+        return cue.text, cue.edit.remasked(widened(cue.edit.mask))
     if isinstance(cue, Cue):
-        return cue.text, _widened(cue.edit) if isinstance(cue.edit, RegionEdit) else cue.edit
+        return cue.text, cue.edit
     if route.words:
         ids = [
             at for at in route.words.ids_of(str(cue), lens.tokenizer) if at not in route.words.marks
@@ -91,10 +94,3 @@ def _mask(region: Any, height: int, width: int) -> np.ndarray:
     raise OptionError(
         f"A region is a mask of {height} x {width}, or (top, left, bottom, right) inside the image."
     )
-
-
-def _widened(edit: RegionEdit) -> RegionEdit:
-    """A pixel more on each side, since any of a mark that is left would go on predicting."""
-    from scipy.ndimage import binary_dilation
-
-    return edit.remasked(binary_dilation(edit.mask, np.ones((3, 3))))

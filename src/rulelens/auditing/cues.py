@@ -69,14 +69,20 @@ class _Side:
     after: np.ndarray
     classes: tuple[np.ndarray, np.ndarray]
     moved: np.ndarray
+    sham: int
+    """How many a like edit moves that neither adds nor removes the cue."""
+
+    @property
+    def _net(self) -> int:
+        return max(int(self.moved.sum()) - self.sham, 0)
 
     @property
     def rate(self) -> float:
-        return float(self.moved.mean())
+        return self._net / len(self.moved)
 
     @property
     def sure(self) -> bool:
-        return wilson_low(int(self.moved.sum()), len(self.moved)) >= LEAST_RATE
+        return wilson_low(self._net, len(self.moved)) >= LEAST_RATE
 
 
 @dataclass(frozen=True)
@@ -110,12 +116,16 @@ class Trials:
         rng = np.random.default_rng(count)
         havers, others = self._sides(candidate)
         sides = []
-        for rows, donors, change in ((havers, others, edit.take), (others, havers, edit.put)):
-            rows = rng.permutation(rows)[:count]
-            before = pool.inputs(rows)
+        for own, donors, change in ((havers, others, edit.take), (others, havers, edit.put)):
+            rows = rng.permutation(own)[:count]
+            before, old = pool.inputs(rows), pool.observed.classes[rows]
             after = change(before, pool.inputs(rng.choice(donors, len(rows))), rng)
-            old, new = pool.observed.classes[rows], pool.lens.network.forward(after)[1].argmax(1)
-            sides.append(_Side(before, after, (old, new), (old == label) != (new == label)))
+            new, sham = self._classes(after), old
+            # Pasting leaves a seam, which may sway the network whatever was pasted.
+            if isinstance(edit, RegionEdit):
+                sham = self._classes(change(before, pool.inputs(rng.choice(own, len(rows))), rng))
+            moved, swayed = ((old == label) != (found == label) for found in (new, sham))
+            sides.append(_Side(before, after, (old, new), moved, int(swayed.sum())))
         return _Outcome(candidate, len(havers), len(havers) / len(pool), *sides)
 
     def cue(self, outcome: _Outcome) -> Cue:
@@ -139,6 +149,9 @@ class Trials:
             found.text, self.rules.class_names[found.label], outcome.samples, outcome.taken.rate,
             outcome.put.rate, outcome.decisions, found.rules, found.edit, tuple(changes),
         )  # fmt: skip
+
+    def _classes(self, inputs: np.ndarray) -> np.ndarray:
+        return self.pool.lens.network.forward(inputs)[1].argmax(1)
 
     def _sides(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
         own = self.pool.observed.classes == candidate.label

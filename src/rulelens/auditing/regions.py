@@ -7,7 +7,7 @@ import numpy as np
 
 from rulelens.auditing.candidates import FEWEST_SAMPLES, Candidate
 from rulelens.meaning.canvas import Canvas, within
-from rulelens.meaning.edits import RegionEdit
+from rulelens.meaning.edits import RegionEdit, widened
 from rulelens.meaning.pixels import Pixels
 from rulelens.networks.network import Network
 from rulelens.pool import Pool
@@ -69,13 +69,13 @@ def trimmed(
     Something that the network ignores may lie right beside what it reads, and go with the class
     too.
     """
-    usual, rng, kept = network.forward(before)[1], np.random.default_rng(0), edit.mask.copy()
+    usual, kept = network.forward(before)[1], edit.mask.copy()
     for places in np.meshgrid(*map(np.arange, edit.mask.shape), indexing="ij"):
         lines = np.unique(places[edit.mask])
         bands = [
             np.isin(places, band) for band in np.array_split(lines, min(len(lines), MOST_BANDS))
         ]
-        changed = (edit.remasked(edit.mask & band).put(before, after, rng) for band in bands)
+        changed = (_mixed(edit.canvas, before, after, band) for band in bands)
         effects = np.array(
             [np.ptp(network.forward(images)[1] - usual, axis=1).mean() for images in changed]
         )
@@ -103,6 +103,12 @@ def region_text(edit: RegionEdit) -> str:
         )
     box = f"rows {rows.min()}-{rows.max()}, columns {columns.min()}-{columns.max()}"
     return f"{tone} {edit.canvas.place(float(rows.mean()), float(columns.mean()))} ({box})"
+
+
+def _mixed(canvas: Canvas, before: np.ndarray, after: np.ndarray, band: np.ndarray) -> np.ndarray:
+    images = np.array(before, order="C")
+    canvas.pictures(images)[:, band] = canvas.pictures(after)[:, band]
+    return images
 
 
 def _contrast(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -151,8 +157,6 @@ def _pixels(cells: np.ndarray, cell: int, canvas: Canvas) -> np.ndarray:
 
 def _seen_by(rule: Rule, rules: RuleSet, pool: Pool) -> np.ndarray:
     """The receptive fields of a rule's features, or the area around the pixels that it tests."""
-    from scipy.ndimage import binary_dilation
-
     canvas, view = pool.lens.route.canvas, pool.lens.route.view
     assert canvas
     seen = np.zeros((canvas.height, canvas.width, 1), bool)
@@ -166,4 +170,4 @@ def _seen_by(rule: Rule, rules: RuleSet, pool: Pool) -> np.ndarray:
             else canvas.whole
         )
         seen[within(region)] = True
-    return binary_dilation(seen[:, :, 0], np.ones((3, 3)), FAR[0]) if view else seen[:, :, 0]
+    return widened(seen[:, :, 0], FAR[0]) if view else seen[:, :, 0]

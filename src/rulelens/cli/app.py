@@ -1,10 +1,12 @@
 """The list of commands. Each imports what it needs when it runs, which keeps --help quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from rulelens.cli import checking, exporting, making, training, using
+from rulelens.cli.groups import expanded
 
 app = typer.Typer(
     help="Turn a trained neural network into a few IF-THEN rules.",
@@ -13,12 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (making.demo, making.layers, making.extract, training.train):
-    app.command(rich_help_panel="Make rules")(command)
-for user in (using.evaluate, using.explain, using.predict, exporting.export):
-    app.command(rich_help_panel="Use rules")(user)
-for checker in (checking.audit, checking.repair, checking.compare):
-    app.command(rich_help_panel="Check and mend the model")(checker)
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Make rules": [making.demo, making.layers, making.extract, training.train],
+    "Use rules": [using.evaluate, using.explain, using.predict, exporting.export],
+    "Check and mend the model": [checking.audit, checking.repair, checking.compare],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(expanded(command))
 
 
 def _print_version(asked: bool) -> None:

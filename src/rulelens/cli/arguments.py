@@ -57,6 +57,7 @@ Tokenizer = Annotated[
     Path | None, option(INPUT, "A Hugging Face tokenizer's folder or tokenizer.json.")
 ]
 TextLength = Annotated[int | None, option(INPUT, "Pad or cut texts to so many tokens.")]
+PadLeft = Annotated[bool, option(INPUT, "Pad texts in front.", "--pad-left")]
 Transformer = Annotated[Path | None, option(INPUT, "A saved transformer that encodes the table.")]
 
 Examples = Annotated[bool, option(OUTPUT, "Show samples in the report; the default.")]

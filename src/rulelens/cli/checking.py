@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
+from rulelens.cli.groups import Saved
 from rulelens.cli.output import require_free, show, show_json, tell
-from rulelens.cli.using import Given
 from rulelens.errors import OptionError
 from rulelens.progress import showing_progress
 
@@ -16,17 +16,8 @@ REJECT = "What to reject; each may repeat"
 
 
 def audit(
-    rules: shared.RuleFile,
+    saved: Saved,
     data: shared.DataFile,
-    model: shared.Model = None,
-    weights: shared.Weights = None,
-    trust: shared.Trust = False,
-    device: shared.Device = None,
-    tokenizer: shared.Tokenizer = None,
-    transformer: shared.Transformer = None,
-    label: shared.Label = None,
-    text_column: shared.TextColumn = None,
-    anyway: shared.Anyway = False,
     out: Annotated[
         Path | None, option(OUTPUT, "Write a report with the audit.", "--out", "-o")
     ] = None,
@@ -36,10 +27,7 @@ def audit(
 ) -> None:
     """Find what the model leans on, where it is weak, and what it reads against the labels."""
     require_free([out] if out else [], overwrite)
-    given = Given(
-        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
-    )
-    found, dataset = given.open(data, "train")
+    found, dataset = saved.explanation, saved.read(data, training=True)
     with showing_progress(None):
         samples = found.observe(dataset)
         findings = found.audit(samples)
@@ -51,7 +39,7 @@ def audit(
 
 
 def repair(
-    rules: shared.RuleFile,
+    saved: Saved,
     data: shared.DataFile,
     out: Annotated[
         Path, option(OUTPUT, "A new folder for the model or the samples.", "--out", "-o")
@@ -62,15 +50,6 @@ def repair(
     column: Annotated[list[str] | None, option(REJECT, "A column's name.")] = None,
     test: Annotated[str | None, option(DATA, "Samples for the figures.")] = None,
     test_label: shared.TestLabel = None,
-    model: shared.Model = None,
-    weights: shared.Weights = None,
-    trust: shared.Trust = False,
-    device: shared.Device = None,
-    tokenizer: shared.Tokenizer = None,
-    transformer: shared.Transformer = None,
-    label: shared.Label = None,
-    text_column: shared.TextColumn = None,
-    anyway: shared.Anyway = False,
     json: shared.Json = False,
 ) -> None:
     """Retrain a copy of the model so that it ignores some cues. The original is not changed."""
@@ -81,11 +60,9 @@ def repair(
         raise OptionError(f"{out} exists. A repair replaces nothing, so give a new folder.")
     if not (cue or phrase or region or column):
         raise OptionError("Say what to reject: --cue, --phrase, --region or --column.")
-    given = Given(
-        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
-    )
-    found, dataset = given.open(data, "train")
-    testing = given.read(found, test, test_label or shared.label_column(label)) if test else None
+    found, dataset = saved.explanation, saved.read(data, training=True)
+    test_label = test_label or shared.label_column(saved.label)
+    testing = replace(saved, label=test_label).read(test) if test else None
     boxes = [tuple(map(int, shared.numbers("--region", box))) for box in region or ()]
     known = {found.rules.feature(at).name: at for at in found.rules.features}
     rejected: list[Any] = [
@@ -98,39 +75,29 @@ def repair(
         if any(not 0 <= number < len(cues) for number in cue or ()):
             raise OptionError(f"The audit of {data} has {len(cues)} cues, counted from 0.")
         rejected += [cues[number] for number in cue or ()]
-        setup: dict[str, Any] = vars(Setup.of(found.lens, found.class_names)) | {"device": device}
-        done = rulelens.mend(given.network, dataset, None, rejected, test=testing, **setup)
+        setup: dict[str, Any] = vars(Setup.of(found.lens, found.class_names)) | {
+            "device": saved.device
+        }
+        done = rulelens.mend(saved.network, dataset, None, rejected, test=testing, **setup)
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
 
 
 def compare(
-    rules: shared.RuleFile,
+    saved: Saved,
     other_rules: Annotated[Path, shared.argument("OTHER", "The later rules.json, or its folder.")],
     data: shared.DataFile,
-    model: shared.Model = None,
-    weights: shared.Weights = None,
     other_model: Annotated[
         str | None, option(MODEL, "The later model; --model by default.")
     ] = None,
     other_weights: Annotated[Path | None, option(MODEL, "Its weights.")] = None,
-    trust: shared.Trust = False,
-    device: shared.Device = None,
-    tokenizer: shared.Tokenizer = None,
-    transformer: shared.Transformer = None,
-    label: shared.Label = None,
-    text_column: shared.TextColumn = None,
-    anyway: shared.Anyway = False,
     json: shared.Json = False,
 ) -> None:
     """Say which rules and cues came, went or changed between two explanations."""
-    given = Given(
-        rules, model, weights, trust, device, tokenizer, transformer, label, text_column, anyway
-    )
-    found, dataset = given.open(data)
-    later = replace(given, rules=other_rules, model=other_model or model)
+    found, dataset = saved.explanation, saved.read(data)
+    later = replace(saved, rules=other_rules, model=other_model or saved.model)
     later = replace(later, weights=other_weights) if other_weights or other_model else later
     with showing_progress(None):
-        comparison = found.compare(later.load(), dataset)
+        comparison = found.compare(later.explanation, dataset)
     show_json(comparison.as_dict()) if json else show(comparison)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
+from rulelens.cli.groups import Fresh
 from rulelens.cli.output import require_free, show, show_json, tell
 from rulelens.errors import OptionError
 from rulelens.progress import showing_progress
 
 if TYPE_CHECKING:
-    from rulelens.data.reading import Wanted
     from rulelens.explanation import Explanation
 
 SEARCH = "Search"
@@ -46,64 +46,30 @@ def demo(
 
 
 def layers(
-    model: shared.ModelFile,
+    fresh: Fresh,
     data: shared.DataFile,
-    weights: shared.Weights = None,
-    trust: shared.Trust = False,
-    device: shared.Device = None,
-    label: shared.Label = None,
-    text_column: shared.TextColumn = None,
-    drop: shared.Drop = None,
-    scale: shared.Scale = None,
-    mean: shared.Mean = "0",
-    std: shared.Std = "1",
-    image_size: shared.ImageSize = None,
-    vocabulary: shared.Vocabulary = None,
-    tokenizer: shared.Tokenizer = None,
-    text_length: shared.TextLength = None,
-    transformer: shared.Transformer = None,
     json: shared.Json = False,
 ) -> None:
     """List the layers of a model, and say which can be the cut."""
     from rulelens.data.reading import read_dataset
     from rulelens.report.cuts import CutList
 
-    network = rulelens.load_model(model, trust=trust, weights=weights)
-    setup = _setup(
-        scale, mean, std, image_size, vocabulary, tokenizer, text_length, transformer, trust
-    )
-    dataset = read_dataset(data, _wanted(network, setup, label, text_column, drop))
+    dataset = read_dataset(data, fresh.wanted)
     with showing_progress(None):
-        cuts = CutList(rulelens.layers(network, dataset, device=device, **setup))
+        cuts = CutList(rulelens.layers(fresh.network, dataset, **fresh.setup))
     show_json(cuts.as_dict()) if json else show(cuts)
 
 
 def extract(
-    model: shared.ModelFile,
+    fresh: Fresh,
     data: shared.DataFile,
     out: Folder = None,
-    label: shared.Label = None,
     test: Annotated[str | None, option(DATA, "Samples to score the rules on.")] = None,
     test_label: shared.TestLabel = None,
     class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None,
     feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
-    text_column: shared.TextColumn = None,
-    drop: shared.Drop = None,
-    anyway: shared.Anyway = False,
     cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None,
     threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None,
-    weights: shared.Weights = None,
-    trust: shared.Trust = False,
-    device: shared.Device = None,
-    scale: shared.Scale = None,
-    mean: shared.Mean = "0",
-    std: shared.Std = "1",
-    image_size: shared.ImageSize = None,
-    vocabulary: shared.Vocabulary = None,
-    tokenizer: shared.Tokenizer = None,
-    text_length: shared.TextLength = None,
-    pad_left: Annotated[bool, option(shared.INPUT, "Pad texts in front.", "--pad-left")] = False,
-    transformer: shared.Transformer = None,
     method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = Method.compact,
     max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
     max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
@@ -121,61 +87,23 @@ def extract(
     require_free([out / RULES, out / REPORT] if out else [], overwrite)
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
-    shared.allow_odd_data(anyway)
     from rulelens.data.reading import read_dataset
 
-    network = rulelens.load_model(model, trust=trust, weights=weights)
-    setup = _setup(
-        scale, mean, std, image_size, vocabulary, tokenizer, text_length, transformer, trust
-    )
-    wanted = _wanted(network, setup, label, text_column, drop)
+    wanted = fresh.wanted
     training = read_dataset(data, wanted)
-    test_label = test_label or shared.label_column(label)
+    test_label = test_label or shared.label_column(fresh.label)
     testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
     with showing_progress(None):
         found = rulelens.extract(
-            network, training, cut=cut, method=method.value, max_rules=max_rules,
+            fresh.network, training, cut=cut, method=method.value, max_rules=max_rules,
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,
             class_names=shared.names(class_names), feature_names=shared.names(feature_names),
-            threshold=threshold, seed=seed, device=device, n_jobs=jobs, pad_left=pad_left or None,
-            **setup,
+            threshold=threshold, seed=seed, n_jobs=jobs, **fresh.setup,
         )  # fmt: skip
         if trace:
             all_kept = found.pool is not None and len(found.pool) == len(training)
             found = found.trace(None if all_kept else training, max_rules=max_traced, n_jobs=jobs)
         _finish(found, None if testing is None else found.observe(testing), out, json, examples)
-
-
-def _setup(
-    scale: float | None, mean: str, std: str, image_size: str | None, vocabulary: Path | None,
-    tokenizer: Path | None, text_length: int | None, transformer: Path | None, trust: bool,
-) -> dict[str, Any]:  # fmt: skip
-    from rulelens.data.reading import read_vocabulary
-    from rulelens.models import load_tokenizer
-
-    return {
-        "scaling": rulelens.Scaling(
-            scale, shared.numbers("--mean", mean), shared.numbers("--std", std)
-        ),
-        "image_shape": shared.image_shape(image_size),
-        "vocabulary": vocabulary and read_vocabulary(vocabulary),
-        "tokenizer": tokenizer and load_tokenizer(tokenizer),
-        "text_length": text_length,
-        "transformer": transformer and rulelens.load_model(transformer, trust=trust),
-    }
-
-
-def _wanted(
-    network: Any,
-    setup: dict[str, Any],
-    label: str | None,
-    text_column: str | None,
-    drop: list[str] | None,
-) -> "Wanted":
-    from rulelens.models import Setup
-
-    wanted = Setup(**setup).completed_by(network).wanted_by(network)
-    return replace(wanted, label=label, text_column=text_column, drop=tuple(drop or ()))
 
 
 def _unused(folder: Path) -> Path:

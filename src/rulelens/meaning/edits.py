@@ -1,6 +1,7 @@
 """Putting a cue into samples, and taking it out. Samples are in the model's own layout."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ LEAST_MATCH = 0.7
 
 @dataclass(frozen=True, eq=False)
 class RegionEdit:
-    """Pixels are replaced by another image's, so that both edits leave plausible values."""
+    """Pixels are replaced by another image's, shifted to the brightness around them."""
 
     canvas: Canvas
     mask: np.ndarray
@@ -30,10 +31,22 @@ class RegionEdit:
 
     def put(self, images: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         changed = np.array(images, order="C")
-        self.canvas.pictures(changed)[:, self.mask] = self.canvas.pictures(donors)[:, self.mask]
+        pictures, sources = self.canvas.pictures(changed), self.canvas.pictures(donors)
+        patch = sources[:, self.mask].astype(np.float32)
+        # Pasted as it is, a patch from a darker image would itself be a mark.
+        if (ring := self._ring).any():
+            patch += (np.median(pictures[:, ring], axis=1) - np.median(sources[:, ring], axis=1))[
+                :, None
+            ]
+        ends = min(images.min(), donors.min()), max(images.max(), donors.max())
+        pictures[:, self.mask] = patch.clip(*ends)
         return changed
 
     take = put
+
+    @cached_property
+    def _ring(self) -> np.ndarray:
+        return widened(self.mask) & ~self.mask
 
     def remasked(self, mask: np.ndarray) -> "RegionEdit":
         """On more pixels, or fewer. Added ones are edited, but do not count for `has`."""
@@ -115,6 +128,12 @@ class PhraseEdit:
     def _extent(self, text: np.ndarray) -> tuple[int, int]:
         used = np.flatnonzero(self.words.real(text))
         return (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
+
+
+def widened(mask: np.ndarray, pixels: int = 1) -> np.ndarray:
+    from scipy.ndimage import binary_dilation
+
+    return binary_dilation(mask, np.ones((3, 3)), pixels)
 
 
 Edit = RegionEdit | ColumnEdit | PhraseEdit

@@ -14,11 +14,10 @@ BINS, MOST_CATEGORIES, FEWEST_NAMED = 32, 8, 5
 
 @dataclass(frozen=True)
 class Bar:
-    """Heights are shares of the tallest bar."""
+    """The rule's class and the others, each against its own tallest bar, so a rare class shows."""
 
-    height: float
+    others: float
     own: float
-    """The part that the network puts in the rule's class."""
     start: int = 0
     passes: bool = False
     name: str = ""
@@ -48,7 +47,7 @@ def distribution(
     low, high = low - margin * (low in bounds.values()), high + margin
     bins = np.clip((values[~gaps] - low) / (high - low) * BINS, 0, BINS - 1).astype(int)
     totals, owns = np.bincount(bins, minlength=BINS), np.bincount(bins, own[~gaps], BINS)
-    bars = (Bar(totals[at] / totals.max(), owns[at] / totals.max(), at) for at in range(BINS))
+    bars = (Bar(*pair, at) for at, pair in enumerate(_heights(totals, owns)))
     passing = ((bounds.get(op, end) - low) / (high - low) for op, end in ((">=", low), ("<", high)))
     start, end = (0.0, 0.0) if conditions[0].op == "missing" else passing
     ends = number(float(f"{low:.3g}")), number(float(f"{high:.3g}"))
@@ -66,9 +65,10 @@ def _by_name(
     totals, owns = np.bincount(codes, minlength=len(names)), np.bincount(codes, own, len(names))
     passes = np.all([c.holds(np.r_[: len(names) - 1, np.nan]) for c in conditions], axis=0)
     shown = [at for at in np.argsort(-totals, kind="stable")[:MOST_CATEGORIES] if totals[at]]
-    tallest = totals.max()
-    return Distribution(
-        tuple(
-            Bar(totals[at] / tallest, owns[at] / tallest, 0, passes[at], names[at]) for at in shown
-        )
-    )
+    heights = _heights(totals, owns)
+    return Distribution(tuple(Bar(*heights[at], 0, passes[at], names[at]) for at in shown))
+
+
+def _heights(totals: np.ndarray, owns: np.ndarray) -> list[tuple[float, float]]:
+    others, own = (counts / max(counts.max(), 1) for counts in (totals - owns, owns))
+    return list(zip(others.tolist(), own.tolist(), strict=True))
