@@ -79,6 +79,8 @@ def test_after_loading_a_local_rule_asks_for_data(explained, tmp_path):
     sample = TEST[explained.decide(TEST).cases == Case.NONE][0]
     with pytest.raises(RulelensError, match="needs samples"):
         loaded.explain(sample)
+    with pytest.raises(RulelensError, match="other classes too"):
+        loaded.explain(sample, data=sample[None])
     assert loaded.explain(sample, data=TRAIN).local == explained.explain(sample).local
 
 

@@ -89,3 +89,19 @@ def loan_pipeline():
     return make_pipeline(loan_encoder(), DecisionTreeClassifier(random_state=0)).fit(
         frame, verdicts(frame)
     )
+
+
+class _Praise(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding.from_pretrained(torch.eye(30)[:, 1:5])
+        self.conv, self.out = nn.Conv1d(4, 2, 1, bias=False), zoo.linear([[0, 0], [2, -4]], [1, 0])
+        self.conv.weight.data = torch.tensor([[1.0, 1, 0, 0], [0, 0, 1, 1]])[:, :, None]
+
+    def forward(self, ids):
+        return self.out(self.conv(self.embedding(ids).transpose(1, 2)).amax(2))
+
+
+def praise_cnn():
+    """Class 1: the text has "good" or "great", and neither "bad" nor "dull"."""
+    return _Praise()

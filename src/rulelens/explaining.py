@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulelens.describing import described
+from rulelens.errors import DataError
 from rulelens.gallery import Gallery
 from rulelens.meaning.filters import Filters
 from rulelens.meaning.phrase_lists import PhraseLists
@@ -75,6 +76,11 @@ def _local(rules: RuleSet, pool: Pool, sample: Pool) -> Rule:
     route = pool.lens.route
     features = np.vstack([pool.sight.features, sample.sight.features])
     known = Observed(features, np.r_[pool.observed.classes, sample.observed.classes])
+    if (known.classes == known.classes[-1]).all():
+        raise DataError(
+            "No rule gives the network's class for this sample, and a local rule needs samples "
+            "of other classes too. Give the training samples, as with --train."
+        )
     categorical = route.columns.categorical if route.columns and route.view else {}
     problem = Problem(
         features, known.classes, raw=bool(route.view), categorical=categorical, allowed=pool.usable

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 import rulelens
 from rulelens import RuleClassifier
-from tests import zoo
+from tests import worlds, zoo
 
 METHODS = pytest.mark.parametrize("method", ["compact", "dimlp"])
 
@@ -89,3 +89,8 @@ def test_equal_rows_of_different_classes_take_the_commoner():
 @METHODS
 def test_without_anything_to_test_one_rule_gives_the_commonest_class(method):
     assert str(RuleClassifier(method).fit([[1.0]] * 3, ["a", "b", "b"]).rules_) == "ALWAYS b"
+
+
+def test_no_rule_serves_made_up_rows_alone():
+    found = rulelens.extract(worlds.praise_cnn(), worlds.reviews())
+    assert [rule.label for rule in found.rules].count(1) == 1

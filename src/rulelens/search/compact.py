@@ -56,6 +56,9 @@ def compact_rules(problem: Problem, rows: Rows, options: Options, workers: Worke
         drafts = growing.cover_classes(GROWTH_FLOOR * price, most=len(grid))
         drafts = growing.shrink_while_it_pays(drafts, judges if judges.any() else ~judges, price)
     drafts = search.polish(drafts)
+    # Made-up rows may lie where no real sample does, and a rule for those alone is clutter.
+    losses = replace(search, counted=np.arange(len(grid)) < len(problem.classes)).losses(drafts)
+    drafts = [draft for draft, loss in zip(drafts, losses, strict=True) if loss >= 1]
     return Placer(problem, grid, rows.features).rules(drafts, workers)
 
 
