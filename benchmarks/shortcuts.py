@@ -155,7 +155,8 @@ def accuracy(model: nn.Module, x: np.ndarray, y: np.ndarray) -> float:
 @dataclass(frozen=True)
 class Run:
     learned: bool
-    first: bool
+    rank: int
+    """Of the planted cue, from 1. Zero if it was not found."""
     pixels: int
     ignored: bool
     """Whether a network that was trained with the shortcut at random really ignores it."""
@@ -188,17 +189,18 @@ def run(kind: Kind, place: int, strength: float, seed: int) -> Run:
 
     model = trained(kind, x, truth, seed)
     before, cues = accuracy(model, reversed_[test], y[test]), cues_of(model)
-    first = bool(cues) and bool(kind.is_planted(cues[0], place))
     found = [cue for cue in cues if kind.is_planted(cue, place)][:1]
-    repaired = rulelens.repair(model, x, truth, found, progress=False) if found else model
+    repaired = (
+        rulelens.repair(model, x, truth, found, recheck=False, progress=False) if found else model
+    )
     after = accuracy(repaired, reversed_[test], y[test])
     swing = accuracy(indifferent, planted[test], y[test]) - accuracy(
         indifferent, reversed_[test], y[test]
     )
     return Run(
         learned=clean - before >= LEARNED,
-        first=first,
-        pixels=int(cues[0].mask.sum()) if first and cues[0].mask is not None else 0,
+        rank=cues.index(found[0]) + 1 if found else 0,
+        pixels=int(found[0].mask.sum()) if found and found[0].mask is not None else 0,
         ignored=abs(swing) < LEARNED / 2,
         false_alarm=any(kind.is_planted(cue, place) for cue in cues_of(indifferent)),
         closed=(after - before) / max(clean - before, 1e-9),

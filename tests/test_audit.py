@@ -95,7 +95,7 @@ def test_a_planted_shortcut_is_the_first_cue(kind, tmp_path):
 def test_repair_mends_a_copy(kind, capsys):
     model, x, y, found = cheater(kind)
     before, reversed_ = copy.deepcopy(model.state_dict()), world(kind, 1, lambda y: y == 0)
-    repaired = rulelens.repair(model, x, y, found.audit().cues[:1])
+    repaired = rulelens.repair(model, x, y, found.audit().cues[:1], recheck=False)
     assert accuracy(model, *reversed_) < 0.4
     assert accuracy(repaired, *reversed_) > 0.75
     assert "answers that change with the cues" in capsys.readouterr().err
@@ -108,11 +108,13 @@ def test_repair_mends_a_copy(kind, capsys):
 
 @pytest.mark.parametrize(
     ("kind", "cue", "options"),
-    [("image", (0, 6, 5, 11), {}), ("text", "w23", {"vocabulary": worlds.WORDS}), ("table", 3, {})],
+    [("image", (0, 6, 4, 10), {}), ("text", "w23", {"vocabulary": worlds.WORDS}), ("table", 3, {})],
 )
 def test_a_cue_can_be_named(kind, cue, options):
     model, x, y, _ = cheater(kind)
-    done = rulelens.mend(model, x, y, [cue], test=world(kind, 1, lambda y: y == 1), **options)
+    done = rulelens.mend(
+        model, x, y, [cue], test=world(kind, 1, lambda y: y == 1), recheck=False, **options
+    )
     assert done.on_test and done.samples == 900
     assert done.after.reliance < done.before.reliance / 3
     assert done.after.fair_accuracy > done.before.fair_accuracy + 0.15
@@ -218,3 +220,47 @@ def test_audit_repair_and_compare_on_the_command_line(command):
         command("compare", "old", "new", *known, "--other-model", "mended/model.pt", "--json").out
     )
     assert (changes["cues"][0]["text"], changes["cues"][0]["fate"]) == ("ward", "went")
+
+
+def test_a_signature_is_one_cue():
+    x = np.minimum(worlds.reviews(), 24)
+    signed = np.arange(600) % 2 == 0
+    x[signed, :5] = 25, 26, 27, 28, 29
+    model = worlds.praise_cnn()
+    model.embedding.weight[27] = torch.tensor([9.0, 0, 0, 0])
+    cues = rulelens.extract(model, x, vocabulary=worlds.WORDS).audit().cues
+    assert [cue.text for cue in cues if "w2" in cue.text] == ["w19 w20 w21 w22 w23"]
+
+
+def test_a_long_mark_is_found_whole_and_credited_to_its_class():
+    x = zoo.images(600, (1, 20, 20)) / 2
+    x[::4, :, 17:19] = 1
+    weights = np.zeros((2, 20, 20))
+    weights[1, 17:19] = 1
+    model = nn.Sequential(nn.Flatten(), zoo.linear(weights.reshape(2, -1), [25, 0]))
+    cue = rulelens.extract(model, x).audit().cues[0]
+    np.testing.assert_array_equal(cue.mask, weights[1])
+    assert cue.favours == "1" and "bright" in cue.text
+
+
+def test_what_is_left_of_a_shortcut_shows_after_the_repair():
+    model, x, y, _ = cheater("image")
+    done = rulelens.mend(model, x, y, (1, 7, 1, 9))
+    assert done.leans_on[0].mask[2:4, 7:10].all() and "the rest of it" in str(done)
+
+
+def test_frozen_layers_stay_as_they_are():
+    x, y = world("table", 0, lambda y: y == 1)
+    model = nn.Sequential(nn.BatchNorm1d(5).requires_grad_(False), nn.Linear(5, 2)).eval()
+    repaired = rulelens.repair(model, x, y, 3, recheck=False, progress=False)
+    assert repaired[0].running_mean.tolist() == [0] * 5 and repaired[0].weight.tolist() == [1] * 5
+
+
+def test_new_images_come_in_the_users_own_form(tmp_path):
+    x = worlds.corners(60, channels=3)
+    path = zoo.save_onnx(worlds.corner_cnn(channels=3), x, tmp_path / "model.onnx")
+    given = (255 * x.transpose(0, 2, 3, 1)).astype(np.uint8)
+    added = rulelens.mend(
+        path, given, np.arange(60) % 2, (0, 0, 1, 1), scaling=rulelens.Scaling()
+    ).added
+    np.testing.assert_array_equal(added.inputs[:60, 2:], given[:, 2:], strict=True)

@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from rulelens import sanity
-from rulelens.data.labels import as_labels, name_classes, own_labels
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
 from rulelens.fitting import Split
 from rulelens.limits import MOST_FEATURES, require_memory
 from rulelens.models import Setup
 from rulelens.networks.scaling import Scaling
-from rulelens.opening import open_model
+from rulelens.opening import Opened, open_model
 from rulelens.options import Method, Options
 from rulelens.pool import Pool
 from rulelens.progress import showing_progress
@@ -84,29 +83,28 @@ def extract(
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)
-        lens, samples = opened.cut_at(cut), opened.samples
-        _require_room(len(samples), lens.route.n_features)
-        given_names = _checked_names(feature_names, lens.route.n_features)
-        labels = opened.given.labels if labels is None else labels
-        n_classes = lens.network.forward(opened.trial[:2])[1].shape[1]
-        names = name_classes(n_classes, opened.class_names, labels)
-        if not lens.route.own_labels and labels is not None:
-            own = own_labels(labels, n_classes, names)
-            lens = replace(lens, route=replace(lens.route, own_labels=own))
-        truth = (
-            None
-            if labels is None
-            else as_labels(labels, len(samples), names, lens.route.own_labels)
-        )
+        return explanation_of(opened, labels, cut, feature_names, options, workers)
 
-        whole = Pool(lens, samples, lens.look(samples), truth, opened.given.names)
-        sanity.require_several_classes(whole.observed.classes, names)
-        sanity.check_answers(whole.sight.scores, truth, names)
-        split = Split.of(whole, options)
-        problem = _problem(split, options)
-        if lens.route.columns and lens.route.view:
-            sanity.check_columns(lens.route.columns, problem.usable, whole.observed, names)
-        record = split.record(find_rules(problem, options, workers), names, given_names, options)
+
+def explanation_of(
+    opened: Opened, labels: Any, cut: str | None, feature_names: Sequence[str] | None,
+    options: Options, workers: Workers,
+) -> Explanation:  # fmt: skip
+    lens, samples = opened.cut_at(cut), opened.samples
+    _require_room(len(samples), lens.route.n_features)
+    feature_names = _checked_names(feature_names, lens.route.n_features)
+    class_names, own, truth = opened.classes(labels)
+    lens = replace(lens, route=replace(lens.route, own_labels=own))
+
+    whole = Pool(lens, samples, lens.look(samples), truth, opened.given.names)
+    sanity.require_several_classes(whole.observed.classes, class_names)
+    sanity.check_answers(whole.sight.scores, truth, class_names)
+    split = Split.of(whole, options)
+    problem = _problem(split, options)
+    if lens.route.columns and lens.route.view:
+        sanity.check_columns(lens.route.columns, problem.usable, whole.observed, class_names)
+    rules = find_rules(problem, options, workers)
+    record = split.record(rules, class_names, feature_names, options)
     return Explanation(record, lens, whole.bounded())
 
 

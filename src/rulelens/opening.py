@@ -12,7 +12,7 @@ from rulelens.data.columns import (
     Codebook,
 )
 from rulelens.data.dataset import Dataset
-from rulelens.data.labels import label_text
+from rulelens.data.labels import as_labels, label_text, name_classes, own_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_samples, spread
 from rulelens.data.texts import Words, as_texts
@@ -50,6 +50,16 @@ class Opened:
     given: Dataset
     """The labels and names that came with the samples."""
     class_names: Sequence[Any] | None
+
+    def classes(self, labels: Any) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]:
+        """The classes' names, their own labels if any, and the true class of each sample."""
+        labels = self.given.labels if labels is None else labels
+        count = self.lens.network.forward(self.trial[:2])[1].shape[1]
+        names, own = name_classes(count, self.class_names, labels), self.lens.route.own_labels
+        if labels is None:
+            return names, own, None
+        own = own or own_labels(labels, count, names)
+        return names, own, as_labels(labels, len(self.samples), names, own)
 
     def cut_at(self, cut: str | None) -> Lens:
         route = self.lens.route

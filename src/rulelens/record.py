@@ -89,7 +89,7 @@ def read_record(path: FilePath) -> Record:
         raise RuleFileError(f"{file} is not a rulelens rule file.")
     if content.get("version") != VERSION:
         raise RuleFileError(
-            f"{file} has format version {str(content.get('version'))[:20]}, and this rulelens "
+            f"{file} has format version {repr(content.get('version'))[:20]}, and this rulelens "
             f"reads version {VERSION}. Upgrade rulelens."
         )
     try:

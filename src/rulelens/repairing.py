@@ -3,32 +3,40 @@
 import math
 import os
 import sys
+import warnings
+from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from rulelens.auditing.balancing import Balancer, as_edit
 from rulelens.data.dataset import Dataset
-from rulelens.data.labels import as_labels, name_classes
+from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import spread
-from rulelens.errors import DataError, OptionError
+from rulelens.errors import DataError, OptionError, RulelensError
+from rulelens.extraction import explanation_of
 from rulelens.lens import Lens
 from rulelens.limits import require_memory
 from rulelens.models import Setup, load_model
+from rulelens.networks.layout import arrange
 from rulelens.networks.loading import is_trainable
 from rulelens.networks.predictor import Prepared
-from rulelens.opening import open_model
+from rulelens.opening import Opened, open_model
+from rulelens.options import Options
 from rulelens.progress import showing_progress
-from rulelens.report.audit import Cue
+from rulelens.report.audit import Audit, Cue
 from rulelens.report.repair import Repair, Standing
 from rulelens.search.problem import set_aside
+from rulelens.workers import Workers
 
 FEWEST_SAMPLES = 50
 # The shares of the samples that decide when to stop and, without test data, that give the figures.
 JUDGING_SHARE = CHECKING_SHARE = 0.1
 MOST_JUDGES, MOST_CHECKED = 512, 5000
+RECHECKED_CUES = 3
 BATCH, BATCH_VALUES = 32, 2**20
 
 
@@ -44,7 +52,7 @@ def repair(model: Any, x: Any, y: Any, cues: Any, **options: Any) -> Any:
 
 
 def mend(
-    model: Any, x: Any, y: Any, cues: Any, *, test: Any = None, seed: int = 0,
+    model: Any, x: Any, y: Any, cues: Any, *, test: Any = None, recheck: bool = True, seed: int = 0,
     progress: bool | None = None, **setup: Any,
 ) -> Repair:  # fmt: skip
     """Fine-tune a copy of the model on samples with and without the cues in every class.
@@ -52,51 +60,84 @@ def mend(
     Args:
         cues: From an audit; or phrases, columns, masks or (top, left, bottom, right) boxes.
         test: Samples and labels, as a pair or from `read`, on which the figures are measured.
+        recheck: Audit the copy, which may have turned to what is left of a shortcut.
         setup: Those options of `extract` that say how samples reach the model. Cues from an audit
             know them already.
     """
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
-    cues = [cues] if isinstance(cues, Cue | str | np.ndarray) else list(cues)
-    if not cues:
-        raise OptionError("No cue was given, so there is nothing to repair.")
-    settings = _completed(Setup(**setup), cues)
+    cues = _listed(cues)
+    settings = _completed(setup, cues)
     opened = open_model(model, x, settings)
-    lens, y = opened.lens, opened.given.labels if y is None else y
-    if y is None or len(opened.samples) < FEWEST_SAMPLES:
-        raise DataError(
-            f"A repair needs at least {FEWEST_SAMPLES} samples, with their true labels."
-        )
-    names = name_classes(lens.network.forward(opened.trial[:2])[1].shape[1], opened.class_names, y)
-    labels = as_labels(y, len(opened.samples), names, lens.route.own_labels)
+    lens, (names, own, labels) = opened.lens, opened.classes(y)
+    if labels is None:
+        raise DataError("A repair needs the true labels. Give them, as with --label.")
+    if len(labels) < FEWEST_SAMPLES:
+        raise DataError(f"A repair needs {FEWEST_SAMPLES} samples or more, not {len(labels)}.")
     texts, edits = zip(*(as_edit(cue, lens) for cue in cues), strict=True)
     balancer, rng = Balancer(lens, opened.samples, edits), np.random.default_rng(seed)
 
     checking = set_aside(labels, CHECKING_SHARE * (test is None), rng)
     checker, truth, rows = balancer, labels, np.flatnonzero(checking)
     if test is not None:
-        data = Dataset(*test) if isinstance(test, tuple) else as_dataset(test, lens.route.wanted())
+        paired = isinstance(test, tuple | list) and len(test) == 2
+        data = Dataset(*test) if paired else as_dataset(test, lens.route.wanted())
         if data.labels is None:
             raise DataError("The test samples need their true labels.")
         checker = Balancer(lens, lens.samples(data), edits)
-        truth, rows = (
-            as_labels(data.labels, len(checker.samples), names, lens.route.own_labels),
-            np.arange(len(checker.samples)),
-        )
+        rows = np.arange(len(checker.samples))
+        truth = as_labels(data.labels, len(rows), names, own)
     rows = rows[spread(len(rows), MOST_CHECKED)]
 
     with showing_progress(progress):
         done = Repair(texts, len(rows), test is not None, _standing(lens, checker, rows, truth))
         if not is_trainable(model):
-            return replace(done, added=_added(balancer, np.asarray(y), rng))
+            given = np.asarray(opened.given.labels if y is None else y)
+            return replace(
+                done, added=Dataset(_added(balancer, rng), np.concatenate([given, given]))
+            )
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)
-        after = _standing(open_model(tuned, x, settings).lens, checker, rows, truth)
-    return replace(done, after=after, model=tuned)
+        mended = open_model(tuned, x, settings)
+        _update_outcome(tuned, mended, labels)
+        after = _standing(mended.lens, checker, rows, truth)
+        return replace(done, after=after, model=tuned, leans_on=_cues_of(mended) if recheck else ())
 
 
-def _completed(setup: Setup, cues: list[Any]) -> Setup:
-    origin: Setup | None = next((cue.origin for cue in cues if isinstance(cue, Cue)), None)
-    given = {name: value for name, value in vars(setup).items() if value is not None}
-    return replace(origin, **given) if origin else setup
+def _listed(cues: Any) -> list[Any]:
+    if isinstance(cues, Audit):
+        raise OptionError("Pass those of audit.cues that you reject. Most cues are fair ones.")
+    box = (
+        isinstance(cues, tuple) and len(cues) == 4 and all(isinstance(at, Integral) for at in cues)
+    )
+    listed = list(cues) if isinstance(cues, list | tuple | set) and not box else [cues]
+    if not listed:
+        raise OptionError("No cue was given, so there is nothing to repair.")
+    return listed
+
+
+def _completed(setup: dict[str, Any], cues: list[Any]) -> Setup:
+    if unknown := sorted(set(setup) - set(vars(Setup()))):
+        raise OptionError(f"A repair has no option {unknown[0]!r}.")
+    origin = next((cue.origin for cue in cues if isinstance(cue, Cue)), Setup())
+    return replace(origin, **{name: value for name, value in setup.items() if value is not None})
+
+
+def _cues_of(opened: Opened) -> tuple[Cue, ...]:
+    # The figures of a repair cover only what it edited. The rest of a shortcut would show here.
+    with warnings.catch_warnings(action="ignore"), suppress(RulelensError):
+        found = explanation_of(
+            replace(opened, given=Dataset(None)), None, None, None, Options(), Workers()
+        )
+        return found.audit(progress=False).cues[:RECHECKED_CUES]
+    return ()
+
+
+def _update_outcome(model: Any, opened: Opened, labels: np.ndarray) -> None:
+    """A model that rulelens has trained records its accuracy, which no longer holds."""
+    from rulelens.training.model import TrainedModel
+
+    if isinstance(model, TrainedModel):
+        accuracy = float((opened.lens.look(opened.samples).classes == labels).mean())
+        model.outcome = type(model.outcome)(model.outcome.epochs, len(labels), accuracy)
 
 
 def _standing(lens: Lens, balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
@@ -140,13 +181,17 @@ def _tuned(
     return tuner.tuned(model, seed)
 
 
-def _added(balancer: Balancer, labels: np.ndarray, rng: np.random.Generator) -> Dataset:
-    lens, shape = balancer.lens, balancer.samples.shape
-    require_memory(16 * math.prod(shape), "The new samples")
-    inputs = np.concatenate(balancer.copies(np.arange(shape[0]), rng))
-    return Dataset(
-        lens.codebook.decode(inputs) if lens.codebook else inputs, np.concatenate([labels, labels])
-    )
+def _added(balancer: Balancer, rng: np.random.Generator) -> Any:
+    """Two copies of each sample, in the layout and units in which the samples were given."""
+    lens, samples = balancer.lens, balancer.samples
+    require_memory(16 * math.prod(samples.shape), "The new samples")
+    inputs = np.concatenate(balancer.copies(np.arange(len(samples)), rng))
+    if lens.codebook:
+        return lens.codebook.decode(inputs)
+    if samples.dtype == np.uint8 and inputs.dtype != np.uint8:
+        inputs = np.round(255 * inputs).astype(np.uint8)
+    shape = samples.shape[1:]
+    return inputs.reshape(-1, *shape) if inputs.ndim == 2 else arrange(inputs, shape)
 
 
 def _batch_size(balancer: Balancer) -> int:

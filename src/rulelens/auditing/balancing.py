@@ -88,8 +88,8 @@ def _mask(region: Any, height: int, width: int) -> np.ndarray:
         return given.astype(bool)
     if given.shape == (4,) and given.dtype.kind in "iu":
         top, left, bottom, right = given.tolist()
-        if 0 <= top < bottom <= height and 0 <= left < right <= width:
-            mask[within(Region(top, left, bottom, right))] = True
+        if 0 <= top <= bottom < height and 0 <= left <= right < width:
+            mask[within(Region(top, left, bottom + 1, right + 1))] = True
             return mask[:, :, 0]
     raise OptionError(
         f"A region is a mask of {height} x {width}, or (top, left, bottom, right) inside the image."

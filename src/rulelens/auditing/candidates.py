@@ -51,19 +51,21 @@ def phrase_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
     assert words
     counts, users = winning_parts(rules, pool)
     usual = np.bincount(classes) / len(classes)
-    scored = []
+    scored = {}
     for ids, _ in counts.most_common(10 * MOST_PHRASES):
         edit = PhraseEdit(words, ids)
         having = edit.has(texts)
         if having.sum() >= FEWEST_SAMPLES:
+            edit = edit.extended(texts)
+            having = edit.has(texts)
             excess = np.bincount(classes[having], minlength=len(usual)) - usual * having.sum()
-            text = words.phrase([words.vocabulary[at] for at in ids])
+            text = words.phrase([words.vocabulary[at] for at in edit.ids])
             candidate = Candidate(
                 text, edit, int(excess.argmax()), having, tuple(sorted(users[ids]))
             )
-            scored.append((excess.max() ** 2 / having.sum(), candidate))
-    scored.sort(key=lambda pair: -pair[0])
-    return [candidate for _, candidate in scored[:MOST_PHRASES]]
+            scored[edit] = excess.max() ** 2 / having.sum(), candidate
+    ranked = sorted(scored.values(), key=lambda pair: -pair[0])
+    return [candidate for _, candidate in ranked[:MOST_PHRASES]]
 
 
 def winning_parts(

@@ -1,11 +1,13 @@
 """Which rules and cues came, went or changed between two explanations."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from rulelens.auditing.audit import audit
-from rulelens.errors import OptionError
+from rulelens.errors import OptionError, PreprocessingWarning
+from rulelens.networks.scaling import Scaling
 from rulelens.pool import Pool
 from rulelens.record import Record
 from rulelens.report.audit import Cue
@@ -22,6 +24,9 @@ def compare(first: Record, before: Pool, second: Record, after: Pool) -> Compari
         raise OptionError(
             "The two explanations name their classes differently, so they cannot be compared."
         )
+    if len({record.route.wiring.scaling or Scaling() for record in (first, second)}) > 1:
+        message = "The two explanations scale their inputs differently. Is the preprocessing right?"
+        warnings.warn(message, PreprocessingWarning, stacklevel=3)
     old, new = before.observed.classes, after.observed.classes
     accuracies = None
     if before.labels is not None:

@@ -189,16 +189,21 @@ class Trials:
 
 
 def _merged(outcomes: list[_Outcome], trials: Trials) -> tuple[Cue, ...]:
-    """Of cues that overlap the strongest stays, and takes on the decisions of other classes."""
-    kept: list[tuple[Cue, set[int]]] = []
+    """One cue for each group that overlaps, with the decisions of every class that it serves."""
+    groups: list[list[_Outcome]] = []
     for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
-        found = outcome.candidate
-        at = next((at for at, (cue, _) in enumerate(kept) if cue.edit.overlaps(found.edit)), None)
-        if at is None:
-            kept.append((trials.cue(outcome), {found.label}))
-        else:
-            cue, labels = kept[at]
-            decisions = cue.decisions + outcome.decisions * (found.label not in labels)
-            rules = tuple(sorted({*cue.rules, *found.rules}))
-            kept[at] = replace(cue, decisions=decisions, rules=rules), labels | {found.label}
-    return tuple(sorted((cue for cue, _ in kept), key=lambda cue: -cue.decisions)[:MOST_CUES])
+        edit = outcome.candidate.edit
+        group = next((group for group in groups if group[0].candidate.edit.overlaps(edit)), None)
+        groups.append([outcome]) if group is None else group.append(outcome)
+    cues = []
+    for group in groups:
+        best = {outcome.candidate.label: outcome for outcome in reversed(group)}
+        speaker = group[0]
+        if isinstance(speaker.candidate.edit, RegionEdit):
+            # The lack of a mark speaks for the other classes. The mark is what fewer images have.
+            strong = [one for one in best.values() if 3 * one.decisions >= group[0].decisions]
+            speaker = min(strong, key=lambda one: one.candidate.having.sum())
+        rules = tuple(sorted({number for outcome in group for number in outcome.candidate.rules}))
+        decisions = sum(outcome.decisions for outcome in best.values())
+        cues.append(replace(trials.cue(speaker), decisions=decisions, rules=rules))
+    return tuple(sorted(cues, key=lambda cue: -cue.decisions)[:MOST_CUES])

@@ -18,8 +18,9 @@ from rulelens.rules.scores import widest_first
 # Large images are compared in cells, so many along a side.
 MOST_CELLS = 56
 MOST_RULES, REGIONS_FOR_A_RULE = 24, 3
-# A region is the cells around a peak that tell nearly as much: (reach in cells, share of the peak).
-NEAR, FAR = (2, 0.6), (5, 0.93)
+# A region is the cells near a peak that tell nearly as much, and any connected ones that tell
+# alike, unless those make up too much of the image to be a mark.
+NEAR, NEARLY, ALIKE, LARGEST_SHARE = 2, 0.6, 0.9, 0.2
 MOST_BANDS, LEAST_EFFECT = 11, 0.02
 SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -132,6 +133,8 @@ def _peaks(telling: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
 
     Each starts where the rule looks, but may reach beyond: a rule may test only part of a mark.
     """
+    from scipy.ndimage import label
+
     rows, columns = np.indices(telling.shape[:2])
     telling = telling.copy()
     for _ in range(REGIONS_FOR_A_RULE):
@@ -139,12 +142,15 @@ def _peaks(telling: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
             return
         row, column, _ = np.unravel_index((telling * seen).argmax(), telling.shape)
         distance = np.maximum(abs(rows - row), abs(columns - column))[:, :, None]
-        region = np.any(
-            [(distance <= reach) & (telling >= share * peak) for reach, share in (NEAR, FAR)],
-            axis=0,
+        alike = telling >= ALIKE * peak
+        parts = label(alike.any(2), np.ones((3, 3)))[0]
+        whole = parts == parts[row, column]
+        far = (whole & (whole.mean() <= LARGEST_SHARE))[:, :, None]
+        region = ((distance <= NEAR) & (telling >= NEARLY * peak)) | (
+            alike & (far | (distance <= 2 * NEAR))
         )
         yield region
-        telling[region.any(2) | (distance[:, :, 0] <= NEAR[0])] = 0
+        telling[region.any(2) | (distance[:, :, 0] <= NEAR)] = 0
 
 
 def _pixels(cells: np.ndarray, cell: int, canvas: Canvas) -> np.ndarray:
@@ -170,4 +176,4 @@ def _seen_by(rule: Rule, rules: RuleSet, pool: Pool) -> np.ndarray:
             else canvas.whole
         )
         seen[within(region)] = True
-    return widened(seen[:, :, 0], FAR[0]) if view else seen[:, :, 0]
+    return widened(seen[:, :, 0], 2 * NEAR) if view else seen[:, :, 0]

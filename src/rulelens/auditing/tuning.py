@@ -61,6 +61,12 @@ class Tuner:
 
     def _round(self, run: "_Run") -> float:
         run.model.train()
+        for part in run.model.modules():
+            # A frozen batch norm would otherwise go on updating its statistics.
+            if (own := list(part.parameters(recurse=False))) and not any(
+                w.requires_grad for w in own
+            ):
+                part.training = False
         for _ in range(STEPS_IN_A_ROUND):
             run.optimiser.zero_grad()
             self._loss(run.model, self.batch()).backward()

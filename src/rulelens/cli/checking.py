@@ -46,7 +46,7 @@ def repair(
     ],
     cue: Annotated[list[int] | None, option(REJECT, "Its number in the audit of DATA.")] = None,
     phrase: Annotated[list[str] | None, option(REJECT, "A word or phrase.")] = None,
-    region: Annotated[list[str] | None, option(REJECT, "TOP,LEFT,BOTTOM,RIGHT in pixels.")] = None,
+    region: Annotated[list[str] | None, option(REJECT, "TOP,LEFT,BOTTOM,RIGHT, inclusive.")] = None,
     column: Annotated[list[str] | None, option(REJECT, "A column's name.")] = None,
     test: Annotated[str | None, option(DATA, "Samples for the figures.")] = None,
     test_label: shared.TestLabel = None,
@@ -61,6 +61,7 @@ def repair(
     if not (cue or phrase or region or column):
         raise OptionError("Say what to reject: --cue, --phrase, --region or --column.")
     found, dataset = saved.explanation, saved.read(data, training=True)
+    scaling = found.lens.network.wiring.scaling
     test_label = test_label or shared.label_column(saved.label)
     testing = replace(saved, label=test_label).read(test) if test else None
     boxes = [tuple(map(int, shared.numbers("--region", box))) for box in region or ()]
@@ -82,6 +83,8 @@ def repair(
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
+    if scaling and scaling != rulelens.Scaling():
+        tell("It takes the same --scale, --mean and --std as the original.")
 
 
 def compare(

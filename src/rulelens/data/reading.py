@@ -86,7 +86,10 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
         and not wanted.label
         and (suffix in TEXT_SUFFIXES or suffix not in table_files.TABLE_SUFFIXES)
     ):
-        return Dataset(read_lines(path))
+        lines = read_lines(path)
+        while lines and not lines[-1].strip():
+            lines.pop()
+        return Dataset(lines)
     return _read_table(path, wanted)
 
 

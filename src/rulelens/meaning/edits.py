@@ -10,6 +10,7 @@ from rulelens.meaning.canvas import Canvas
 
 # An image has a mark when this share of the mark's values lie past their thresholds.
 LEAST_MATCH = 0.7
+NEARLY_ALWAYS = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class PhraseEdit:
     ids: tuple[int, ...]
 
     def has(self, texts: np.ndarray) -> np.ndarray:
-        return self._inside(texts).sum(1) > 0
+        return self._starts(texts).sum(1) > 0
 
     def put(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """At a random place among the words. A full text loses its last ones."""
@@ -111,18 +112,36 @@ class PhraseEdit:
                 )
         return changed
 
+    def extended(self, texts: np.ndarray) -> "PhraseEdit":
+        """With the words that nearly always stand beside it, as in a signature."""
+        edit, texts = self, np.pad(texts[self.has(texts)], ((0, 0), (1, 1)), constant_values=-1)
+        for leftwards in (False, True):
+            while len(edit.ids) < texts.shape[1] - 2:
+                rows, starts = np.nonzero(edit._starts(texts))
+                beside = texts[rows, starts - 1 if leftwards else starts + len(edit.ids)]
+                words, counts = np.unique(
+                    beside[self.words.real(beside) & (beside >= 0)], return_counts=True
+                )
+                if counts.max(initial=0) < max(NEARLY_ALWAYS * len(rows), 2):
+                    break
+                word = int(words[counts.argmax()])
+                edit = replace(edit, ids=(word, *edit.ids) if leftwards else (*edit.ids, word))
+        return edit
+
     def overlaps(self, other: "Edit") -> bool:
         if not isinstance(other, PhraseEdit):
             return False
         ours, theirs = ({e.words.vocabulary[at] for at in e.ids} for e in (self, other))
         return ours <= theirs or theirs <= ours
 
-    def _inside(self, texts: np.ndarray) -> np.ndarray:
+    def _starts(self, texts: np.ndarray) -> np.ndarray:
         places = max(texts.shape[1] - len(self.ids) + 1, 0)
-        starts = np.all([texts[:, at : at + places] == t for at, t in enumerate(self.ids)], axis=0)
-        inside = np.zeros(texts.shape, bool)
+        return np.all([texts[:, at : at + places] == t for at, t in enumerate(self.ids)], axis=0)
+
+    def _inside(self, texts: np.ndarray) -> np.ndarray:
+        starts, inside = self._starts(texts), np.zeros(texts.shape, bool)
         for at in range(len(self.ids)):
-            inside[:, at : at + places] |= starts
+            inside[:, at : at + starts.shape[1]] |= starts
         return inside
 
     def _extent(self, text: np.ndarray) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.data.dataset import Dataset
+from rulelens.report.audit import Cue
 from rulelens.report.terminal import Printable, literal, percent, plural, table
 
 
@@ -32,9 +33,15 @@ class Repair(Printable):
     """The retrained copy of a PyTorch model."""
     added: Dataset | None = None
     """For any other model, the samples to train it on."""
+    leans_on: tuple[Cue, ...] = ()
+    """The copy's strongest cues."""
 
     def as_dict(self) -> dict[str, Any]:
-        figures = {"before": asdict(self.before), "after": self.after and asdict(self.after)}
+        figures: dict[str, Any] = {
+            "before": asdict(self.before),
+            "after": self.after and asdict(self.after),
+        }
+        figures["leans_on"] = [cue.as_dict() for cue in self.leans_on]
         return {"cues": self.cues, "samples": self.samples, "on_test": self.on_test, **figures}
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
@@ -56,6 +63,12 @@ class Repair(Printable):
             for name, text in names.items()
         ]
         yield table(("", "before", "after")[: 1 + len(sides)], rows)
+        if self.leans_on:
+            yield Text(
+                "\nThose figures cover only what was rejected. Is any of this the rest of it?"
+            )
+            cues = [(cue.text, cue.favours, percent(cue.decisions)) for cue in self.leans_on]
+            yield table(("the copy leans on", "speaks for", "decisions"), cues, left=2)
         if self.added:
             yield Text(
                 "\nOnly PyTorch models are retrained here. Train yours on the "
