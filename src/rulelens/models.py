@@ -67,6 +67,10 @@ class Setup:
     def completed_by(self, model: Any) -> "Setup":
         """With what the model knows of itself, as one that rulelens has trained does."""
         known = getattr(model, "rulelens_defaults", {})
+        names = getattr(getattr(model, "config", None), "id2label", None)
+        # transformers calls them LABEL_0 and so on, unless it was told better.
+        if names and 1 < len(set(names.values())) == len(names) and "LABEL_0" not in names.values():
+            known = {"class_names": names}
         unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
         return replace(self, **{name: known[name] for name in unset if name in known})
 

@@ -1,5 +1,8 @@
 """Tiny, randomly initialised models from transformers, and timm's habits."""
 
+import copy
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -85,3 +88,9 @@ def test_dense_layers_stored_as_convolutions_belong_to_the_head_as_in_timms_vgg(
 
     found = rulelens.extract(zoo.balanced(vgg, X), X, max_rules=3)
     assert (found.cut, found.rules.n_features) == ("3", 4 * 4 * 4)
+
+
+def test_class_names_come_from_a_transformers_config():
+    model = copy.deepcopy(zoo.mlp())
+    model.config = SimpleNamespace(id2label={1: "bee", 0: "ant", 2: "cat"})
+    assert rulelens.extract(model, zoo.rows(), max_rules=3).class_names == ("ant", "bee", "cat")

@@ -1,7 +1,7 @@
 """How a feature's values are spread, and which of them a rule lets through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def distribution(
     low, high = low - margin * (low in bounds.values()), high + margin
     bins = np.clip((values[~gaps] - low) / (high - low) * BINS, 0, BINS - 1).astype(int)
     totals, owns = np.bincount(bins, minlength=BINS), np.bincount(bins, own[~gaps], BINS)
-    bars = (Bar(*pair, at) for at, pair in enumerate(_heights(totals, owns)))
+    bars = _bars(totals, owns)
     passing = ((bounds.get(op, end) - low) / (high - low) for op, end in ((">=", low), ("<", high)))
     start, end = (0.0, 0.0) if conditions[0].op == "missing" else passing
     ends = number(float(f"{low:.3g}")), number(float(f"{high:.3g}"))
@@ -65,10 +65,10 @@ def _by_name(
     totals, owns = np.bincount(codes, minlength=len(names)), np.bincount(codes, own, len(names))
     passes = np.all([c.holds(np.r_[: len(names) - 1, np.nan]) for c in conditions], axis=0)
     shown = [at for at in np.argsort(-totals, kind="stable")[:MOST_CATEGORIES] if totals[at]]
-    heights = _heights(totals, owns)
-    return Distribution(tuple(Bar(*heights[at], 0, passes[at], names[at]) for at in shown))
+    bars = _bars(totals, owns)
+    return Distribution(tuple(replace(bars[at], passes=passes[at], name=names[at]) for at in shown))
 
 
-def _heights(totals: np.ndarray, owns: np.ndarray) -> list[tuple[float, float]]:
+def _bars(totals: np.ndarray, owns: np.ndarray) -> list[Bar]:
     others, own = (counts / max(counts.max(), 1) for counts in (totals - owns, owns))
-    return list(zip(others.tolist(), own.tolist(), strict=True))
+    return [Bar(others[at], own[at], at) for at in range(len(totals))]
