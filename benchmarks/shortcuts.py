@@ -217,12 +217,12 @@ def main() -> None:
         learned, ignored = [r for r in runs if r.learned], [r for r in runs if r.ignored]
         closed = [r.closed for r in learned]
         print(
-            f"{name}: learned in {len(learned)} of {len(runs)} runs; first in "
-            f"{sum(r.first for r in learned)}; "
-            f"largest mask {max(r.pixels for r in runs)}; reported in "
-            f"{sum(r.false_alarm for r in ignored)} of "
-            f"{len(ignored)} where ignored; gap closed {np.mean(closed):.0%}, at least "
-            f"{min(closed):.0%}",
+            f"{name}: learned in {len(learned)} of {len(runs)} runs",
+            f"ranks {sorted(r.rank for r in learned)}",
+            f"largest mask {max(r.pixels for r in runs)}",
+            f"reported in {sum(r.false_alarm for r in ignored)} of {len(ignored)} where ignored",
+            f"gap closed {np.mean(closed):.0%} on average, at least {min(closed):.0%}",
+            sep="; ",
             flush=True,
         )
 
