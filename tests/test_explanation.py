@@ -88,3 +88,12 @@ def test_names_cannot_act_on_the_terminal():
     names = ["[bold]a[/bold]", "\x1b[2Jb", "c"]
     text = str(rulelens.extract(zoo.mlp(), zoo.rows(), class_names=names, max_rules=3))
     assert "[bold]a[/bold]" in text and "\\x1b[2Jb" in text and "\x1b" not in text
+
+
+def test_observed_samples_serve_only_the_explanation_that_observed_them(explained):
+    observed = explained.observe(TEST)
+    np.testing.assert_array_equal(explained.predict(observed), explained.predict(TEST))
+    assert explained.evaluate(observed, np.zeros(300)) == explained.evaluate(TEST, np.zeros(300))
+    other = rulelens.extract(zoo.balanced(zoo.GlobalMax, TRAIN), TRAIN, max_rules=3)
+    with pytest.raises(RulelensError, match="Another explanation"):
+        other.evaluate(observed)

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from rulelens.explanation import Explanation
     from rulelens.extraction import extract
     from rulelens.inspection import discretise, layers
-    from rulelens.models import load_model
     from rulelens.networks.scaling import Scaling
+    from rulelens.opening.models import load_model
     from rulelens.reopening import load
     from rulelens.repairing import mend, repair
     from rulelens.report.reason import Reason
@@ -46,7 +46,7 @@ _HOMES = {
     "extract": "extraction",
     "layers": "inspection",
     "load": "reopening",
-    "load_model": "models",
+    "load_model": "opening.models",
     "read": "data.reading",
     "train": "trainer",
 }

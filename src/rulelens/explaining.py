@@ -5,13 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelens.describing import described
 from rulelens.errors import DataError
-from rulelens.gallery import Gallery
 from rulelens.meaning.filters import Filters
 from rulelens.meaning.phrase_lists import PhraseLists
 from rulelens.networks.probe import Probe
-from rulelens.pool import Pool
 from rulelens.report.reason import Evidence, Reason
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
@@ -19,6 +16,9 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 from rulelens.rules.voting import Case
 from rulelens.rules.wording import value_text
+from rulelens.viewing.describing import described
+from rulelens.viewing.gallery import Gallery
+from rulelens.viewing.pool import Pool
 
 Span = tuple[int, int] | None
 

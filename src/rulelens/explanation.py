@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulelens import sanity
 from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples
@@ -15,13 +14,11 @@ from rulelens.errors import DataError, OptionError
 from rulelens.explaining import explain
 from rulelens.files import FilePath, write_text
 from rulelens.fitting import scored
-from rulelens.lens import Lens, Sight
 from rulelens.meaning.filters import Filters, made_up_texts
 from rulelens.meaning.phrases import Phrase
-from rulelens.models import Setup
 from rulelens.networks.backend import INPUT
+from rulelens.opening.models import Setup
 from rulelens.options import Method, Options, whole
-from rulelens.pool import Pool
 from rulelens.progress import showing_progress
 from rulelens.record import Record, write_record
 from rulelens.report.audit import Audit
@@ -32,10 +29,13 @@ from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Scores, score
 from rulelens.rules.voting import Decisions
+from rulelens.viewing import sanity
+from rulelens.viewing.lens import Lens, Sight
+from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
 if TYPE_CHECKING:
-    from rulelens.picturing import Figures
+    from rulelens.presenting.picturing import Figures
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,6 +83,8 @@ class Explanation:
 
     def features(self, x: Any) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
+        if isinstance(x, Pool):
+            return self.observe(x).sight.features
         return self._look(self.lens.samples(x, self._needed), ask_network=False).features
 
     def predict(self, x: Any) -> np.ndarray:
@@ -192,7 +194,7 @@ class Explanation:
     @property
     def figures(self) -> "Figures":
         """Rules and features of an image network as matplotlib figures."""
-        from rulelens.picturing import Figures
+        from rulelens.presenting.picturing import Figures
 
         return Figures(self.record, self._kept("A figure"))
 
@@ -227,7 +229,7 @@ class Explanation:
 
         Without `examples`, the page holds no sample or part of one. An `audit` gets a section.
         """
-        from rulelens.reporting import Extent, page
+        from rulelens.presenting.reporting import Extent, page
 
         test = None if x is None else self.observe(x, y)
         basis = "training" if test is None else self._basis(test, as_test=True)
@@ -238,8 +240,8 @@ class Explanation:
         write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:
+        from rulelens.presenting.reporting import Extent, page
         from rulelens.report.page import framed
-        from rulelens.reporting import Extent, page
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
@@ -251,25 +253,24 @@ class Explanation:
 
     def observe(self, x: Any, y: Any = None) -> Pool:
         """Samples with their features and the network's answers. Pass it on as `x`."""
-        if isinstance(x, Pool):
-            return x if x.lens.route is self.lens.route else x.through(self.lens)
-        dataset = as_dataset(x, self.lens.route.wanted())
-        samples, y = self.lens.samples(dataset), dataset.labels if y is None else y
-        labels = (
-            None
-            if y is None
-            else as_labels(y, len(samples), self.class_names, self.lens.route.own_labels)
-        )
-        return Pool(
-            self.lens, samples, self._look(samples, ask_network=True), labels, dataset.names
-        )
+        if not isinstance(x, Pool):
+            dataset = as_dataset(x, self.lens.route.wanted())
+            samples, y = self.lens.samples(dataset), dataset.labels if y is None else y
+            x = Pool(self.lens, samples, self._look(samples, ask_network=True), None, dataset.names)
+        elif x.lens.attached is not self.lens.attached:
+            raise DataError(
+                "Another explanation observed these samples. Pass the samples themselves."
+            )
+        elif x.lens.route is not self.lens.route:
+            x = x.through(self.lens)
+        if y is None:
+            return x
+        return replace(x, labels=as_labels(y, len(x), self.class_names, self.lens.route.own_labels))
 
     def _basis(self, pool: Pool, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
-        marks, seen = (
-            pool.sight.marks,
-            [own.seen for own in (self.record, self.record.parent) if own],
-        )
+        marks = pool.sight.marks
+        seen = [own.seen for own in (self.record, self.record.parent) if own]
         if as_test and all(known.cannot_tell(marks) for known in seen):
             return "test"
         return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rulelens import sanity
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
 from rulelens.fitting import Split
 from rulelens.limits import MOST_FEATURES, require_memory
-from rulelens.models import Setup
 from rulelens.networks.scaling import Scaling
-from rulelens.opening import Opened, open_model
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import Opened, open_model
 from rulelens.options import Method, Options
-from rulelens.pool import Pool
 from rulelens.progress import showing_progress
 from rulelens.search.methods import find_rules
 from rulelens.search.problem import Problem
+from rulelens.viewing import sanity
+from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
 # For each value of the feature matrix: itself, its copy for the search, and its codes.

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.describing import described, named
-from rulelens.lens import Route
 from rulelens.networks.fingerprint import fingerprint, made_up_samples
 from rulelens.options import Options
-from rulelens.pool import Pool
 from rulelens.record import Record, package_versions
 from rulelens.rules.matches import matches
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, curve, score, with_held_out, with_stats
-from rulelens.seen import Seen
+from rulelens.viewing.describing import described, named
+from rulelens.viewing.lens import Route
+from rulelens.viewing.pool import Pool
+from rulelens.viewing.seen import Seen
 
 HELD_BACK_SHARE = 0.1
 # Scores on more samples than this gain no precision that matters, and on fewer have none.

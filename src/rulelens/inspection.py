@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rulelens.models import Setup
 from rulelens.networks.cuts import Cut, list_cuts
 from rulelens.networks.staircase import Discretised
-from rulelens.opening import open_model
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import open_model
 from rulelens.options import MOST_STAIRS, whole
 
 

@@ -11,14 +11,14 @@ import pydantic
 
 from rulelens.errors import LimitError, RuleFileError, first_line
 from rulelens.files import FilePath, write_text
-from rulelens.lens import Route
 from rulelens.limits import MOST_RULE_FILE_BYTES
 from rulelens.networks.fingerprint import Fingerprint
 from rulelens.options import Options
 from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Point, Scores
-from rulelens.seen import Seen
+from rulelens.viewing.lens import Route
+from rulelens.viewing.seen import Seen
 
 FORMAT = "rulelens rules"
 VERSION = 1

@@ -8,10 +8,10 @@ from rulelens.errors import RuleFileError
 from rulelens.explanation import Explanation
 from rulelens.files import FilePath
 from rulelens.fitting import witnesses
-from rulelens.lens import Lens
-from rulelens.models import Setup, backend_of, load_model
 from rulelens.networks.connecting import reconnect
+from rulelens.opening.models import Setup, backend_of, load_model
 from rulelens.record import read_record
+from rulelens.viewing.lens import Lens
 
 
 def load(

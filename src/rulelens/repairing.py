@@ -18,18 +18,18 @@ from rulelens.data.reading import as_dataset
 from rulelens.data.samples import spread
 from rulelens.errors import DataError, OptionError, RulelensError
 from rulelens.extraction import explanation_of
-from rulelens.lens import Lens
 from rulelens.limits import require_memory
-from rulelens.models import Setup, load_model
 from rulelens.networks.layout import arrange
 from rulelens.networks.loading import is_trainable
 from rulelens.networks.predictor import Prepared
-from rulelens.opening import Opened, open_model
+from rulelens.opening.models import Setup, load_model
+from rulelens.opening.opened import Opened, open_model
 from rulelens.options import Options
 from rulelens.progress import showing_progress
 from rulelens.report.audit import Audit, Cue
 from rulelens.report.repair import Repair, Standing
 from rulelens.search.problem import set_aside
+from rulelens.viewing.lens import Lens
 from rulelens.workers import Workers
 
 FEWEST_SAMPLES = 50

@@ -6,13 +6,11 @@ import numpy as np
 
 from rulelens.errors import DataError
 from rulelens.fitting import Split
-from rulelens.lens import Flat
 from rulelens.meaning.canvas import Canvas
 from rulelens.meaning.phrase_lists import PhraseLists, phrase_lists
 from rulelens.meaning.pixels import Pixels
 from rulelens.meaning.responses import Nudger, features_of, pixel_responses, telling_rows
 from rulelens.options import Options
-from rulelens.pool import Pool
 from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.rules.ruleset import RuleSet
@@ -20,6 +18,8 @@ from rulelens.rules.scores import firing_rows
 from rulelens.search.made_up import Rows
 from rulelens.search.problem import Problem
 from rulelens.search.tracing import Parent, traced_rules
+from rulelens.viewing.lens import Flat
+from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
 LISTS_FOR_A_FILTER = 4

@@ -3,8 +3,8 @@ import pytest
 
 import rulelens
 from rulelens.errors import DataError, ModelError, OptionError
-from rulelens.models import Setup
-from rulelens.opening import open_model
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import open_model
 from tests import zoo
 from tests.networks import keras_zoo
 from tests.networks.keras_zoo import IMAGES, balanced, by_hand, keras, layers, sequential

@@ -3,9 +3,9 @@ import pytest
 from torch import nn
 
 import rulelens
-from rulelens.models import Setup
 from rulelens.networks.probe import Probe
-from rulelens.opening import open_model
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import open_model
 from tests import zoo
 
 

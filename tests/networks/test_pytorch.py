@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 import rulelens
-from rulelens.models import Setup
-from rulelens.opening import open_model
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import open_model
 from tests import zoo
 
 X = zoo.images(64)

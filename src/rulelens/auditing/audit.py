@@ -7,10 +7,10 @@ from rulelens.auditing.cues import find_cues
 from rulelens.auditing.faults import contrary, weak_spots
 from rulelens.data.samples import spread
 from rulelens.errors import DataError
-from rulelens.pool import Pool
 from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.report.audit import Audit
+from rulelens.viewing.pool import Pool
 
 # Cues are sought among so many input values, and among no fewer samples than this.
 MOST_VALUES, FEWEST_SAMPLES, MOST_IMAGES = 2**24, 300, 4000

@@ -9,11 +9,11 @@ import numpy as np
 from rulelens.auditing.regions import region_text
 from rulelens.data.samples import Samples
 from rulelens.errors import OptionError
-from rulelens.lens import Lens
 from rulelens.meaning.canvas import within
 from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit, widened
 from rulelens.report.audit import Cue
 from rulelens.rules.feature import Region
+from rulelens.viewing.lens import Lens
 
 
 @dataclass(frozen=True)

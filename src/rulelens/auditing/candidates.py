@@ -7,8 +7,8 @@ import numpy as np
 
 from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit
 from rulelens.meaning.phrase_lists import LONGEST_PHRASE, PhraseLists
-from rulelens.pool import Pool
 from rulelens.rules.ruleset import RuleSet
+from rulelens.viewing.pool import Pool
 
 FEWEST_SAMPLES = 5
 MOST_PHRASES, MOST_CLASSES = 60, 10

@@ -8,10 +8,10 @@ import numpy as np
 from rulelens.auditing.audit import audit
 from rulelens.errors import OptionError, PreprocessingWarning
 from rulelens.networks.scaling import Scaling
-from rulelens.pool import Pool
 from rulelens.record import Record
 from rulelens.report.audit import Cue
 from rulelens.report.comparison import Comparison, CueFate, RuleFate
+from rulelens.viewing.pool import Pool
 
 # Rules that overlap by less are different rules; by more, the same one.
 LEAST_OVERLAP, SAME_OVERLAP = 0.4, 0.8

@@ -12,9 +12,7 @@ from rulelens.auditing.candidates import (
     phrase_candidates,
 )
 from rulelens.auditing.regions import region_candidates, region_text, trimmed
-from rulelens.gallery import Gallery
 from rulelens.meaning.edits import ColumnEdit, PhraseEdit, RegionEdit
-from rulelens.pool import Pool
 from rulelens.progress import task
 from rulelens.report.audit import Change, Cue
 from rulelens.report.example import Example
@@ -24,6 +22,8 @@ from rulelens.rules.feature import Region
 from rulelens.rules.rule import wilson_low
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import value_text
+from rulelens.viewing.gallery import Gallery
+from rulelens.viewing.pool import Pool
 
 MOST_CUES = 10
 # All candidates are tried on a few samples, and the best of them on many more.

@@ -6,11 +6,11 @@ import numpy as np
 
 from rulelens.auditing.candidates import winning_parts
 from rulelens.meaning.edits import PhraseEdit
-from rulelens.pool import Pool
 from rulelens.report.audit import Contrary, WeakSpot
 from rulelens.rules.rule import Rule, wilson_low
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text, clauses
+from rulelens.viewing.pool import Pool
 
 # A weak spot has this many times the errors of the other samples.
 FAR_MORE = 2

@@ -10,10 +10,10 @@ from rulelens.meaning.canvas import Canvas, within
 from rulelens.meaning.edits import RegionEdit, widened
 from rulelens.meaning.pixels import Pixels
 from rulelens.networks.network import Network
-from rulelens.pool import Pool
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import widest_first
+from rulelens.viewing.pool import Pool
 
 # Large images are compared in cells, so many along a side.
 MOST_CELLS = 56

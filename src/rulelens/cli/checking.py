@@ -53,7 +53,7 @@ def repair(
     json: shared.Json = False,
 ) -> None:
     """Retrain a copy of the model so that it ignores some cues. The original is not changed."""
-    from rulelens.models import Setup
+    from rulelens.opening.models import Setup
     from rulelens.saving import save_repair
 
     if out.exists() and (out.is_file() or any(out.iterdir())):

@@ -54,7 +54,7 @@ class Source:
     @cached_property
     def helpers(self) -> dict[str, Any]:
         """The keywords that `extract` and `load` have in common."""
-        from rulelens.models import load_tokenizer
+        from rulelens.opening.models import load_tokenizer
 
         return {
             "tokenizer": self.tokenizer and load_tokenizer(self.tokenizer),
@@ -97,7 +97,7 @@ class Fresh(Source):
 
     @property
     def wanted(self) -> "Wanted":
-        from rulelens.models import Setup
+        from rulelens.opening.models import Setup
 
         wanted = Setup(**self.setup).completed_by(self.network).wanted_by(self.network)
         return replace(

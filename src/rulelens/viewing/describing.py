@@ -8,12 +8,12 @@ import numpy as np
 from rulelens.meaning.phrase_lists import PhraseLists
 from rulelens.meaning.phrases import KEPT_PHRASES
 from rulelens.meaning.pixels import Pixels
-from rulelens.pool import Pool
 from rulelens.progress import task
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Filter
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.viewing.pool import Pool
 
 
 def described(rules: RuleSet, pool: Pool) -> RuleSet:

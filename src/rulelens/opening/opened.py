@@ -1,4 +1,4 @@
-"""Bringing a model and its samples together."""
+"""Finding out how samples of each kind reach a model."""
 
 import math
 import os
@@ -17,10 +17,8 @@ from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_samples, spread
 from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError, ModelError, OptionError, RulelensError
-from rulelens.lens import Flat, Lens, Route
 from rulelens.meaning.canvas import Canvas
 from rulelens.meaning.pixels import Pixels
-from rulelens.models import Setup, backend_of, load_model
 from rulelens.networks.backend import INPUT, Backend
 from rulelens.networks.connecting import connect, survey_batch
 from rulelens.networks.cuts import cut_network
@@ -28,7 +26,9 @@ from rulelens.networks.loading import is_network
 from rulelens.networks.network import Network
 from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
-from rulelens.tables import require_unaltered, table_of
+from rulelens.opening.models import Setup, backend_of, load_model
+from rulelens.opening.tables import require_unaltered, table_of
+from rulelens.viewing.lens import Flat, Lens, Route
 
 # Samples on which the model's conventions are found and a cut is proved.
 TRIAL_SAMPLES = 32

@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rulelens.errors import DataError, OptionError
-from rulelens.gallery import Gallery, typical_rows
 from rulelens.options import whole
-from rulelens.pool import Pool
 from rulelens.record import Record
 from rulelens.report import figures
 from rulelens.report.pictures import Picture
 from rulelens.report.terminal import percent, plural
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import class_text, comparison
+from rulelens.viewing.gallery import Gallery, typical_rows
+from rulelens.viewing.pool import Pool
 
 MOST_CLASSES = 4
 

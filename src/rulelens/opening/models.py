@@ -10,12 +10,12 @@ from rulelens.data.columns import Codebook, Columns, spellings
 from rulelens.data.reading import Wanted
 from rulelens.errors import DataError, ModelError, first_line
 from rulelens.files import FilePath
-from rulelens.lens import Lens
 from rulelens.networks import loading
 from rulelens.networks.backend import Backend
 from rulelens.networks.estimators import text_categories
 from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
+from rulelens.viewing.lens import Lens
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from rulelens.data.columns import (
 from rulelens.data.samples import as_array, spread
 from rulelens.data.texts import as_texts
 from rulelens.errors import DataError, ModelError, OptionError
-from rulelens.models import Setup
 from rulelens.networks.loading import is_network
 from rulelens.networks.network import same_scores
 from rulelens.networks.predictor import Prepared
+from rulelens.opening.models import Setup
 
 CHECKED_ROWS = 256
 

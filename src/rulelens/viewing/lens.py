@@ -21,7 +21,7 @@ from rulelens.networks.backend import INPUT
 from rulelens.networks.layout import layouts
 from rulelens.networks.network import Network, Wiring, as_matrix
 from rulelens.progress import task
-from rulelens.seen import Marks
+from rulelens.viewing.seen import Marks
 
 # Input values that are read and converted at one time.
 VALUES_AT_ONCE = 2**21

@@ -9,10 +9,10 @@ import numpy as np
 from rulelens.data.samples import spread
 from rulelens.meaning.canvas import Canvas, within
 from rulelens.meaning.pixels import Pixels
-from rulelens.pool import Pool
 from rulelens.report.pictures import Picture, Shades, dots
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.viewing.pool import Pool
 
 # A centroid is the mean of at most so many input values, and of no fewer images than this.
 CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32

@@ -6,9 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelens.gallery import Gallery, typical_rows
 from rulelens.meaning.phrase_lists import PhraseLists
-from rulelens.pool import Pool
 from rulelens.report.content import ClauseCard, Crops, FeatureCard, RuleCard, SizedPhrase
 from rulelens.report.distributions import distribution
 from rulelens.report.example import Example
@@ -17,6 +15,8 @@ from rulelens.report.reason import marked
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import Clause, class_text, clauses, value_text
+from rulelens.viewing.gallery import Gallery, typical_rows
+from rulelens.viewing.pool import Pool
 
 CROPS, EXAMPLES, IMAGE_EXAMPLES = 4, 3, 6
 # A mean of fewer images than this shows the images themselves.

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.cards import Cards
 from rulelens.data.samples import spread
 from rulelens.explaining import explain
 from rulelens.meaning.pixels import Pixels
-from rulelens.pool import Pool
+from rulelens.presenting.cards import Cards
 from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.report.audit import Audit
@@ -16,6 +15,7 @@ from rulelens.report.content import Content, Level, RuleCard, SampleCard
 from rulelens.report.page import render
 from rulelens.rules.scores import Basis, widest_first
 from rulelens.rules.voting import Case
+from rulelens.viewing.pool import Pool
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.data.samples import Samples, spread
-from rulelens.lens import Lens, Sight
 from rulelens.meaning.block_probe import BlockProbe
 from rulelens.meaning.filters import Filters, varied_rows
 from rulelens.meaning.moved_images import Mover
@@ -17,7 +16,8 @@ from rulelens.meaning.responses import telling_rows
 from rulelens.networks.backend import INPUT
 from rulelens.networks.probe import Probe
 from rulelens.rules.scores import Observed
-from rulelens.seen import Marks
+from rulelens.viewing.lens import Lens, Sight
+from rulelens.viewing.seen import Marks
 
 MOST_SAMPLES = 10_000
 MOST_BYTES = 2**26

@@ -134,7 +134,7 @@ def _warn(message: str) -> None:
     """Blame the first caller outside this package."""
     import inspect
 
-    package = str(Path(__file__).parent)
+    package = str(Path(__file__).parent.parent)
     frames = enumerate(inspect.stack(0), 1)
     level = next((at for at, frame in frames if not frame.filename.startswith(package)), 1)
     warnings.warn(message, PreprocessingWarning, stacklevel=level)

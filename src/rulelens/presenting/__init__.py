@@ -1,0 +1,1 @@
+"""Gathering from an explanation what its figures and its report show."""
