@@ -1,0 +1,1 @@
+"""The experiments of the two papers. Run `python -m experiments --help`."""
