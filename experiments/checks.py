@@ -56,5 +56,8 @@ TABLE = Table(
         _row("VGG", image_paper.VGG_MLP, cut="hidden1"),
         _row("VGG, two searches pooled", image_paper.VGG_MLP, searches=2, cut="hidden1"),
         _row("VGG, stopped early", LOOSE_VGG_MLP, cut="hidden1"),
+        # One search takes a minute here, so these have a single trial.
+        Row("Ensemble of table 5", partial(pooled, image_paper.SKIN_ENSEMBLE, 1), 1),
+        Row("Ensemble, two searches pooled", partial(pooled, image_paper.SKIN_ENSEMBLE, 2), 1),
     ],
 )
