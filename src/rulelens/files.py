@@ -10,16 +10,20 @@ FilePath = str | os.PathLike[str]
 
 
 def write_text(path: FilePath, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: FilePath, content: bytes) -> None:
     """Write beside the target, then rename: a crash or a full disk leaves the old file whole."""
     target = Path(path).resolve()
     draft = target.with_name(f".rulelens-{secrets.token_hex(6)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8", newline="\n") as file:
+            with draft.open("xb") as file:
                 if target.exists():
                     draft.chmod(target.stat().st_mode & 0o777)
-                file.write(text)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)

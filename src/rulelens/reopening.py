@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from rulelens.data.columns import Codebook
+from rulelens.data.codebook import Codebook
 from rulelens.errors import RuleFileError
 from rulelens.explanation import Explanation
 from rulelens.files import FilePath

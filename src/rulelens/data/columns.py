@@ -1,15 +1,14 @@
-"""A table's columns, and its rows as a matrix of numbers, category codes and NaN."""
+"""A table's columns: their names, kinds and categories."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from rulelens.data.column_names import find_column, name_key
+from rulelens.data.column_names import find_column
 from rulelens.data.samples import as_array
 from rulelens.errors import DataError
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 # could not make a rule, and a rule file is no place for them.
 MOST_CATEGORIES, FEWEST_OF_A_CATEGORY = 64, 5
 MOST_LEVELS = 256
-PLAIN_WHOLE = ("bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 YES_OR_NO = {"true": 1.0, "false": 0.0}
 
 Value = bool | int | float | str
@@ -45,7 +43,7 @@ class Column:
 
     @property
     def categories(self) -> tuple[str, ...]:
-        return tuple(map(_key, self.values))
+        return tuple(map(category_key, self.values))
 
 
 @dataclass(frozen=True)
@@ -88,90 +86,6 @@ class Columns:
         return np.minimum(
             matrix, [self.categorical.get(at, np.inf) for at in range(len(self.columns))]
         )
-
-
-class Codebook:
-    """Turns tables into matrices and back.
-
-    A value that the columns do not list gets the next free code, so rules see it as some other
-    category while the model still gets the value itself.
-    """
-
-    def __init__(self, columns: Columns) -> None:
-        self.columns = columns
-        self._values: list[list[Any]] = [list(column.values) for column in columns.columns]
-        self._codes = [{_key(value): at for at, value in enumerate(own)} for own in self._values]
-        self._dtypes: dict[int, Any] = {}
-
-    def encode(self, table: Any, needed: Collection[int] | None = None) -> np.ndarray:
-        """Columns other than the `needed` ones may be absent, and are then all gaps."""
-        names = self.columns.names
-        if needed is not None and is_frame(table):
-            table = as_frame(table).rename(columns=str)
-            if not is_nameless(table.columns) and not is_nameless(names):
-                present = set(map(name_key, table.columns))
-                absent = (
-                    n
-                    for at, n in enumerate(names)
-                    if at not in needed and name_key(n) not in present
-                )
-                table = table.reindex(columns=[*table.columns, *absent])
-        frame = aligned(table, names)
-        matrix = np.empty(frame.shape)
-        for at, column in enumerate(self.columns.columns):
-            cells = frame.iloc[:, at]
-            matrix[:, at] = (
-                self._coded(at, cells) if column.kind == "category" else _numbers(column, cells)
-            )
-        return matrix
-
-    def decode(self, matrix: np.ndarray) -> Any:
-        import pandas as pd
-
-        frame = pd.DataFrame({at: self._cells(at, values) for at, values in enumerate(matrix.T)})
-        if self.columns.as_array:
-            return frame.to_numpy(object) if self.columns.categorical else frame.to_numpy()
-        return frame if self.columns.numbered else frame.set_axis(self.columns.names, axis=1)
-
-    def _cells(self, at: int, values: np.ndarray) -> "pd.Series":
-        import pandas as pd
-
-        column, gaps = self.columns.columns[at], np.isnan(values)
-        dtype: Any = column.dtype
-        if column.kind == "category":
-            known = np.fromiter([*self._values[at], np.nan], object)
-            cells = pd.Series(
-                known[np.where(gaps | (values >= len(known)), -1, values).astype(int)], dtype=object
-            )
-            if dtype == "category":
-                levels = pd.CategoricalDtype(column.levels or None, column.ordered)
-                dtype = self._dtypes.get(at, levels)
-                if dtype.categories is not None and not cells.dropna().isin(dtype.categories).all():
-                    dtype = object
-        else:
-            cells = pd.Series(values)
-            if column.kind != "number" and (
-                (values[~gaps] % 1).any() or (gaps.any() and dtype in PLAIN_WHOLE)
-            ):
-                return cells
-            if column.kind == "boolean":
-                cells = cells.map({0: False, 1: True})
-        with suppress(TypeError, ValueError):  # Other data may not fit the training data's type.
-            converted = cells.astype(dtype)
-            if column.kind != "whole" or (converted[~gaps] == values[~gaps]).all():
-                return converted
-        return cells
-
-    def _coded(self, at: int, cells: "pd.Series") -> np.ndarray:
-        positions, distinct = cells.factorize()
-        column, values, codes = self.columns.columns[at], self._values[at], self._codes[at]
-        if cells.dtype == "category" and not column.levels:
-            self._dtypes.setdefault(at, cells.dtype)
-        for value in distinct:
-            code = codes.setdefault(_key(value), len(values))
-            if code == len(values) or column.opaque:
-                values[code : code + 1] = [value]
-        return np.array([*(codes[_key(value)] for value in distinct), np.nan])[positions]
 
 
 def spellings(columns: Columns | None) -> dict[str, tuple[str, ...]]:
@@ -231,7 +145,7 @@ def _column(name: str, cells: "pd.Series") -> Column:
         return Column(name, "boolean")
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
         ends = (
-            np.quantile(_numbers(Column(name, "number"), present), [0.1, 0.9])
+            np.quantile(as_numbers(Column(name, "number"), present), [0.1, 0.9])
             if len(present)
             else (0, 1)
         )
@@ -240,7 +154,7 @@ def _column(name: str, cells: "pd.Series") -> Column:
     counts = present.astype(object).value_counts()
     if len(counts) > min(MOST_CATEGORIES, max(2, len(present) / 2)):
         counts = counts[counts >= FEWEST_OF_A_CATEGORY][:MOST_CATEGORIES]
-    values = {_key(value): _plain(value) for value in counts.index}
+    values = {category_key(value): _plain(value) for value in counts.index}
     listed = tuple(values[key] for key in sorted(values))
     opaque = not listed or kind not in ("string", "categorical", "mixed", "mixed-integer")
     column = Column(name, "category", listed, 0, max(len(listed) - 1, 0), opaque=opaque)
@@ -259,12 +173,12 @@ def _plain(value: Any) -> Value:
     return value if isinstance(value, Value) else str(value)
 
 
-def _key(value: Any) -> str:
+def category_key(value: Any) -> str:
     """A category is the same whether a file gave it as 3, 3.0 or "3"."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _numbers(column: Column, cells: "pd.Series") -> np.ndarray:
+def as_numbers(column: Column, cells: "pd.Series") -> np.ndarray:
     import pandas as pd
 
     plain = cells

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from rulelens.data.columns import Codebook, Columns, spellings
+from rulelens.data.codebook import Codebook
+from rulelens.data.columns import Columns, spellings
 from rulelens.data.reading import Wanted
 from rulelens.errors import DataError, ModelError, first_line
 from rulelens.files import FilePath

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.columns import (
-    Codebook,
-)
+from rulelens.data.codebook import Codebook
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels, label_text, name_classes, own_labels
 from rulelens.data.reading import as_dataset

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rulelens.data.codebook import Codebook
 from rulelens.data.columns import (
-    Codebook,
     Columns,
     aligned,
     as_frame,

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rulelens.data.columns import Codebook
+from rulelens.data.codebook import Codebook
 from rulelens.data.samples import Samples, as_samples
 from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError

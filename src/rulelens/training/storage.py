@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ import pydantic
 import safetensors.torch
 from torch import Tensor
 
-from rulelens.errors import ModelError, RulelensError, first_line
-from rulelens.files import FilePath, write_text
+from rulelens.errors import ModelError, first_line
+from rulelens.files import FilePath, write_bytes, write_text
 from rulelens.training.blueprint import STRICT, Blueprint, Outcome
 
 FORMAT = "rulelens model"
@@ -41,11 +40,7 @@ def write_folder(path: FilePath, manifest: Manifest, state: dict[str, Tensor]) -
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
     content = safetensors.torch.save(tensors)
     weights = _name_of(content)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        _write_whole(folder / weights, content)
-    except OSError as error:
-        raise RulelensError(f"Cannot write {path}: {error.strerror}.") from error
+    write_bytes(folder / weights, content)
     model = pydantic.TypeAdapter(Manifest).dump_python(manifest, mode="json")
     entries = {"format": FORMAT, "version": VERSION, "weights": weights, "model": model}
     write_text(folder / MANIFEST, json.dumps(entries, indent=1) + "\n")
@@ -106,15 +101,3 @@ def _read(file: Path) -> bytes:
         return file.read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot read {file}: {error.strerror}. {RESTORE}") from error
-
-
-def _write_whole(file: Path, content: bytes) -> None:
-    draft = file.with_suffix(f".{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

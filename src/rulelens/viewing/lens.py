@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.columns import Codebook, Columns, is_frame, spellings
+from rulelens.data.codebook import Codebook
+from rulelens.data.columns import Columns, is_frame, spellings
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples
 from rulelens.data.texts import Words, as_texts
