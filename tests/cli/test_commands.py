@@ -129,14 +129,19 @@ def test_the_demo_explains_most_digits(command):
 def test_ctrl_c_during_the_search_ends_quietly(files):
     script = (
         "from rulelens.search import compact; from rulelens.cli import main; import threading\n"
+        # A job in a shell's background starts with Ctrl-C ignored.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def stuck(*_): print('searching', flush=True); threading.Event().wait()\n"
         "compact.Search.cover = stuck; main()"
     )
     arguments = [sys.executable, "-c", script, "extract", "model.onnx", "train.npy", "-o", "out"]
     with subprocess.Popen(arguments, stdout=-1, stderr=-1, text=True) as running:
-        assert running.stdout.readline().startswith("searching")
-        running.send_signal(signal.SIGINT)
-        assert (running.wait(60), running.stderr.read().strip()) == (130, "Interrupted.")
+        try:
+            assert running.stdout.readline().startswith("searching")
+            running.send_signal(signal.SIGINT)
+            assert (running.wait(60), running.stderr.read().strip()) == (130, "Interrupted.")
+        finally:
+            running.kill()
     assert not Path("out").exists()
 
 
