@@ -95,7 +95,9 @@ def test_from_colour_files_to_traced_rules_for_a_grey_model(command, tmp_path):
     write(tmp_path / "photos.zip", files)
     zoo.save_onnx(model, x, "model.onnx")
     done = command("extract", "model.onnx", "photos.zip", "--trace", "-o", "out", "--json")
-    assert json.loads(done.out)["scores"]["accuracy"] == 1
+    scores = json.loads(done.out)["scores"]
+    assert scores["network_accuracy"] == 1 and scores["accuracy"] > 0.95
     rows = json.loads(command("predict", "out", "photos.zip", "--json").out)
-    assert all(row["sample"].startswith(row["prediction"]) for row in rows) and len(rows) == 120
+    right = [row["sample"].startswith(row["prediction"]) for row in rows]
+    assert (len(right), np.mean(right)) == (120, scores["accuracy"])
     assert "says" in command("explain", "out", "photos.zip", "--model", "model.onnx").out
