@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -58,8 +58,11 @@ class Workers:
             stop = threading.Event()
             pool = ThreadPoolExecutor(self.threads, "rulelens", setattr, (_thread, "stop", stop))
             try:
-                for result in pool.map(job, items):
-                    results.append(result)
+                for future in [pool.submit(job, item) for item in items]:
+                    # An endless wait misses a Ctrl-C that comes just before it, or to a worker.
+                    while not wait([future], timeout=0.1).done:
+                        pass
+                    results.append(future.result())
                     advance(1)
             finally:
                 stop.set()

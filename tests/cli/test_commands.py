@@ -128,10 +128,10 @@ def test_the_demo_explains_most_digits(command):
 
 def test_ctrl_c_during_the_search_ends_quietly(files):
     script = (
-        "from rulelens.search import compact; from rulelens.cli import main; import threading\n"
+        "from rulelens.search import compact; from rulelens.cli import main; import time\n"
         # A job in a shell's background starts with Ctrl-C ignored.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "def stuck(*_): print('searching', flush=True); threading.Event().wait()\n"
+        "def stuck(*_): print('searching', flush=True); [time.sleep(0.1) for _ in range(9999)]\n"
         "compact.Search.cover = stuck; main()"
     )
     arguments = [sys.executable, "-c", script, "extract", "model.onnx", "train.npy", "-o", "out"]
