@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -13,8 +13,11 @@ from torch import nn
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
+from rulelens.networks.pytorch_plans import FirstConvolution, Plan, choose_plan, copied
 from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
 from rulelens.networks.tasks import SigmoidOutput, require_declared_classifier
+
+TRIAL_SAMPLES = 3
 
 
 class TorchBackend(Backend):
@@ -33,6 +36,7 @@ class TorchBackend(Backend):
         self._model = model
         self._dtype: torch.dtype | None = None
         self._hooked: set[str] | None = None
+        self._plans: dict[tuple[tuple[int, ...], str | None], Plan] = {}
         self.batch_size = _exported_batch_size(model)
         if hasattr(type(model), "staircase_edges"):
             self.steps = model.staircase_edges()  # type: ignore[operator]
@@ -50,17 +54,45 @@ class TorchBackend(Backend):
     ) -> Run:
         if cut is not None and self._hooked is None:
             self.layers(inputs)
-        tensor = self._as_tensor(inputs)
+        plan = self._plan(inputs, cut)
+        if plan.channels_last:
+            # A branch that the trial samples did not take may still need contiguous maps.
+            with suppress(ModelError):
+                return self._run(inputs, cut, features, plan)
+        return self._run(inputs, cut, features, Plan(plan.watched))
+
+    def _plan(self, inputs: np.ndarray, cut: str | None) -> Plan:
+        key = inputs.shape[1:], cut
+        if key not in self._plans:
+            trial = inputs[: self.batch_size or TRIAL_SAMPLES]
+            self._plans[key] = choose_plan(
+                partial(self._run, trial, cut, None), partial(self._suits_channels_last, trial)
+            )
+        return self._plans[key]
+
+    def _suits_channels_last(self, inputs: np.ndarray) -> bool:
+        if inputs.ndim != 4 or self._device.type != "cpu" or self._dtype != torch.float32:
+            return False
+        first = FirstConvolution()
+        tensor = self._as_tensor(inputs, channels_last=True)
+        with Operations(self._model, first.operation):
+            self._call(tensor)
+        return bool(first.channels_last)
+
+    def _run(
+        self, inputs: np.ndarray, cut: str | None, features: np.ndarray | None, plan: Plan
+    ) -> Run:
+        tensor = self._as_tensor(inputs, plan.channels_last)
         tap = Tap(cut, features)
+        by_operation = cut is not None and cut not in (self._hooked or ())
+        operations = Operations(self._model, tap.operation if by_operation else None)
         with ExitStack() as stack:
-            if cut is not None and cut in (self._hooked or ()):
+            if cut is not None and not by_operation:
                 module = self._model.get_submodule(cut)
                 stack.enter_context(module.register_forward_pre_hook(tap.hook, with_kwargs=True))
-                operations = Operations(self._model)
-            else:
-                operations = Operations(self._model, tap.operation)
-            with operations:
-                result = self._call(tensor)
+            if by_operation or plan.watched:
+                stack.enter_context(operations)
+            result = self._call(tensor)
         if cut is not None and tap.calls != 1:
             raise ModelError(
                 f"Layer {cut!r} ran {tap.calls} times on one batch, so it cannot be the cut. "
@@ -93,10 +125,9 @@ class TorchBackend(Backend):
             if isinstance(value, torch.Tensor) and value.is_floating_point():
                 yield to_numpy(value.to_dense())
 
-    def _as_tensor(self, inputs: np.ndarray) -> torch.Tensor:
-        """A copy, since a model may write to its input, in the first type that it runs on."""
-        native = np.array(inputs, inputs.dtype.newbyteorder("="), order="C")
-        tensor = torch.from_numpy(native).to(self._device)
+    def _as_tensor(self, inputs: np.ndarray, channels_last: bool = False) -> torch.Tensor:
+        """A copy, in the first type that the model runs on."""
+        tensor = copied(inputs, channels_last).to(self._device)
         if self._dtype is None:
             errors = []
             for dtype in self._likely_types(inputs):

@@ -8,7 +8,7 @@ the operation that uses their weight.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -59,9 +59,13 @@ class Operations(TorchDispatchMode):
         self._count = 0
         self._squash: tuple[Tensor, Tensor, int] | None = None
         self.ends_in_sigmoid = False
-        self._names = {
+        self._model = model
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return {
             tensor.data_ptr(): name.removesuffix(".weight")
-            for name, tensor in chain(model.named_parameters(), model.named_buffers())
+            for name, tensor in chain(self._model.named_parameters(), self._model.named_buffers())
             if tensor.layout == torch.strided
         }
 
