@@ -1,5 +1,8 @@
+import tracemalloc
+
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 import rulelens
@@ -33,3 +36,45 @@ def test_rules_ignore_a_column_that_gives_the_answer_away_but_is_never_read(meth
     leaky = np.c_[x, zoo.classes_of(model, x)].astype(np.float32)
     assert 5 not in rulelens.extract(blind, leaky, method=method).rules.tested
     assert 5 in rulelens.RuleClassifier(method).fit(leaky, leaky[:, 5]).rules_.tested
+
+
+def test_a_move_to_the_same_value_asks_the_network_nothing():
+    x, weights, asked = zoo.rows(width=2), np.array([[1, 2], [-3, 1]]), []
+    model = zoo.linear(weights)
+    probe = probe_of(model, x)
+    model.register_forward_pre_hook(lambda _, given: asked.append(len(given[0])))
+    rows, columns = np.arange(6), np.array([0, 1, 0, 1, 0, 1])
+    values = np.where(rows < 3, x[rows, columns], 7)
+    wanted = x[:6].copy()
+    wanted[rows, columns] = values
+    np.testing.assert_allclose(probe.moved(rows, columns, values), wanted @ weights.T, atol=1e-5)
+    assert asked == [3]
+
+
+@pytest.mark.parametrize(
+    ("cut", "width", "work", "cheap"),
+    [
+        ("3", 8, 144 * 8 + 8 * 3, True),
+        ("2", 8, 144 * 8 + 8 * 3, True),
+        ("input", 8, None, False),
+        ("3", 30_000, 147 * 30_000, False),
+    ],
+)
+def test_a_head_is_cheap_if_it_is_dense_and_modest(cut, width, work, cheap):
+    head = nn.Flatten(), nn.Linear(144, width), nn.Linear(width, 3)
+    model, x = nn.Sequential(nn.Conv2d(1, 4, 3), nn.ReLU(), *head), zoo.images(8)
+    network = open_model(model, x, Setup()).cut_at(cut).network
+    assert (network.head_work, Probe(network, *network.forward(x)).cheap) == (work, cheap)
+
+
+def test_a_thousand_classes_need_no_copy_of_the_scores():
+    torch.manual_seed(0)
+    model, read = nn.Linear(300, 1000), np.arange(300) % 3 > 0
+    model.weight.data[:, ~read] = 0
+    probe = probe_of(model, zoo.rows(20_000, 300))
+    tracemalloc.start()
+    found = probe.responsive()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.tolist() == read.tolist()
+    assert peak < probe.scores.nbytes / 2

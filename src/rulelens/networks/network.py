@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ from rulelens.networks.scaling import Scaling
 # Values in one batch. Small batches keep a CNN's maps in the cache; a head has no maps.
 INPUT_BATCH = 2**17
 FEATURE_BATCH = 2**20
+# Each batch of a wide dense head reads all its weights and runs the body once, so it needs rows.
+WIDE_BATCH, WIDE_ROWS = 2**24, 1024
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Network:
         if not self._head_runs_alone:
             return self.injected(np.resize(self.example, (1, *self.example.shape[1:])), shaped)
         size = int(np.clip(FEATURE_BATCH // self.wiring.n_features, 8, 4096))
+        if size < min(len(features), WIDE_ROWS) and self.head_work is not None:
+            size = min(WIDE_BATCH // self.wiring.n_features + 1, WIDE_ROWS)
         return self._in_batches(lambda part: self._inject(self.example, part), size, shaped)[0]
 
     def injected(self, inputs: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -106,6 +111,26 @@ class Network:
 
     def for_model(self, inputs: np.ndarray) -> np.ndarray:
         return self.wiring.scaling.for_model(inputs) if self.wiring.scaling else inputs
+
+    @cached_property
+    def head_work(self) -> int | None:
+        """The multiplications for one row of features. None if there are maps to work through."""
+        cut, shape = self.wiring.cut, self.wiring.feature_shape
+        if cut != INPUT and not (self.backend.batch_size or self._head_runs_alone):
+            return None
+        layers = self.backend.layers(
+            self.for_model(filled(self.example, self.backend.batch_size or 3))
+        )
+        head = dropwhile(lambda layer: cut not in (INPUT, layer.name), layers)
+        weighted = [layer for layer in head if layer.role in ("linear", "convolution")]
+        if not weighted:  # The model shows nothing, so only the features can tell.
+            return math.prod(shape) if max(shape, default=1) == math.prod(shape) else None
+        if not all(layer.dense for layer in weighted):
+            return None
+        return sum(
+            layer.calls * math.prod(layer.takes or ()) * math.prod(layer.gives or ())
+            for layer in weighted
+        )
 
     @cached_property
     def _head_runs_alone(self) -> bool:

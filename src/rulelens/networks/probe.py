@@ -4,6 +4,7 @@ A search that saw only samples and classes would test any feature that correlate
 even one that the network never reads.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +21,9 @@ TRIAL_SAMPLES = 72
 MOST_COLUMNS = 256
 # Bounds on the rows that go through the head: for each probe, and at one time.
 MOST_ROWS = 2**18
-MOST_VALUES = 2**23
+MOST_VALUES, ROWS_AT_ONCE = 2**24, 4096
+# Multiplications for a row of a cheap head. ResNet-50's head takes half as many, VGG's 30 times.
+CHEAP_WORK = 2**22
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,23 @@ class Probe:
         """For each feature, whether the scores move with it."""
         low, high = np.fmin.reduce(self.features), np.fmax.reduce(self.features)
         varying = (low < high) | (np.isnan(self.features.max(0)) & ~np.isnan(low))
-        effects, scores = np.zeros(len(low)), self.scores.clip(-1e9)
-        spread = _differences(scores - scores.mean(0)).mean()
+        effects, spread = np.zeros(len(low)), self._spread()
         pending = np.flatnonzero(varying)
         budget, samples = self._budget(), self._samples(TRIAL_SAMPLES)
         with task("Probing the network"):
             for turn, row in enumerate(samples):
-                rows = np.full(len(pending), row)
-                for end in (low, high, *self._inner_values[turn : turn + 1]):
-                    moved = self.moved(rows, pending, end[pending])
-                    effect = np.nan_to_num(_differences(moved - self.scores[row]))
-                    effects[pending] = np.maximum(effects[pending], effect)
-                # With thousands of features, even the strongest moves the scores only a little.
-                floor = LEAST_EFFECT * min(spread, effects.max())
                 budget -= 2 * len(pending)
-                pending = pending[effects[pending] <= floor]
-                if not len(pending) or (budget < 0 and row != samples[0]):
+                # The far end comes first. Most features respond to it, and need no second row.
+                upper = self.features[row] > low / 2 + high / 2
+                ends = np.where(upper, low, high), np.where(upper, high, low)
+                for end in (*ends, *self._inner_values[turn : turn + 1]):
+                    for at, moved in self._moves(np.full(len(pending), row), pending, end[pending]):
+                        effect = np.nan_to_num(_differences(moved - self.scores[row]))
+                        effects[pending[at]] = np.maximum(effects[pending[at]], effect)
+                    # With thousands of features, even the strongest moves the scores only a little.
+                    floor = LEAST_EFFECT * min(spread, effects.max())
+                    pending = np.flatnonzero(varying & (effects <= floor))
+                if not len(pending) or (budget < 0 and turn):
                     break
         return varying & (effects > LEAST_EFFECT * min(spread, effects.max()))
 
@@ -77,8 +81,11 @@ class Probe:
         far = np.where(np.arange(len(at)) < homes.size, 0, counts[at])
 
         def changes(trials: np.ndarray, levels: np.ndarray) -> np.ndarray:
-            moved = self.moved(rows[trials], columns[at[trials]], stairs[at[trials], levels])
-            return moved.argmax(1) != self.scores[rows[trials]].argmax(1)
+            own, values = rows[trials], stairs[at[trials], levels]
+            changed = np.zeros(len(trials), bool)
+            for part, moved in self._moves(own, columns[at[trials]], values):
+                changed[part] = moved.argmax(1) != self._classes[own[part]]
+            return changed
 
         with task("Finding effective stairs"):
             found = np.flatnonzero(near != far)
@@ -93,13 +100,9 @@ class Probe:
 
     def moved(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The scores of the given samples, each with one feature set to a new value."""
-        scores = np.empty((len(rows), self.scores.shape[1]), self.scores.dtype)
-        size = max(1, MOST_VALUES // self.features.shape[1])
-        for start in range(0, len(rows), size):
-            part = slice(start, start + size)
-            changed = self.features[rows[part]]
-            changed[np.arange(len(changed)), columns[part]] = values[part]
-            scores[part] = self.network.head(changed)
+        scores = self.scores[rows]
+        for at, moved in self._moves(rows, columns, values):
+            scores[at] = moved
         return scores
 
     def classify(self, features: np.ndarray) -> np.ndarray:
@@ -109,8 +112,33 @@ class Probe:
 
     @property
     def cheap(self) -> bool:
-        """Whether the head is just dense layers, with no maps to work through."""
-        return max(self.network.wiring.feature_shape, default=1) == self.features.shape[1]
+        """Whether the head is just dense layers of a modest size, with no maps to work through."""
+        work = self.network.head_work
+        return work is not None and work <= CHEAP_WORK
+
+    def _moves(
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A piece at a time, the places of those moves that change a value, and their scores."""
+        old, new = self.features[rows, columns], values.astype(self.features.dtype)
+        real = np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
+        for part in _pieces(len(real), max(self.features.shape[1], self.scores.shape[1])):
+            at = real[part]
+            changed = self.features[rows[at]]
+            changed[np.arange(len(at)), columns[at]] = new[at]
+            yield at, self.network.head(changed)
+
+    def _spread(self) -> float:
+        """How far a typical sample's scores lie from the mean scores."""
+        parts = [self.scores[part] for part in _pieces(*self.scores.shape)]
+        total = sum(part.clip(-1e9).sum(0, np.float64) for part in parts)
+        mean = np.asarray(total / len(self.scores), self.scores.dtype)
+        spreads = [_differences(part.clip(-1e9) - mean) for part in parts]
+        return float(np.concatenate(spreads).mean())
+
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        return self.scores.argmax(1)
 
     @cached_property
     def _inner_values(self) -> np.ndarray:
@@ -131,15 +159,20 @@ class Probe:
     def _samples(self, count: int) -> np.ndarray:
         """Samples of every class in turn: by turns the closest calls and random ones."""
         rng = np.random.default_rng(self.seed)
-        classes = self.scores.argmax(1)
-        top = np.partition(self.scores, -2, axis=1)
-        margins = top[:, -1] - top[:, -2]
-        turns = np.empty(len(classes))
-        for label in np.unique(classes):
-            rows = np.flatnonzero(classes == label)
+        classes, margins = self._classes, np.empty(len(self.scores), self.scores.dtype)
+        for part in _pieces(*self.scores.shape):
+            top = np.partition(self.scores[part], -2, axis=1)
+            margins[part] = top[:, -1] - top[:, -2]
+        turns, order = np.empty(len(classes)), np.argsort(classes, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
             closest = np.argsort(np.argsort(margins[rows], kind="stable"))
             turns[rows] = np.minimum(closest, rng.permutation(len(rows)) + 0.5)
         return np.argsort(turns, kind="stable")[:count]
+
+
+def _pieces(count: int, width: int) -> Iterator[slice]:
+    size = int(np.clip(MOST_VALUES // width, 1, ROWS_AT_ONCE))
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _differences(changes: np.ndarray) -> np.ndarray:
