@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -55,6 +56,52 @@ def test_predict_matches_a_plain_twin(rules):
 
 def test_many_rows_go_through_in_pieces():
     assert RULES.predict(np.tile(FEATURES, (5000, 1))).tolist() == [0, 1, 0, 0] * 5000
+
+
+def random_rules(count, classes, width, longest):
+    rng = np.random.default_rng(0)
+
+    def condition():
+        op = rng.choice(["<", ">=", "present"], p=[0.45, 0.45, 0.1])
+        threshold = round(rng.uniform(0, 0.5) + 0.5 * (op == "<"), 1)
+        return int(rng.integers(width)), str(op), threshold, (), rng.random() < 0.2
+
+    rules = (
+        rule(int(rng.integers(classes)), int(rng.integers(4)), *(condition() for _ in range(size)))
+        for size in rng.integers(longest // 2, longest, count)
+    )
+    return RuleSet(tuple(rules), tuple(map(str, range(classes))), width)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("count", "classes", "longest"),
+    [(0, 2, 4), (3, 1, 3), (40, 7, 20), (300, 200, 40), (4, 3, 600)],
+)
+def test_decisions_match_a_vote_on_whole_matrices(count, classes, longest, order):
+    rules, rng = random_rules(count, classes, 50, longest), np.random.default_rng(1)
+    x = rng.random((17_000, 50)).round(1).astype(np.float32, order=order)
+    x[rng.random(x.shape) < 0.02] = np.nan
+    votes, fired = np.zeros((len(x), classes), np.int64), np.zeros((len(x), classes), bool)
+    for one in rules:
+        failed = sum(~c.holds(x[:, c.feature]) for c in one.conditions)
+        root = int(10 * math.sqrt(max(one.training.support, 1)))
+        votes[:, one.label] += root * 3 ** (12 - np.minimum(failed, 12))
+        fired[:, one.label] |= failed == 0
+    wanted = np.where(fired.any(1), (votes * fired).argmax(1), votes.argmax(1))
+    decisions = rules.decide(x)
+    np.testing.assert_array_equal(decisions.fired, fired)
+    np.testing.assert_array_equal(decisions.classes, wanted)
+    np.testing.assert_array_equal(rules.predict(x), wanted)
+
+
+def test_predict_holds_no_matrix_of_samples_and_classes():
+    rules, x = random_rules(20, 1000, 4, 6), np.zeros((50_000, 4), np.float32)
+    tracemalloc.start()
+    rules.predict(x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50_000 * 1000 / 10
 
 
 def test_the_measures_on_a_worked_example():

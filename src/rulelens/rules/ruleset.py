@@ -1,6 +1,6 @@
 """A set of unordered rules, which predicts without the network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, overload
 
@@ -10,16 +10,14 @@ from numpy.typing import ArrayLike
 from rulelens.errors import DataError
 from rulelens.rules.exports import dimlpfidex, python, sql
 from rulelens.rules.exports.table import comma_separated, frame, markdown
+from rulelens.rules.failures import failures
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
-from rulelens.rules.voting import NEAR_MISS, Decisions, weight
+from rulelens.rules.voting import Ballot, Decisions
 from rulelens.rules.wording import rule_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Rows go through in pieces whose columns stay in the processor's cache.
-PIECE = 8192
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,30 +70,27 @@ class RuleSet(Sequence[Rule]):
 
     def predict(self, features: ArrayLike) -> np.ndarray:
         """The class index of each row of the feature matrix."""
-        return self.decide(features).classes
+        matrix, ballot = self._checked(features), Ballot(self.rules)
+        classes = np.zeros(len(matrix), np.int64)
+        for rows, failed in failures(self.rules, matrix):
+            classes[rows] = ballot.winners(failed)
+        return classes
 
     def decide(self, features: ArrayLike) -> Decisions:
         """The class of each row, and whether its rules agree, conflict or are silent."""
-        matrix = self._checked(features)
+        matrix, ballot = self._checked(features), Ballot(self.rules)
         classes = np.zeros(len(matrix), np.int64)
         fired = np.zeros((len(matrix), len(self.class_names)), bool)
-        for rows, failures in self._failures(matrix):
-            firing = np.zeros((len(self.class_names), failures.shape[1]), bool)
-            for rule, failed in zip(self, failures, strict=True):
-                firing[rule.label] |= failed == 0
-            fired[rows], classes[rows] = firing.T, firing.argmax(0)
-            unclear = np.flatnonzero(firing.sum(0) != 1)
-            standing = firing[:, unclear] | ~firing[:, unclear].any(0)
-            votes = self._votes(failures.take(unclear, axis=1)) * standing
-            classes[rows.start + unclear] = votes.argmax(0)
+        for rows, failed in failures(self.rules, matrix):
+            classes[rows] = ballot.winners(failed, fired[rows])
         return Decisions(classes, fired)
 
     def fires(self, features: ArrayLike) -> np.ndarray:
         """A boolean matrix with a row for each sample and a column for each rule."""
         matrix = self._checked(features)
         fired = np.zeros((len(self), len(matrix)), bool)
-        for rows, failures in self._failures(matrix):
-            fired[:, rows] = failures == 0
+        for rows, failed in failures(self.rules, matrix):
+            fired[:, rows] = failed == 0
         return fired.T
 
     def to_sql(
@@ -126,28 +121,6 @@ class RuleSet(Sequence[Rule]):
     def to_dimlpfidex(self, features: ArrayLike | None = None) -> str:
         """The text of a dimlpfidex rule file. The training `features` fill in `coveredSamples`."""
         return dimlpfidex.global_rules(self, features)
-
-    def _votes(self, failures: np.ndarray) -> np.ndarray:
-        votes = np.zeros((len(self.class_names), failures.shape[1]), np.int64)
-        factors = np.array(NEAR_MISS)
-        for rule, failed in zip(self, failures, strict=True):
-            votes[rule.label] += weight(rule) * factors.take(failed, mode="clip")
-        return votes
-
-    def _failures(self, matrix: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """For each piece of rows, the number of conditions of each rule that each row fails."""
-        tested = self.tested
-        lengths = np.array([len(rule.conditions) for rule in self], np.int64)
-        lengths = lengths.astype(np.min_scalar_type(lengths.max(initial=0)))
-        for start in range(0, len(matrix), PIECE):
-            rows = slice(start, start + PIECE)
-            piece = matrix[rows]
-            columns = dict(zip(tested, piece.take(tested, axis=1).T.copy(), strict=True))
-            failures = np.repeat(lengths[:, None], len(piece), axis=1)
-            for rule, failed in zip(self, failures, strict=True):
-                for condition in rule.conditions:
-                    failed -= condition.holds(columns[condition.feature]).view(np.uint8)
-            yield rows, failures
 
     def _checked(self, features: ArrayLike) -> np.ndarray:
         matrix = np.asarray(features)
