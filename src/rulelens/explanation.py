@@ -255,7 +255,7 @@ class Explanation:
         """Samples with their features and the network's answers. Pass it on as `x`."""
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
-            samples, y = self.lens.samples(dataset), dataset.labels if y is None else y
+            samples, y = self.lens.samples(dataset), dataset.labels_or(y)
             x = Pool(self.lens, samples, self._look(samples, ask_network=True), None, dataset.names)
         elif x.lens.attached is not self.lens.attached:
             raise DataError(

@@ -93,10 +93,12 @@ def explanation_of(
     lens, samples = opened.cut_at(cut), opened.samples
     _require_room(len(samples), lens.route.n_features)
     feature_names = _checked_names(feature_names, lens.route.n_features)
+    opened.check_classes(labels)
+    sight = lens.look(samples)
     class_names, own, truth = opened.classes(labels)
     lens = replace(lens, route=replace(lens.route, own_labels=own))
 
-    whole = Pool(lens, samples, lens.look(samples), truth, opened.given.names)
+    whole = Pool(lens, samples, sight, truth, opened.given.names)
     sanity.require_several_classes(whole.observed.classes, class_names)
     sanity.check_answers(whole.sight.scores, truth, class_names)
     split = Split.of(whole, options)

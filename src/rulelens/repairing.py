@@ -80,7 +80,7 @@ def mend(
     checker, truth, rows = balancer, labels, np.flatnonzero(checking)
     if test is not None:
         paired = isinstance(test, tuple | list) and len(test) == 2
-        data = Dataset(*test) if paired else as_dataset(test, lens.route.wanted())
+        data = as_dataset(Dataset(*test) if paired else test, lens.route.wanted())
         if data.labels is None:
             raise DataError("The test samples need their true labels.")
         checker = Balancer(lens, lens.samples(data), edits)

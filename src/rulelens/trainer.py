@@ -70,7 +70,7 @@ def train(
     )  # fmt: skip
     texts = network == "text-cnn" or vectors is not None or vocabulary is not None
     dataset = training_set(inputs, Wanted(texts=texts))
-    inputs, labels = dataset.inputs, dataset.labels if labels is None else labels
+    inputs, labels = dataset.inputs, dataset.labels_or(labels)
     recipe = replace(recipe, network=choose_network(inputs, vocabulary, recipe))
     names, classes = read_classes(labels, len(inputs), class_names)
     aside = torch.from_numpy(tuning_mask(tuning, classes, recipe.seed))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from rulelens.data.column_names import find_column
-from rulelens.data.samples import as_array
+from rulelens.data.samples import as_array, is_lazy
 from rulelens.errors import DataError
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     if not is_frame(table):
-        table = as_array(table) if hasattr(table, "detach") else table
+        table = as_array(table) if hasattr(table, "detach") or is_lazy(table) else table
         if np.ndim(table) != 2:
             raise DataError("A table must be a DataFrame, or an array with one sample in each row.")
     frame = (as_frame(table) if is_frame(table) else pd.DataFrame(table)).rename(columns=str)

@@ -23,6 +23,10 @@ class Folder:
 
     path: Path
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """Without the listing and the open archive, for a process in any working directory."""
+        return Folder, (self.path.absolute(),)
+
     def entries(self, suffixes: tuple[str, ...], part: str) -> list[Entry]:
         """The files of some kinds. Of `train` and `test` subfolders, only the wanted one counts."""
         found = [entry for entry in self._all if entry.suffix.lower() in suffixes]

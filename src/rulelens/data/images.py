@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from rulelens.data.folders import Entry, Folder
+from rulelens.data.mapped import row_numbers
 from rulelens.data.samples import spread
 from rulelens.errors import DataError, LimitError, first_line
 from rulelens.workers import Workers
@@ -44,8 +45,9 @@ class Images:
     def shaped(self, channels: int, height: int, width: int, as_bytes: bool) -> "Images":
         return replace(self, sample_shape=(channels, height, width), white=255 if as_bytes else 1)
 
-    def only(self, rows: slice) -> "Images":
-        return replace(self, entries=self.entries[rows])
+    def only(self, rows: slice | np.ndarray) -> "Images":
+        chosen = row_numbers(rows, len(self)).tolist()
+        return replace(self, entries=tuple(self.entries[row] for row in chosen))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,7 +57,7 @@ class Images:
         return len(self.entries)
 
     def __getitem__(self, rows: int | slice | np.ndarray) -> np.ndarray:
-        chosen = np.arange(len(self))[rows]
+        chosen = row_numbers(rows, len(self))
         images = Workers().map(self._read, np.ravel(chosen).tolist())
         values = np.array(images, self.dtype).reshape(*np.shape(chosen), *self.sample_shape)
         return values / np.float32(255 / self.white)

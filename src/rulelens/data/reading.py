@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,7 +60,20 @@ def read(
 def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     if isinstance(inputs, str | os.PathLike):
         return read_dataset(inputs, wanted)
-    return inputs if isinstance(inputs, Dataset) else Dataset(inputs)
+    dataset = inputs if isinstance(inputs, Dataset) else Dataset(inputs)
+    if not _is_loader(dataset.inputs):
+        return dataset
+
+    from rulelens.data.loaders import read_loader
+
+    loaded = read_loader(dataset.inputs)
+    return replace(loaded, labels=loaded.labels_or(dataset.labels))
+
+
+def _is_loader(inputs: Any) -> bool:
+    """Without an import: a loader cannot exist unless PyTorch is loaded."""
+    torch = sys.modules.get("torch.utils.data")
+    return torch is not None and isinstance(inputs, torch.DataLoader | torch.Dataset)
 
 
 def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:

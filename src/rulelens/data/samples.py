@@ -1,10 +1,13 @@
 """A collection of samples that can be read a batch at a time."""
 
+import math
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from rulelens.data.mapped import LARGE_BYTES, streamed
 from rulelens.errors import DataError, first_line
+from rulelens.limits import require_memory
 
 
 @runtime_checkable
@@ -21,8 +24,7 @@ class Samples(Protocol):
 
 def as_samples(inputs: Any) -> Samples:
     """Numeric samples along the first axis. Arrays, memory maps and tensors are not copied."""
-    lazy = isinstance(inputs, Samples) and isinstance(inputs.dtype, np.dtype)
-    samples = inputs if lazy and not hasattr(inputs, "__array__") else as_array(inputs)
+    samples = inputs if is_lazy(inputs) else streamed(as_array(inputs))
     if not samples.shape:
         raise DataError(
             f"A {type(inputs).__name__} is not a collection of samples. "
@@ -43,7 +45,28 @@ def as_samples(inputs: Any) -> Samples:
     return samples
 
 
+def is_lazy(inputs: Any) -> bool:
+    """Whether these are samples that are read only when their rows are asked for."""
+    readable = not hasattr(inputs, "__array__") and isinstance(inputs, Samples)
+    return readable and isinstance(inputs.dtype, np.dtype)
+
+
+def is_streamed(inputs: Any) -> bool:
+    """Whether these samples are not in memory, and are too many to be put there lightly."""
+    inputs = streamed(inputs)
+    return is_lazy(inputs) and math.prod(inputs.shape) * inputs.dtype.itemsize >= LARGE_BYTES
+
+
+def part_of(samples: Samples, rows: np.ndarray) -> Samples:
+    """Some rows, as little as can be sent to another process. Image files go by their names."""
+    return samples.only(rows) if hasattr(samples, "only") else np.asarray(samples[rows])
+
+
 def as_array(values: Any) -> np.ndarray:
+    if is_lazy(values):
+        size = math.prod(values.shape) * values.dtype.itemsize
+        require_memory(size, f"Reading all {len(values):,} samples at once")
+        return values[:]
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         narrow = values.is_floating_point() and values.element_size() < 4

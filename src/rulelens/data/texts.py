@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.samples import as_array
+from rulelens.data.samples import as_array, as_samples, is_lazy, is_streamed, spread
 from rulelens.errors import DataError, OptionError, TruncationWarning, first_line
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"
@@ -19,6 +19,8 @@ UNKNOWN_TOKENS = ("<unk>", "[unk]", "<oov>", "[oov]", "<unknown>", "_unk")
 # Without a given length, texts are cut here. A filter needs a few tokens even in the shortest.
 LONGEST, SHORTEST = 512, 8
 MOST_TOKENS = 2_000_000
+# Of ids that are not in memory, so many rows show the side on which they are padded.
+PADDED_ROWS = 1024
 PUNCTUATION = re.compile(r'^([("]*)(.*?)([.,!?;:)"]*)$', re.DOTALL)
 ABSENT = ("None", "nan", "<NA>")
 # Byte-level vocabularies spell the bytes that do not print as the characters from 256 on.
@@ -76,14 +78,14 @@ class Words:
 
     def padded_like(self, inputs: Any, pad_left: bool | None) -> "Words":
         """On the given side; or else on that of the ids, so that raw texts later look like them."""
-        if (
-            pad_left is None
-            and not as_texts(inputs)
-            and (ids := as_array(inputs)).ndim == 2
-            and ids.size
-        ):
-            front, back = (ids[:, [0, -1]] == self.padding).sum(0)
-            pad_left = bool(front > back) if front != back else None
+        if pad_left is None and not as_texts(inputs):
+            unread = is_lazy(inputs) or is_streamed(inputs)
+            ids = (
+                as_samples(inputs)[spread(len(inputs), PADDED_ROWS)] if unread else as_array(inputs)
+            )
+            if ids.ndim == 2 and ids.size:
+                front, back = (ids[:, [0, -1]] == self.padding).sum(0)
+                pad_left = bool(front > back) if front != back else None
         return self if pad_left is None else replace(self, pad_left=pad_left)
 
     def encode(self, texts: Sequence[str], tokenizer: Any, length: int | None) -> np.ndarray:

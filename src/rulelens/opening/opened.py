@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulelens.data.codebook import Codebook
-from rulelens.data.dataset import Dataset
+from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.labels import as_labels, label_text, name_classes, own_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_samples, spread
@@ -51,13 +51,21 @@ class Opened:
 
     def classes(self, labels: Any) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]:
         """The classes' names, their own labels if any, and the true class of each sample."""
-        labels = self.given.labels if labels is None else labels
+        labels = self.given.labels_or(labels)
         count = self.lens.network.forward(self.trial[:2])[1].shape[1]
         names, own = name_classes(count, self.class_names, labels), self.lens.route.own_labels
         if labels is None:
             return names, own, None
         own = own or own_labels(labels, count, names)
         return names, own, as_labels(labels, len(self.samples), names, own)
+
+    def check_classes(self, labels: Any) -> None:
+        """Raise now what `classes` would, except over labels that are yet to be read.
+
+        A loader's labels are read with its samples, so call `classes` after the pass over those.
+        """
+        unread = isinstance(self.given.labels, UnreadLabels)
+        (replace(self, given=replace(self.given, labels=None)) if unread else self).classes(labels)
 
     def cut_at(self, cut: str | None) -> Lens:
         route = self.lens.route

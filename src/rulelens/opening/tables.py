@@ -14,21 +14,25 @@ from rulelens.data.columns import (
     is_frame,
     is_nameless,
 )
-from rulelens.data.samples import as_array, spread
+from rulelens.data.samples import as_array, is_lazy, is_streamed, spread
 from rulelens.data.texts import as_texts
 from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.limits import require_memory
 from rulelens.networks.loading import is_network
 from rulelens.networks.network import same_scores
 from rulelens.networks.predictor import Prepared
 from rulelens.opening.models import Setup
 
 CHECKED_ROWS = 256
+# For each cell of a table: itself, its frame, and its code as a double.
+BYTES_FOR_A_CELL = 16
 
 
 def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | None]:
     """The inputs as a frame of the model's columns, with their codebook; unless they are no table.
 
     An array of numbers is one only if it has names, or if the model may take gaps or categories.
+    Streamed samples are one only for a model or transformer that takes nothing else.
     """
     if setup.columns:
         return inputs, Codebook(setup.columns)
@@ -50,11 +54,16 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
         if names is not None and len(names) == frame.shape[1]:
             frame = _renamed(frame, list(names), is_network(reader) or as_array_too)
     else:
-        array, as_array_too = as_array(inputs), known is None
-        named = array.ndim == 2 and names is not None and len(set(names)) == array.shape[1]
-        if array.ndim != 2 or (is_network(reader) and not named):
+        array, as_array_too = inputs if is_lazy(inputs) else as_array(inputs), known is None
+        shape = array.shape
+        named = len(shape) == 2 and names is not None and len(set(names)) == shape[1]
+        if len(shape) != 2 or (is_network(reader) and not named):
             return inputs, None
-        frame = frame_of_array(array, names if known is None else list(known))
+        if is_streamed(array):
+            if known is None and setup.transformer is None:
+                return inputs, None
+            require_memory(BYTES_FOR_A_CELL * shape[0] * shape[1], f"A table of {shape[0]:,} rows")
+        frame = frame_of_array(as_array(array), names if known is None else list(known))
     return frame, Codebook(replace(Columns.of(frame), as_array=as_array_too))
 
 
