@@ -48,7 +48,10 @@ class Run:
 
 
 class Backend(ABC):
-    """A model in some framework. Its methods raise `ModelError` when the model fails."""
+    """A model in some framework. Its methods raise `ModelError` when the model fails.
+
+    Several threads may call one backend, and a pickled one gives the same results elsewhere.
+    """
 
     batch_size: int | None = None
     """The only batch size that the model takes, if it is fixed."""

@@ -10,6 +10,7 @@ from typing import Any
 from rulelens.errors import ModelError, first_line
 from rulelens.networks.model_files import choose_keras_backend, unpickle_torch
 
+MODULE_PREFIX = "rulelens_model_"
 # Where training loops and Lightning put the weights in a checkpoint.
 CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
 # What DataParallel, torch.compile and Lightning put in front of every name.
@@ -18,7 +19,7 @@ PREFIXES = ("module.", "_orig_mod.", "model.")
 
 def build(script: Path, function: str) -> Any:
     """Run the file as a module, and call its function or class without arguments."""
-    module = ModuleType(f"rulelens_model_{script.stem}")
+    module = ModuleType(MODULE_PREFIX + script.stem)
     module.__file__ = str(script.resolve())
     # Dataclasses and pickle look a class's module up by its name.
     sys.modules[module.__name__] = module

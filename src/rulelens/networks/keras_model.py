@@ -11,7 +11,10 @@ import numpy as np
 
 from rulelens.errors import ModelError, OptionError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Role, Run
+from rulelens.networks.keras_copies import SavedModel
 from rulelens.networks.keras_taps import Squashes, named_layers, to_numpy, visiting
+from rulelens.networks.locks import exclusive
+from rulelens.networks.shipping import blank_keras_object
 from rulelens.networks.tasks import SigmoidOutput, regression
 
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
@@ -43,6 +46,19 @@ class KerasBackend(Backend):
             for layer in self._layers.values()
         )
 
+    @exclusive
+    def __reduce__(self) -> tuple[Any, ...]:
+        saved = SavedModel.of(self._model, self._layers.values())
+        state = vars(self) | {"_model": saved, "_layers": [*self._layers]}
+        return blank_keras_object, (__name__, type(self).__name__), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        model = state["_model"].loaded()
+        # Keras numbers unnamed layers anew, so each gets the name that it had in its place.
+        layers = dict(zip(state["_layers"], named_layers(model).values(), strict=True))
+        vars(self).update(state, _model=model, _layers=layers)
+
+    @exclusive
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         found: dict[str, Layer] = {}
 
@@ -58,6 +74,7 @@ class KerasBackend(Backend):
             self._call(inputs)
         return list(found.values())
 
+    @exclusive
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
@@ -88,6 +105,7 @@ class KerasBackend(Backend):
             outputs = {name: self._as_trained(output) for name, output in outputs.items()}
         return Run(outputs, to_numpy(met[0]) if met and features is None else None)
 
+    @exclusive
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         found = {}
 

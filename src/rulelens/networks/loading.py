@@ -51,9 +51,7 @@ def open_backend(model: Any, device: str | None = None) -> Backend:
         from rulelens.networks.keras_model import KerasBackend
 
         return KerasBackend(model, device)
-    if _is_a(model, "torch", "export.ExportedProgram"):
-        model = model.module()
-    if _is_a(model, "torch", "nn.Module"):
+    if _is_a(model, "torch", "nn.Module") or _is_a(model, "torch", "export.ExportedProgram"):
         from rulelens.networks.pytorch import TorchBackend
 
         return TorchBackend(model, device)

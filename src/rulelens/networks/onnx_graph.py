@@ -56,6 +56,9 @@ class OnnxBackend(Backend):
         if sizes := [max(dim.dim_value, 0) or None for dim in declared.shape.dim]:
             self.batch_size, self.input_shape = sizes[0], tuple(sizes[1:])
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_sessions": {}}
+
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         names = [name for step in self._steps.values() for name in (step.takes, step.gives)]
         shapes = {
@@ -110,10 +113,11 @@ class OnnxBackend(Backend):
             feed[injected[0]] = np.ascontiguousarray(injected[1])
         names = tuple(dict.fromkeys(wanted))
         key = injected[0] if injected else None, names
-        if key not in self._sessions:
-            self._sessions[key] = self._session(feed, names)
+        # Threads need no lock: a session is safe to share, and at worst two make the same one.
+        if (session := self._sessions.get(key)) is None:
+            session = self._sessions[key] = self._session(feed, names)
         try:
-            return dict(zip(names, self._sessions[key].run(names, feed), strict=True))
+            return dict(zip(names, session.run(names, feed), strict=True))
         except Exception as error:
             raise ModelError(
                 f"The model fails on samples of shape {inputs.shape[1:]}: {first_line(error)}"

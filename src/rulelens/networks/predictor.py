@@ -1,5 +1,6 @@
 """Models that can only be asked: scikit-learn estimators, and any function that predicts."""
 
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -13,6 +14,8 @@ from rulelens.networks.estimators import learned_arrays
 from rulelens.networks.tasks import SCOPE, multi_label, regression
 
 MOST_CLASSES = 1000
+# A user's function need not be safe in threads, and the warning filters belong to the process.
+_CALLING = threading.RLock()
 
 
 class Predictor(Backend):
@@ -154,7 +157,7 @@ def _text(label: Any) -> str:
 
 def _call(function: Any, inputs: Any, name: str = "model") -> np.ndarray:
     try:
-        with warnings.catch_warnings():
+        with _CALLING, warnings.catch_warnings():
             # Made-up rows may hold categories that an encoder has not met, and it says so each
             # time.
             warnings.simplefilter("ignore", UserWarning)

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.export import ExportedProgram
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
+from rulelens.networks.locks import exclusive
+from rulelens.networks.pytorch_copies import picklable
 from rulelens.networks.pytorch_plans import FirstConvolution, Plan, choose_plan, copied
 from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
 from rulelens.networks.tasks import SigmoidOutput, require_declared_classifier
@@ -21,8 +24,9 @@ TRIAL_SAMPLES = 3
 
 
 class TorchBackend(Backend):
-    def __init__(self, model: nn.Module, device: str | None = None) -> None:
-        model = _unwrapped(model)
+    def __init__(self, model: nn.Module | ExportedProgram, device: str | None = None) -> None:
+        self._program = model if isinstance(model, ExportedProgram) else None
+        model = _unwrapped(model.module() if isinstance(model, ExportedProgram) else model)
         require_declared_classifier(model)
         if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(model)):
             raise ModelError("The model has lazy layers without weights. Train or load it first.")
@@ -41,6 +45,13 @@ class TorchBackend(Backend):
         if hasattr(type(model), "staircase_edges"):
             self.steps = model.staircase_edges()  # type: ignore[operator]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With what it has found out, so that the copy runs the model in just the same way."""
+        found = {name: vars(self)[name] for name in ("_dtype", "_hooked", "_plans", "batch_size")}
+        model = self._original if self._program is None else self._program
+        return TorchBackend, (picklable(model), str(self._device)), found
+
+    @exclusive
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         tensor = self._as_tensor(inputs)
         survey = Survey(self._model, len(inputs))
@@ -49,6 +60,7 @@ class TorchBackend(Backend):
         self._hooked = survey.hooked
         return list(survey.layers.values())
 
+    @exclusive
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
@@ -108,6 +120,7 @@ class TorchBackend(Backend):
                 outputs[name] = kind(to_numpy(logits), unsquashed=True)
         return Run(outputs, tap.captured)
 
+    @exclusive
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         if self._hooked is None:
             self.layers(inputs)
