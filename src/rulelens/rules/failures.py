@@ -13,7 +13,7 @@ PIECE = 16384
 # With thousands of rules or tested columns, a piece has fewer rows, to stay within so many bytes.
 PIECE_BYTES = 2**26
 # Values that are turned from rows into columns at one time. They must stay in the cache.
-BLOCK = 2**17
+BLOCK = 2**16
 # Keeps the columns from lying a power of two apart, where they would share a few cache lines.
 PADDING = 16
 
