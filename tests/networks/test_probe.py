@@ -78,3 +78,17 @@ def test_a_thousand_classes_need_no_copy_of_the_scores():
     tracemalloc.stop()
     assert found.tolist() == read.tolist()
     assert peak < probe.scores.nbytes / 2
+
+
+def test_a_wide_cut_takes_about_one_row_for_each_feature_that_is_read():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(1, 64, 1), nn.Flatten(), nn.Linear(4096, 3))
+    read, x, batches = np.arange(4096) % 512 > 0, zoo.images(8), []
+    model[0].weight.data.fill_(1)
+    model[2].weight.data = torch.tensor(np.outer([1, 0, -1], read), dtype=torch.float32)
+    network = open_model(model, x, Setup()).cut_at(None).network
+    probe = Probe(network, *network.forward(x))
+    model[2].register_forward_hook(lambda _, __, scores: batches.append(len(scores)))
+    assert probe.responsive().tolist() == read.tolist()
+    assert sum(batches) < 1.1 * 4096
+    assert max(batches) >= 1000
