@@ -1,0 +1,1 @@
+"""Benchmarks. They use the public names of rulelens only."""
