@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv/peers
 
-.PHONY: install demo test check fix wheel-test
+.PHONY: install demo test check fix wheel-test benchmark
 
 install: $(INSTALLED)
 
@@ -33,3 +34,11 @@ wheel-test: install
 fix: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+
+# Apart from the environment, and without its dependencies, which would replace numpy and torch.
+# c50py and scikit-learn come with `install`.
+$(PEERS)/dimlpfidex: | $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --target $(PEERS) dimlpfidex==1.0.1
+
+benchmark: install $(PEERS)/dimlpfidex
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.peers $(OPTIONS)

@@ -1,0 +1,1 @@
+"""rulelens beside other rule learners, on the same features and predictions."""
