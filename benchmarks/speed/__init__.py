@@ -1,0 +1,1 @@
+"""The waits that a user notices: predicting, starting, compiling and extracting."""

@@ -1,0 +1,60 @@
+"""Time predicting, starting, compiling and extracting. Runs are merged into the results."""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from benchmarks import command
+from benchmarks.isolation import Clock, isolated
+from benchmarks.matrices import Matrices
+from benchmarks.networks import Networks
+from benchmarks.speed import jobs
+from benchmarks.speed.tables import TITLES, describe
+from benchmarks.store import Row
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = command.parser_for("speed", __doc__)
+    command.add_network_options(parser)
+    parser.add_argument("--cases", nargs="+", choices=list(TITLES), default=list(TITLES))
+    given = parser.parse_args(arguments)
+
+    with command.recording("speed", given, describe) as store:
+        if given.page:
+            return
+        with tempfile.TemporaryDirectory(prefix="rulelens-problem-") as folder:
+            cases = _cases(given, Path(folder))
+            for name in given.cases:
+                command.record(store, name, cases[name]())
+
+
+def _cases(given: argparse.Namespace, folder: Path) -> dict[str, Callable[[], Row]]:
+    networks = partial(command.chosen_networks, given)
+    mnist = cache(lambda: Matrices.write("mnist", networks(), folder))
+    return {
+        "predict": lambda: _run(partial(jobs.predicting, problem=mnist())),
+        "help": lambda: _run(jobs.starting),
+        "compile": lambda: _compiling(networks(), folder / "kernels"),
+        "threads": lambda: _run(partial(jobs.searching, problem=mnist())),
+        "passes": lambda: _run(partial(jobs.extracting, networks=networks())),
+    }
+
+
+def _run(job: Callable[[Clock], Row], **variables: str) -> Row:
+    outcome = isolated(job, threads=2, variables=variables)
+    return {"status": "done"} | outcome.value if outcome.value else outcome.figures()
+
+
+def _compiling(networks: Networks, empty: Path) -> Row:
+    job = partial(jobs.first_extraction, networks=networks)
+    runs = [_run(job, NUMBA_CACHE_DIR=str(empty)) for _ in range(2)]
+    if failed := [run for run in runs if run["status"] == "failed"]:
+        return failed[0]
+    cold, warm = (run["seconds"] for run in runs)
+    return {"status": "done", "seconds": cold - warm, "cold": cold, "warm": warm}
+
+
+if __name__ == "__main__":
+    main()
