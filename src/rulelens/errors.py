@@ -25,6 +25,10 @@ class LimitError(RulelensError):
     """A file or a job that is too large."""
 
 
+class ClusterError(RulelensError):
+    """A Dask cluster that cannot be reached, or that cannot do the work."""
+
+
 class PreprocessingWarning(UserWarning):
     """The network behaves as if its inputs were not prepared as in training."""
 

@@ -8,15 +8,21 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rulelens.data.mapped import streamed
+from rulelens.deadline import Deadline
 from rulelens.options import Method, Options
 from rulelens.rules.feature import Feature
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
-from rulelens.search.methods import find_rules
+from rulelens.search.levels import compact_coder
+from rulelens.search.methods import find_rules, find_streamed_rules
 from rulelens.search.problem import Problem
+from rulelens.search.streamed import Streamed, Stretch, kept_rows
 from rulelens.workers import Workers
 
 FLOATS = [np.float64, np.float32]
+VALUES_AT_ONCE = 2**21
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -39,6 +45,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         max_conditions: int | None = None,
         stairs: int | None = None,
         thorough: bool = False,
+        max_seconds: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -47,23 +54,47 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.max_conditions = max_conditions
         self.stairs = stairs
         self.thorough = thorough
+        self.max_seconds = max_seconds
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
         seed = int(check_random_state(self.random_state).randint(2**31))
         options = Options(
-            self.method, self.max_rules, self.max_conditions, self.stairs, self.thorough, seed
-        )
+            self.method, self.max_rules, self.max_conditions, self.stairs, self.thorough, seed,
+            self.max_seconds,
+        )  # fmt: skip
+        deadline = Deadline.after(options.max_seconds)
         features, y = validate_data(self, X, y, dtype=FLOATS, order="C")
         check_classification_targets(y)
         self.classes_, classes = np.unique(y, return_inverse=True)
-        found = find_rules(Problem(features, classes), options, Workers(self.n_jobs))
+        found = _search(features, classes, options, Workers(self.n_jobs), deadline)
         named = dict(enumerate(map(Feature, getattr(self, "feature_names_in_", ()))))
         rules = RuleSet(tuple(found), tuple(map(str, self.classes_)), features.shape[1], named)
-        self.rules_ = with_stats(rules, Observed(features, classes))
+        self.rules_ = with_stats(rules, Observed(streamed(features), classes))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.classes_[self.rules_.predict(validate_data(self, X, dtype=FLOATS, reset=False))]
+
+
+def _search(
+    features: np.ndarray,
+    classes: np.ndarray,
+    options: Options,
+    workers: Workers,
+    deadline: Deadline,
+) -> list[Rule]:
+    """A large matrix is read once, for its codes."""
+    count, width = features.shape
+    kept = kept_rows(count, width, options.seed) if options.method == "compact" else None
+    if kept is None:
+        return find_rules(Problem(features, classes), options, workers, deadline)
+    matrix = streamed(features)
+    problem = Problem(matrix[kept], classes[kept])
+    coder = compact_coder(problem.features, problem.usable, problem.classes, workers)
+    parts = np.array_split(np.arange(len(classes)), -(-features.size // VALUES_AT_ONCE))
+    stretches = (Stretch.of(rows, matrix[rows], classes[rows], coder) for rows in parts)
+    everything = Streamed.of(coder, len(classes), stretches)
+    return find_streamed_rules(problem, everything, options, workers, deadline)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples
@@ -32,7 +33,7 @@ from rulelens.rules.voting import Decisions
 from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens, Sight
 from rulelens.viewing.pool import Pool
-from rulelens.workers import Workers
+from rulelens.workers import ALONE, Workers
 
 if TYPE_CHECKING:
     from rulelens.presenting.picturing import Figures
@@ -131,6 +132,7 @@ class Explanation:
         method: Method | None = None,
         block: int | None = None,
         n_jobs: int | None = None,
+        client: Any = None,
         progress: bool | None = None,
     ) -> "Explanation":
         """Rules on the input itself: on pixels, block means or phrase lists.
@@ -140,6 +142,7 @@ class Explanation:
             max_rules: Simplify the rules of all parents together, down to so many.
             method: By default, the one that found the parents.
             block: The side of the blocks whose means are tested. By default, 1 on small images.
+            client: A Dask client. Its workers run the network and trace the rules.
         """
         from rulelens.tracing import trace
 
@@ -154,9 +157,10 @@ class Explanation:
             method, None, max_conditions, stairs, self.options.thorough, self.options.seed
         )
         block = None if block is None else whole("block", block, 1)
+        workers = Workers(n_jobs, client)
         with showing_progress(progress):
-            pool = self._kept("Tracing") if x is None else self.observe(x, labels)
-            record, pool = trace(self.record, pool, options, most, block, Workers(n_jobs))
+            pool = self._kept("Tracing") if x is None else self._observed(x, labels, workers)
+            record, pool = trace(self.record, pool, options, most, block, workers)
         return Explanation(record, pool.lens, pool.bounded())
 
     def audit(self, x: Any = None, y: Any = None, *, progress: bool | None = None) -> Audit:
@@ -253,10 +257,16 @@ class Explanation:
 
     def observe(self, x: Any, y: Any = None) -> Pool:
         """Samples with their features and the network's answers. Pass it on as `x`."""
+        return self._observed(x, y, ALONE)
+
+    def _observed(self, x: Any, y: Any, workers: Workers) -> Pool:
+        if isinstance(x, Pool):
+            y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
             samples, y = self.lens.samples(dataset), dataset.labels_or(y)
-            x = Pool(self.lens, samples, self._look(samples, ask_network=True), None, dataset.names)
+            sight = self._look(samples, True, workers)
+            x = Pool(self.lens, samples, sight, None, dataset.names, dataset.shuffled)
         elif x.lens.attached is not self.lens.attached:
             raise DataError(
                 "Another explanation observed these samples. Pass the samples themselves."
@@ -306,8 +316,8 @@ class Explanation:
     def _needed(self) -> list[int] | None:
         return self.rules.tested if self.lens.route.view else None
 
-    def _look(self, samples: Samples, ask_network: bool) -> Sight:
-        sight = self.lens.look(samples, ask_network)
+    def _look(self, samples: Samples, ask_network: bool, workers: Workers = ALONE) -> Sight:
+        sight = self.lens.look(samples, ask_network, workers)
         route = self.lens.route
         if route.columns:
             sanity.check_units(route.columns, self._needed or (), samples[:])

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from rulelens.data.samples import Chosen
+from rulelens.deadline import NEVER, Deadline
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
 from rulelens.fitting import Split
@@ -13,14 +17,18 @@ from rulelens.opening.models import Setup
 from rulelens.opening.opened import Opened, open_model
 from rulelens.options import Method, Options
 from rulelens.progress import showing_progress
-from rulelens.search.methods import find_rules
+from rulelens.search.methods import find_rules, find_streamed_rules
 from rulelens.search.problem import Problem
+from rulelens.search.streamed import kept_rows
+from rulelens.streaming import Stream
 from rulelens.viewing import sanity
+from rulelens.viewing.copies import ImageCopier
+from rulelens.viewing.lens import Lens
 from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
-# For each value of the feature matrix: itself, its copy for the search, and its codes.
-BYTES_FOR_A_VALUE = 14
+# A feature's value is held itself and in two copies for the search. Its code is held twice.
+BYTES_FOR_A_FLOAT, BYTES_FOR_A_CODE = 12, 2
 
 
 def extract(
@@ -34,6 +42,7 @@ def extract(
     max_conditions: int | None = None,
     stairs: int | None = None,
     thorough: bool = False,
+    max_seconds: float | None = None,
     class_names: Sequence[str] | None = None,
     feature_names: Sequence[str] | None = None,
     vocabulary: Any = None,
@@ -47,6 +56,7 @@ def extract(
     seed: int = 0,
     device: str | None = None,
     n_jobs: int | None = None,
+    client: Any = None,
     progress: bool | None = None,
 ) -> Explanation:
     """Rules that describe what `model` does on samples like `inputs`. The model is not changed.
@@ -60,7 +70,8 @@ def extract(
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
         stairs: The number of candidate thresholds on each feature, for "dimlp".
-        thorough: Search for longer, on more made-up samples.
+        thorough: Search for minutes instead of seconds, on many more made-up samples.
+        max_seconds: Return the best rules so far after about so long.
         class_names: In the order of the model's outputs.
         feature_names: One for each feature at the cut.
         vocabulary: For text: the tokens in the order of their ids, or a map from token to id.
@@ -73,44 +84,56 @@ def extract(
         threshold: The probability from which a model of two classes chooses the second.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
+        client: A Dask client. Its workers run the network and the search.
         progress: Show bars on standard error. By default, only on a terminal.
     """
-    options = Options(method, max_rules, max_conditions, stairs, thorough, seed)
-    workers = Workers(n_jobs)
+    options = Options(method, max_rules, max_conditions, stairs, thorough, seed, max_seconds)
+    workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
         class_names, feature_names, pad_left,
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)
-        return explanation_of(opened, labels, cut, feature_names, options, workers)
+        return explanation_of(opened, labels, cut, feature_names, options, workers, deadline)
 
 
 def explanation_of(
     opened: Opened, labels: Any, cut: str | None, feature_names: Sequence[str] | None,
-    options: Options, workers: Workers,
+    options: Options, workers: Workers, deadline: Deadline = NEVER,
 ) -> Explanation:  # fmt: skip
     lens, samples = opened.cut_at(cut), opened.samples
-    _require_room(len(samples), lens.route.n_features)
+    kept = _rows_as_floats(opened, lens, options)
     feature_names = _checked_names(feature_names, lens.route.n_features)
     opened.check_classes(labels)
-    sight = lens.look(samples)
+    pool = Pool(lens, samples, lens.look(samples, True, workers, kept))
+    if kept is not None:
+        pool = replace(pool, samples=Chosen(samples, kept))
+    split = Split.of(pool, options, len(samples))
+    problem = _problem(split, options, workers)
+    stream = None if kept is None else Stream.of(samples, kept, split, problem, options, workers)
+
+    # A loader's labels are known only now that all its samples are read.
     class_names, own, truth = opened.classes(labels)
     lens = replace(lens, route=replace(lens.route, own_labels=own))
-
-    whole = Pool(lens, samples, sight, truth, opened.given.names)
-    sanity.require_several_classes(whole.observed.classes, class_names)
-    sanity.check_answers(whole.sight.scores, truth, class_names)
-    split = Split.of(whole, options)
-    problem = _problem(split, options)
+    split = split.labelled(lens, truth, opened.given.names, kept)
+    whole = split.whole
+    classes = stream.streamed.classes if stream else whole.observed.classes
+    sanity.require_several_classes(classes, class_names)
+    sanity.check_answers(whole.sight.scores, whole.labels, class_names)
     if lens.route.columns and lens.route.view:
         sanity.check_columns(lens.route.columns, problem.usable, whole.observed, class_names)
-    rules = find_rules(problem, options, workers)
-    record = split.record(rules, class_names, feature_names, options)
+
+    if stream:
+        rules = find_streamed_rules(problem, stream.streamed, options, workers, deadline)
+    else:
+        rules = find_rules(problem, options, workers, deadline)
+    census = stream.census(truth, lens.route.n_features) if stream else None
+    record = split.record(rules, class_names, feature_names, options, census=census)
     return Explanation(record, lens, whole.bounded())
 
 
-def _problem(split: Split, options: Options) -> Problem:
+def _problem(split: Split, options: Options, workers: Workers) -> Problem:
     training = split.training
     route, steps = training.lens.route, training.lens.network.backend.steps
     return Problem(
@@ -121,17 +144,25 @@ def _problem(split: Split, options: Options) -> Problem:
         own_edges=steps[1] if steps and steps[0] == route.wiring.cut else None,
         raw=not route.hidden,
         categorical=route.columns.categorical if route.columns and route.view else {},
+        copier=ImageCopier(training, options.seed, workers) if route.canvas else None,
     )
 
 
-def _require_room(n_samples: int, n_features: int) -> None:
+def _rows_as_floats(opened: Opened, lens: Lens, options: Options) -> np.ndarray | None:
+    """The samples whose features are kept, if not all. It refuses what would not fit."""
+    count, n_features = len(opened.samples), lens.route.n_features
     if n_features > MOST_FEATURES:
         raise LimitError(
             f"The cut has {n_features:,} features, and the limit is {MOST_FEATURES:,}. "
             "Choose a later cut; `rulelens layers` lists them."
         )
-    size = BYTES_FOR_A_VALUE * n_samples * n_features
-    require_memory(size, f"A search over {n_samples:,} samples of {n_features:,} features")
+    # Exact rules need every value, and a table's gaps and categories have no levels.
+    can_stream = options.method == "compact" and not lens.route.columns
+    kept = kept_rows(count, n_features + opened.n_classes, options.seed) if can_stream else None
+    floats = count if kept is None else len(kept)
+    size = (BYTES_FOR_A_FLOAT * floats + BYTES_FOR_A_CODE * count) * n_features
+    require_memory(size, f"A search over {count:,} samples of {n_features:,} features")
+    return kept
 
 
 def _checked_names(names: Sequence[str] | None, n_features: int) -> list[str]:

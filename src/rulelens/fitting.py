@@ -11,16 +11,34 @@ from rulelens.record import Record, package_versions
 from rulelens.rules.matches import matches
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, curve, score, with_held_out, with_stats
+from rulelens.rules.scores import Basis, Observed, curve, score, with_held_out, with_stats
 from rulelens.viewing.describing import described, named
-from rulelens.viewing.lens import Route
+from rulelens.viewing.lens import Lens, Route
 from rulelens.viewing.pool import Pool
-from rulelens.viewing.seen import Seen
+from rulelens.viewing.seen import Marks, Seen
 
 HELD_BACK_SHARE = 0.1
 # Scores on more samples than this gain no precision that matters, and on fewer have none.
 MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
 WITNESS_ROWS = 24
+
+
+def held_back(marks: Marks, classes: np.ndarray, options: Options, total: int) -> np.ndarray:
+    """Which of some samples the search must not see, when there are `total` in all."""
+    # A sample's lot follows from its values, so that tracing holds back the same samples.
+    held = marks.lots(options.seed) < min(HELD_BACK_SHARE, MOST_HELD_BACK / total)
+    # A tiny class needs every sample that it has.
+    held &= (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]
+    return held & (options.method == "compact" and total >= FEWEST_TO_HOLD_BACK)
+
+
+@dataclass(frozen=True)
+class Census:
+    """The samples that a record counts. There may be more of them than a pool can hold."""
+
+    training: Observed
+    unseen: Observed
+    marks: Marks
 
 
 @dataclass(frozen=True)
@@ -30,18 +48,29 @@ class Split:
     whole: Pool
     training: Pool
     unseen: Pool
+    held: np.ndarray
 
     @staticmethod
-    def of(whole: Pool, options: Options) -> "Split":
-        classes = whole.observed.classes
-        share = min(HELD_BACK_SHARE, MOST_HELD_BACK / len(whole))
-        # A sample's lot follows from its values, so that tracing holds back the same samples.
-        held = whole.sight.marks.lots(options.seed) < share
-        # A tiny class needs every sample that it has.
-        held &= (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]
-        held &= options.method == "compact" and len(whole) >= FEWEST_TO_HOLD_BACK
+    def of(whole: Pool, options: Options, total: int | None = None) -> "Split":
+        held = held_back(whole.sight.marks, whole.observed.classes, options, total or len(whole))
         training = whole.only(np.flatnonzero(~held)) if held.any() else whole
-        return Split(whole, training, whole.only(np.flatnonzero(held)))
+        return Split(whole, training, whole.only(np.flatnonzero(held)), held)
+
+    def labelled(
+        self, lens: Lens, labels: np.ndarray | None, names: tuple[str, ...] | None,
+        rows: np.ndarray | None,
+    ) -> "Split":  # fmt: skip
+        """With the labels and names of all samples, of which these are the `rows` if not all."""
+        rows = np.arange(len(self.whole)) if rows is None else rows
+
+        def part(pool: Pool, own: np.ndarray) -> Pool:
+            called = names and tuple(names[row] for row in own)
+            return replace(
+                pool, lens=lens, labels=None if labels is None else labels[own], names=called
+            )
+
+        training, unseen = part(self.training, rows[~self.held]), part(self.unseen, rows[self.held])
+        return Split(part(self.whole, rows), training, unseen, self.held)
 
     def record(
         self,
@@ -50,8 +79,12 @@ class Split:
         feature_names: Sequence[str] | None,
         options: Options,
         parent: Record | None = None,
+        census: Census | None = None,
     ) -> Record:
-        lens, training, unseen = self.whole.lens, self.training.observed, self.unseen.observed
+        census = census or Census(
+            self.training.observed, self.unseen.observed, self.whole.sight.marks
+        )
+        lens, training, unseen = self.whole.lens, census.training, census.unseen
         features = named(feature_names, self.whole)
         rules = RuleSet(tuple(found), class_names, lens.route.n_features, features)
         rules = described(with_stats(rules, training, unseen), self.whole)
@@ -69,7 +102,7 @@ class Split:
             options=options,
             model=fingerprint(lens.network, witnesses(lens.route, whole_inputs)),
             versions=package_versions(),
-            seen=Seen.of(self.whole.sight.marks),
+            seen=Seen.of(census.marks),
             parent=parent,
             matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
         )

@@ -1,7 +1,8 @@
 """The choices that steer a search."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 from rulelens.errors import OptionError
@@ -21,6 +22,7 @@ class Options:
     stairs: int | None = None
     thorough: bool = False
     seed: int = 0
+    max_seconds: float | None = None
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -34,10 +36,14 @@ class Options:
             if getattr(self, name) is not None or name == "seed":
                 object.__setattr__(self, name, whole(name, getattr(self, name), least, most))
         object.__setattr__(self, "thorough", bool(self.thorough))
-        if self.method == "dimlp" and (self.max_rules or self.max_conditions):
+        if (seconds := self.max_seconds) is not None:
+            if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
+                raise OptionError(f"max_seconds must be a positive number, not {seconds!r}.")
+            object.__setattr__(self, "max_seconds", float(seconds))
+        if self.method == "dimlp" and (self.max_rules or self.max_conditions or self.max_seconds):
             raise OptionError(
-                "The dimlp method is exact on the training set, so it cannot obey max_rules or "
-                "max_conditions. Leave them out, or use the compact method."
+                "The dimlp method is exact on the training set, so it cannot obey max_rules, "
+                "max_conditions or max_seconds. Leave them out, or use the compact method."
             )
         if self.method == "compact" and self.stairs:
             raise OptionError("stairs belongs to the dimlp method. Choose it, or leave stairs out.")

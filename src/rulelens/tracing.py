@@ -15,16 +15,14 @@ from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import firing_rows
-from rulelens.search.made_up import Rows
-from rulelens.search.problem import Problem
-from rulelens.search.tracing import Parent, traced_rules
+from rulelens.search.problem import Parent, Problem
+from rulelens.search.tracing import traced_rules
+from rulelens.viewing.copies import ImageCopier
 from rulelens.viewing.lens import Flat
 from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
 LISTS_FOR_A_FILTER = 4
-# Input values in all the moved copies together, and copies of one image.
-MOVED_VALUES, MOST_COPIES = 2**26, 12
 
 
 def trace(
@@ -43,15 +41,18 @@ def trace(
 
     responds = _responses(view, parents.tested, training)
     columns = {feature: at for at, feature in enumerate(parents.tested)}
-    rows, hidden = _rows(training, options)
+    hidden = training.sight.hidden
     jobs: list[Parent] = []
     for rule, covered in zip(parents, firing_rows(parents, hidden), strict=True):
         own = [columns[condition.feature] for condition in rule.conditions]
         jobs.append(Parent(len(jobs), rule.label, covered, responds[:, own].sum(1) > 0))
     problem = Problem(
-        training.sight.features, training.observed.classes, unseen=split.unseen.sight.features
+        training.sight.features,
+        training.observed.classes,
+        unseen=split.unseen.sight.features,
+        copier=ImageCopier(training, options.seed, workers, parents) if route.canvas else None,
     )
-    found = traced_rules(problem, rows, jobs, options, most, workers)
+    found = traced_rules(problem, jobs, options, most, workers)
     if not found:
         raise DataError(
             "The input cannot express any of these rules: no rule on it is more right than wrong."
@@ -59,27 +60,6 @@ def trace(
 
     with task("Scoring the traced rules"):
         return split.record(found, parents.class_names, None, options, record), split.whole
-
-
-def _rows(pool: Pool, options: Options) -> tuple[Rows, np.ndarray]:
-    """The rows to search, and their hidden features.
-
-    A pixel changes with the slightest shift, so rules that are to hold on new images are also
-    fitted to moved copies, as many as are cheap.
-    """
-    sight, canvas, real = pool.sight, pool.lens.route.canvas, np.arange(len(pool))
-    effort = 4 if options.thorough else 1
-    count = (
-        min(effort * MOVED_VALUES // canvas.size, effort * MOST_COPIES * len(pool)) if canvas else 0
-    )
-    if options.method == "dimlp" or count < len(pool) / 2:
-        return Rows(sight.features, sight.classes, real), sight.hidden
-    source, moved = pool.moved_copies(count, options.seed)
-    features, classes = (
-        np.vstack([sight.features, moved.features]),
-        np.r_[sight.classes, moved.classes],
-    )
-    return Rows(features, classes, np.r_[real, source]), np.vstack([sight.hidden, moved.hidden])
 
 
 def _view(

@@ -1,18 +1,24 @@
-"""Independent jobs on threads. The kernels release the GIL, so threads use every core."""
+"""Independent jobs, on threads or on a Dask cluster. The kernels release the GIL."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from rulelens.errors import OptionError
+from rulelens.errors import ClusterError, OptionError, first_line
 from rulelens.progress import task
 
+Shared = TypeVar("Shared", covariant=True)
+Data = TypeVar("Data")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+SECONDS_TO_CONNECT = 10
 
 _thread = threading.local()
 
@@ -24,15 +30,36 @@ def checkpoint() -> None:
         raise CancelledError
 
 
+class Crew(Protocol[Shared]):
+    """Workers that all hold the same data. A job takes that and an item, and changes neither."""
+
+    @property
+    def size(self) -> int:
+        """How many jobs run at one time."""
+
+    def map(
+        self, job: Callable[[Shared, Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        """The results in the order of the items."""
+
+    def stream(
+        self, job: Callable[[Shared, Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """The same for jobs that run a network: few items and results are held at one time."""
+
+
 @dataclass(frozen=True)
 class Workers:
-    """`n_jobs` as in scikit-learn, except that None means every core."""
+    """`n_jobs` as in scikit-learn, except that None means every core. `client` is Dask's."""
 
     n_jobs: int | None = None
+    client: Any = None
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise OptionError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
+        if self.client is not None and not hasattr(self.client, "register_plugin"):
+            raise OptionError(f"client must be a dask.distributed.Client, not {self.client!r}.")
 
     @property
     def threads(self) -> int:
@@ -42,10 +69,20 @@ class Workers:
         cores = len(affinity(0)) if affinity else os.cpu_count() or 1
         return max(1, cores + 1 + (self.n_jobs or -1))
 
+    @contextmanager
+    def sharing(self, data: Data) -> Iterator[Crew[Data]]:
+        if self.client is None:
+            yield _Threads(self, data)
+        else:
+            from rulelens.cluster import sharing
+
+            with sharing(self.client, data) as crew:
+                yield crew
+
     def map(
         self, job: Callable[[Item], Result], items: Iterable[Item], title: str | None = None
     ) -> list[Result]:
-        """The results in the order of the items, however many threads there are."""
+        """The results in the order of the items, always from this machine's threads."""
         items = list(items)
         results = []
         with task(title, len(items)) as advance:
@@ -68,3 +105,47 @@ class Workers:
                 stop.set()
                 pool.shutdown(wait=False, cancel_futures=True)
         return results
+
+
+ALONE = Workers(1)
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    """A Dask client for the scheduler at this address, if there is an address."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ClusterError("A cluster needs Dask: pip install 'rulelens[dask]'") from error
+    try:
+        client = Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answers at {scheduler!r}: {first_line(error)}"
+        ) from error
+    with client:
+        yield client
+
+
+@dataclass(frozen=True)
+class _Threads(Generic[Data]):
+    workers: Workers
+    data: Data
+
+    @property
+    def size(self) -> int:
+        return self.workers.threads
+
+    def map(
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        return self.workers.map(partial(job, self.data), items, title)
+
+    def stream(
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        # One at a time, since a framework brings its own threads.
+        return (job(self.data, item) for item in items)

@@ -75,10 +75,12 @@ def extract(
     max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
     stairs: Annotated[int | None, option(SEARCH, "For dimlp; 100 by default.")] = None,
     thorough: Annotated[bool, option(SEARCH, "Search for longer.", "--thorough")] = False,
+    max_seconds: Annotated[float | None, option(SEARCH, "Then take the best so far.")] = None,
     trace: Annotated[bool, option(SEARCH, "Go on to pixels or phrases.", "--trace")] = False,
     max_traced: Annotated[int | None, option(SEARCH, "The most rules after --trace.")] = None,
     seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0,
     jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None,
+    scheduler: Annotated[str | None, option(SEARCH, "The address of a Dask cluster.")] = None,
     examples: shared.Examples = True,
     overwrite: shared.Overwrite = False,
     json: shared.Json = False,
@@ -88,21 +90,24 @@ def extract(
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
     from rulelens.data.reading import read_dataset
+    from rulelens.workers import connected
 
     wanted = fresh.wanted
     training = read_dataset(data, wanted)
     test_label = test_label or shared.label_column(fresh.label)
     testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
-    with showing_progress(None):
+    with showing_progress(None), connected(scheduler) as client:
         found = rulelens.extract(
             fresh.network, training, cut=cut, method=method.value, max_rules=max_rules,
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,
             class_names=shared.names(class_names), feature_names=shared.names(feature_names),
-            threshold=threshold, seed=seed, n_jobs=jobs, **fresh.setup,
+            threshold=threshold, seed=seed, max_seconds=max_seconds, n_jobs=jobs, client=client,
+            **fresh.setup,
         )  # fmt: skip
         if trace:
             all_kept = found.pool is not None and len(found.pool) == len(training)
-            found = found.trace(None if all_kept else training, max_rules=max_traced, n_jobs=jobs)
+            samples = None if all_kept else training
+            found = found.trace(samples, max_rules=max_traced, n_jobs=jobs, client=client)
         _finish(found, None if testing is None else found.observe(testing), out, json, examples)
 
 

@@ -1,6 +1,7 @@
 """A collection of samples that can be read a batch at a time."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -20,6 +21,31 @@ class Samples(Protocol):
     def dtype(self) -> np.dtype: ...
     def __len__(self) -> int: ...
     def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Some rows of other samples, read only when they are asked for."""
+
+    source: Samples
+    rows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), *self.source.shape[1:]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.source.dtype
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.source[self.rows[rows]]
+
+    def only(self, rows: np.ndarray) -> Samples:
+        return part_of(self.source, self.rows[rows])
 
 
 def as_samples(inputs: Any) -> Samples:

@@ -1,55 +1,114 @@
-"""Further images of the right kind: real ones, moved a little. The network labels them."""
+"""Further images of the right kind: real ones, moved or blended. The network labels them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rulelens.meaning.canvas import Canvas
+from rulelens.search.kernels import kernel
+from rulelens.search.made_up import blended
 
-# An image is shifted by up to this share of its side, and by one pixel at least.
-MOST_SHIFT = 1 / 24
+# At full strength, the spread of an image's turn in radians; and of its stretch, shear and shift,
+# as shares of half its side.
+TURN, STRETCH = 0.11, 0.06
+STRENGTHS = (1.0, 0.5, 0.25)
 # Mirroring makes another thing of a digit, but not of a lesion. The network tells which it is.
 LEAST_KEPT_CLASS = 0.8
+# The share of the copies that are blended with another image instead of being moved.
+BLENDED_SHARE = 0.5
 
-Turn = Callable[[np.ndarray], np.ndarray]
+MIRRORS = {
+    "across": lambda pictures: pictures[:, :, ::-1],
+    "down": lambda pictures: pictures[:, ::-1],
+    "diagonal": lambda pictures: pictures.swapaxes(1, 2),
+}
 
 
 @dataclass(frozen=True)
 class Mover:
     canvas: Canvas
-    turns: tuple[Turn, ...]
+    mean: np.ndarray
+    """The mean picture."""
+    whole: bool
+    """Whether the values are whole numbers, which a network may insist on."""
+    mirrors: tuple[str, ...] = ()
+    strength: float = 0
+    blended_share: float = 0
 
     @staticmethod
     def suiting(
         canvas: Canvas, images: np.ndarray, classify: Callable[[np.ndarray], np.ndarray]
     ) -> "Mover":
-        """With those mirrorings under which the trial images mostly keep their class."""
-        turns: list[Turn] = [lambda p: p[:, :, ::-1], lambda p: p[:, ::-1]]
-        if canvas.height == canvas.width:
-            turns.append(lambda p: p.swapaxes(1, 2))
-        classes, kept = classify(images), []
-        for turn in turns:
-            turned = np.array(images, order="C")
-            canvas.pictures(turned)[:] = turn(canvas.pictures(images))
-            if (classify(turned) == classes).mean() >= LEAST_KEPT_CLASS:
-                kept.append(turn)
-        return Mover(canvas, tuple(kept))
+        """With those changes under which the trial images mostly keep their class."""
+        mean = canvas.pictures(images).mean(0, dtype=np.float32)
+        still, classes = (
+            Mover(canvas, mean, bool((images == np.round(images)).all())),
+            classify(images),
+        )
+
+        def harmless(changed: np.ndarray) -> bool:
+            return bool((classify(changed) == classes).mean() >= LEAST_KEPT_CLASS)
+
+        def moved(strength: float) -> np.ndarray:
+            return replace(still, strength=strength).moved(images, np.random.default_rng(0))
+
+        def mirrored(name: str) -> np.ndarray:
+            return still._like(images, MIRRORS[name](canvas.pictures(images)))
+
+        names = list(MIRRORS)[: 2 + (canvas.height == canvas.width)]
+        mirrors = tuple(name for name in names if harmless(mirrored(name)))
+        strength = next((strength for strength in STRENGTHS if harmless(moved(strength))), 0)
+        return replace(still, mirrors=mirrors, strength=strength, blended_share=BLENDED_SHARE)
 
     def moved(self, images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        canvas, copies = self.canvas, np.array(images, order="C")
-        pictures = canvas.pictures(copies)
-        for turn in self.turns:
+        pictures = np.array(self.canvas.pictures(images), np.float32, order="C")
+        for name in self.mirrors:
             chosen = rng.random(len(images)) < 0.5
-            pictures[chosen] = turn(pictures[chosen])
-        # Each image gets its own shift, with the edge repeated where it leaves a gap.
-        rows, columns = (
-            np.clip(
-                np.arange(side) + rng.integers(-reach, reach + 1, (len(images), 1)), 0, side - 1
-            )
-            for side in (canvas.height, canvas.width)
-            for reach in [max(1, round(MOST_SHIFT * side))]
-        )
-        each = np.arange(len(images))[:, None, None]
-        pictures[:] = pictures[each, rows[:, :, None], columns[:, None, :]]
-        return copies
+            pictures[chosen] = MIRRORS[name](pictures[chosen])
+        mixed = np.flatnonzero(rng.random(len(images)) < self.blended_share)
+        moves = self._moves(len(images), rng)
+        moves[mixed] = np.eye(2, 3)
+        copies = np.empty_like(pictures)
+        warp(pictures, moves, copies)
+        others = pictures[rng.integers(len(images), size=len(mixed))]
+        by_channel = pictures.reshape(-1, self.canvas.channels).T
+        low, high = np.array([(own.min(), own.max()) for own in by_channel]).T
+        copies[mixed] = blended(copies[mixed], others, self.mean, rng).clip(low, high)
+        return self._like(images, copies)
+
+    def _moves(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Maps from (row, column, 1), counted from the middle, to the place that is read."""
+        moves = rng.normal(0, STRETCH, (count, 2, 3))
+        moves[:, :, 2] *= self.canvas.height / 2, self.canvas.width / 2
+        moves[:, 0, 1] += (turn := rng.normal(0, TURN, count))
+        moves[:, 1, 0] = -turn
+        # Most copies move less than they might, and so stay closer to real images.
+        return np.eye(2, 3) + moves * self.strength * np.sqrt(rng.random((count, 1, 1)))
+
+    def _like(self, images: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+        batch = np.empty(images.shape, images.dtype)
+        self.canvas.pictures(batch)[:] = np.rint(pictures) if self.whole else pictures
+        return batch
+
+
+@kernel
+def warp(pictures: np.ndarray, moves: np.ndarray, out: np.ndarray) -> None:
+    """Read each pixel from where its picture's move says, between pixels and within the edges."""
+    count, height, width, channels = pictures.shape
+    for n in range(count):
+        picture, move = pictures[n], moves[n]
+        for i in range(height):
+            for j in range(width):
+                y, x = i - (height - 1) / 2, j - (width - 1) / 2
+                row = move[0, 0] * y + move[0, 1] * x + move[0, 2] + (height - 1) / 2
+                column = move[1, 0] * y + move[1, 1] * x + move[1, 2] + (width - 1) / 2
+                row, column = min(max(row, 0), height - 1), min(max(column, 0), width - 1)
+                top, left = np.uint64(row), np.uint64(column)
+                down, across = row - top, column - left
+                bottom, right = top + np.uint64(down > 0), left + np.uint64(across > 0)
+                for c in range(channels):
+                    upper, lower = picture[top, left, c], picture[bottom, left, c]
+                    upper += across * (picture[top, right, c] - upper)
+                    lower += across * (picture[bottom, right, c] - lower)
+                    out[n, i, j, c] = upper + down * (lower - upper)

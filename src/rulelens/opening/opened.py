@@ -49,10 +49,14 @@ class Opened:
     """The labels and names that came with the samples."""
     class_names: Sequence[Any] | None
 
+    @property
+    def n_classes(self) -> int:
+        return self.lens.network.forward(self.trial[:2])[1].shape[1]
+
     def classes(self, labels: Any) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]:
         """The classes' names, their own labels if any, and the true class of each sample."""
         labels = self.given.labels_or(labels)
-        count = self.lens.network.forward(self.trial[:2])[1].shape[1]
+        count = self.n_classes
         names, own = name_classes(count, self.class_names, labels), self.lens.route.own_labels
         if labels is None:
             return names, own, None

@@ -35,7 +35,7 @@ def failures(rules: Sequence[Rule], matrix: np.ndarray) -> Iterator[tuple[slice,
     ones = passed.view(np.uint8)
     for start in range(0, len(matrix), size):
         piece = matrix[start : start + size]
-        _transpose(piece, tested, columns[:, : len(piece)])
+        transpose(piece, tested, columns[:, : len(piece)])
         counts[:] = lengths[:, None]
         for test, count in steps:
             test()
@@ -62,7 +62,8 @@ def _test(condition: Condition, column: np.ndarray, passed: np.ndarray) -> Calla
     return lambda: np.copyto(passed, condition.holds(column))
 
 
-def _transpose(piece: np.ndarray, tested: np.ndarray, columns: np.ndarray) -> None:
+def transpose(piece: np.ndarray, tested: np.ndarray, columns: np.ndarray) -> None:
+    """Copy the tested columns of the piece into the rows of `columns`."""
     size = max(64, BLOCK // max(len(tested), 1))
     for start in range(0, len(piece), size):
         rows = slice(start, start + size)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from rulelens.rules.failures import failures
 from rulelens.rules.rule import RuleStats
 from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.voting import Ballot
 
 CURVE_POINTS = 14
+VALUES_AT_ONCE = 2**24
 
 Basis = Literal["test", "held back", "training", "mixed"]
 """Which samples were scored: new ones, ones set aside from the training set before the search,
@@ -76,30 +79,39 @@ class Point:
 class Observed:
     """Samples as the rules meet them: features, the network's classes and any true labels."""
 
-    features: np.ndarray
+    features: Any
+    """A matrix, or anything that gives one for a slice of rows."""
     classes: np.ndarray
     labels: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
 
+    def pieces(self, rules: RuleSet) -> Iterator["Observed"]:
+        size = max(256, VALUES_AT_ONCE // max(rules.n_features, len(rules.class_names)))
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            labels = None if self.labels is None else self.labels[rows]
+            yield Observed(self.features[rows], self.classes[rows], labels)
+
 
 def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     classes, labels = observed.classes, observed.labels
-    decisions = rules.decide(observed.features)
-    classes_fired = decisions.fired.sum(1)
-    among = decisions.fired[np.arange(len(classes)), classes]
-    faithful = decisions.classes == classes
+    decided, classes_fired, among = _outcomes(rules, observed)
+    faithful = decided == classes
     covered = classes_fired > 0
     explained = among & (classes_fired == 1)
     counted = among | ~covered
 
     rule_counts = np.bincount([rule.label for rule in rules], minlength=len(rules.class_names))
-    per_class = []
-    for label, name in enumerate(rules.class_names):
-        own = classes == label
-        shares = (_share(measure[own]) for measure in (faithful, covered, explained))
-        per_class.append(ClassScores(name, int(rule_counts[label]), int(own.sum()), *shares))
+    measures = None, faithful, covered, explained
+    totals = np.array([np.bincount(classes, flags, len(rule_counts)) for flags in measures], int)
+    per_class = [
+        ClassScores(name, int(n_rules), size, *(hit / size if size else None for hit in hits))
+        for name, n_rules, (size, *hits) in zip(
+            rules.class_names, rule_counts, totals.T.tolist(), strict=True
+        )
+    ]
 
     scores = Scores(
         basis=basis,
@@ -113,7 +125,7 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     )
     if labels is None:
         return scores
-    rules_right, network_right = decisions.classes == labels, classes == labels
+    rules_right, network_right = decided == labels, classes == labels
     return replace(
         scores,
         accuracy=_share(rules_right),
@@ -121,6 +133,16 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
         paper_accuracy=_share(np.where(counted, network_right, rules_right & (classes_fired == 1))),
         paper_accuracy_agreed=_share(network_right[counted]),
     )
+
+
+def _outcomes(rules: RuleSet, observed: Observed) -> tuple[np.ndarray, ...]:
+    """For each sample: the rules' class, how many classes fire, and whether the network's does."""
+    parts = []
+    for piece in observed.pieces(rules):
+        decisions = rules.decide(piece.features)
+        among = decisions.fired[np.arange(len(piece)), piece.classes]
+        parts.append((decisions.classes, decisions.fired.sum(1), among))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def widest_first(rules: RuleSet, count: int | None) -> list[int]:
@@ -132,18 +154,18 @@ def widest_first(rules: RuleSet, count: int | None) -> list[int]:
 
 def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...]:
     """What fewer rules would give. `whole` is what all of them do."""
-    points = []
-    for count in np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[
-        :-1
-    ].tolist():
-        decisions = replace(
-            rules, rules=tuple(rules[at] for at in widest_first(rules, count))
-        ).decide(observed.features)
-        fidelity, coverage = (
-            (decisions.classes == observed.classes).mean(),
-            decisions.fired.any(1).mean(),
-        )
-        points.append(Point(count, float(fidelity), float(coverage)))
+    counts = np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[:-1].tolist()
+    chosen = [widest_first(rules, count) for count in counts]
+    ballots = [Ballot([rules[at] for at in numbers]) for numbers in chosen]
+    hits = np.zeros((len(counts), 2))
+    for piece in observed.pieces(rules):
+        for rows, failed in failures(rules, piece.features):
+            for hit, numbers, ballot in zip(hits, chosen, ballots, strict=True):
+                some = failed[numbers]
+                hit += (ballot.winners(some) == piece.classes[rows]).sum(), (some.min(0) == 0).sum()
+    points = (
+        Point(n, *shares) for n, shares in zip(counts, (hits / len(observed)).tolist(), strict=True)
+    )
     return (*points, Point(len(rules), whole.fidelity, whole.coverage))
 
 
@@ -160,13 +182,20 @@ def firing_rows(rules: RuleSet, features: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
-    stats = []
-    for rule, rows in zip(rules, firing_rows(rules, observed.features), strict=True):
-        agreed = int((observed.classes[rows] == rule.label).sum())
-        labels = observed.labels
-        correct = None if labels is None else int((labels[rows] == rule.label).sum())
-        stats.append(RuleStats(len(observed), len(rows), agreed, correct))
-    return stats
+    labels = np.array([rule.label for rule in rules])
+    counts = np.zeros((3, len(rules)), np.int64)
+    for piece in observed.pieces(rules):
+        for rows, failed in failures(rules, piece.features):
+            numbers, places = np.divmod(np.flatnonzero(failed == 0), failed.shape[1])
+            counts[0] += np.bincount(numbers, minlength=len(rules))
+            for count, wanted in zip(counts[1:], (piece.classes, piece.labels), strict=True):
+                if wanted is not None:
+                    right = labels[numbers] == wanted[rows][places]
+                    count += np.bincount(numbers[right], minlength=len(rules))
+    return [
+        RuleStats(len(observed), support, agreed, None if observed.labels is None else correct)
+        for support, agreed, correct in counts.T.tolist()
+    ]
 
 
 def with_stats(rules: RuleSet, training: Observed, held_back: Observed | None = None) -> RuleSet:

@@ -1,12 +1,13 @@
 """The papers' method: rules that match the network on every training sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rulelens.options import Options
 from rulelens.rules.rule import Rule
-from rulelens.search.grid import Draft, Grid, make_grid, stair_edges
+from rulelens.search.grid import Coder, Draft, Grid
+from rulelens.search.levels import stair_edges
 from rulelens.search.problem import Problem
 from rulelens.search.pruning import prune
 from rulelens.search.thresholds import Placer
@@ -24,7 +25,7 @@ def dimlp_rules(problem: Problem, options: Options, workers: Workers) -> list[Ru
     stairs = Stairs.build(problem.features, usable, edges, effective, workers)
     stairs, classes = stairs.refined(problem.features, problem.classes, workers)
     drafts = stairs.exact_cover(classes, options.seed, workers)
-    return Placer(problem, stairs.grid, problem.features).rules(drafts, workers)
+    return Placer(problem, stairs.grid).rules(drafts, workers)
 
 
 def candidate_edges(problem: Problem, features: np.ndarray, stairs: int | None) -> list[np.ndarray]:
@@ -52,7 +53,7 @@ class Stairs:
         effective: list[np.ndarray] | None,
         workers: Workers,
     ) -> "Stairs":
-        grid = make_grid(values, features, edges, np.uint16, workers)
+        grid = Grid.of(values, Coder(features, edges, np.uint16), workers)
         if effective is None:
             return Stairs(grid, edges)
         return Stairs(grid, [steps[flags] for steps, flags in zip(edges, effective, strict=True)])
@@ -112,8 +113,8 @@ class Stairs:
             for known in (edges, preferred):
                 extra = np.array([edge], values.dtype)
                 known[feature] = np.union1d(known.get(feature, extra), extra)
-        grid = make_grid(values, np.array(list(edges)), list(edges.values()), np.uint16, workers)
-        return replace(self, grid=grid, preferred=list(preferred.values()))
+        coder = Coder(np.array(list(edges)), list(edges.values()), np.uint16)
+        return Stairs(Grid.of(values, coder, workers), list(preferred.values()))
 
 
 def row_groups(codes: np.ndarray) -> np.ndarray:

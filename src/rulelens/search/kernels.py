@@ -1,8 +1,9 @@
 """The hot loops. Each is a free function over arrays, and has a plain twin in the tests.
 
 They release the GIL and run in ordinary threads: `prange` would load a second OpenMP beside
-torch's. None calls another, so numba's cache cannot go stale. Loops run from zero over a slice and
-never `break`, which lets the compiler vectorise them.
+torch's. They call only kernels of their own file, or numba's cache would go stale. Loops run from
+zero over a slice and never `break`, which lets the compiler vectorise them. They avoid numpy's
+functions and slice assignment, each of which adds a good part of a second to the compiling.
 """
 
 from collections.abc import Callable
@@ -13,10 +14,12 @@ import numpy as np
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    # No kernel divides by zero or is passed as a value, and code for either slows the compiling.
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(nogil=True, cache=True)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so the kernel is compiled on each run.
-        return numba.njit(nogil=True)(function)
+        return numba.njit(**options)(function)
 
 
 @kernel
@@ -37,41 +40,36 @@ def encode(values: np.ndarray, columns: np.ndarray, edges: np.ndarray, codes: np
 
 
 @kernel
-def tally(histogram: np.ndarray, by_row: np.ndarray, rows: np.ndarray, worth: np.ndarray) -> None:
-    """Add the worth of each of the rows to `histogram[code, column]`."""
-    for i in range(len(rows)):
-        codes, amount = by_row[rows[i]], worth[i]
-        for column in range(len(codes)):
-            histogram[codes[column], column] += amount
+def encode_few(
+    values: np.ndarray, columns: np.ndarray, edges: np.ndarray, codes: np.ndarray
+) -> None:
+    """The same for a few edges, with a column of `edges` for each: all are compared, in vectors."""
+    row, counts = np.empty(len(columns), values.dtype), np.empty(len(columns), np.int32)
+    for i in range(len(values)):
+        for j in range(len(columns)):
+            row[j], counts[j] = values[i, columns[j]], 0
+        for pair in range(len(edges) // 2):
+            lower, upper = edges[2 * pair], edges[2 * pair + 1]
+            for j in range(len(columns)):
+                counts[j] += np.int32(row[j] >= lower[j]) + np.int32(row[j] >= upper[j])
+        out = codes[i]
+        for j in range(len(columns)):
+            out[j] = counts[j]
 
 
 @kernel
-def best_sides(
-    histogram: np.ndarray, highest_above: np.ndarray, lowest_below: np.ndarray
-) -> np.ndarray:
-    """For each column, the most worth that `code < level` (row 0) and `>=` (row 1) can keep.
-
-    Only levels from `lowest_below` up, and from `highest_above` down, may be used. Keeping
-    everything is always possible.
-    """
-    levels, columns = histogram.shape
-    kept = np.empty((2, columns), np.int32)
-    below, above = kept[0], kept[1]
-    running = np.empty(columns, np.int32)
-    for column in range(columns):
-        running[column], below[column], above[column] = 0, -(2**31), 0
-    for level in range(levels):
-        counts, edge = histogram[level], np.int32(level + 1)
-        for column in range(columns):
-            total = np.int32(running[column] + counts[column])
-            running[column] = total
-            most, least = below[column], above[column]
-            below[column] = max(most, total) if edge >= lowest_below[column] else most
-            above[column] = min(least, total) if edge <= highest_above[column] else least
-    for column in range(columns):
-        below[column] = max(below[column], running[column])
-        above[column] = running[column] - above[column]
-    return kept
+def stretch(
+    values: np.ndarray, columns: np.ndarray, codes: np.ndarray, lows: np.ndarray, highs: np.ndarray
+) -> None:
+    """Widen `lows[column, code]` and `highs[column, code]` to take in each value."""
+    for i in range(len(values)):
+        row, levels = values[i], codes[i]
+        for j in range(len(columns)):
+            value, level = row[columns[j]], levels[j]
+            lows[j, level], highs[j, level] = (
+                min(lows[j, level], value),
+                max(highs[j, level], value),
+            )
 
 
 @kernel

@@ -3,13 +3,14 @@
 import numpy as np
 
 from rulelens.rules.rule import Rule
-from rulelens.search.compact import compact_grid
-from rulelens.search.grid import Draft
+from rulelens.search.grid import Draft, Grid
+from rulelens.search.levels import compact_coder
 from rulelens.search.mixed import Widening, is_mixed
 from rulelens.search.problem import Problem
+from rulelens.search.rowsets import packed
 from rulelens.search.shaping import WRONG_WHILE_GROWING, Reach, Shaper, worth_of
 from rulelens.search.thresholds import Placer
-from rulelens.workers import Workers
+from rulelens.workers import ALONE
 
 # A stray sample may sit among another class, and take many conditions to be told from it.
 MAX_CONDITIONS = 12
@@ -17,17 +18,19 @@ MAX_CONDITIONS = 12
 
 def local_rule(problem: Problem) -> Rule:
     """A wide, pure rule that fires on the problem's last row and gives its class."""
-    workers, label = Workers(1), int(problem.classes[-1])
+    label = int(problem.classes[-1])
     if not len(problem.usable):
         return Rule(label, ())
     if is_mixed(problem):
         widening = Widening.of(problem)
         return widening.narrowed(local_rule(widening.widened()))
-    grid = compact_grid(problem.features, problem.usable, problem.classes, workers)
+    coder = compact_coder(problem.features, problem.usable, problem.classes, ALONE)
+    grid = Grid.of(problem.features, coder, ALONE)
     reach = Reach.around(grid.by_row[-1])
-    shaper = Shaper(grid, reach, MAX_CONDITIONS, np.random.default_rng(0))
-    own = problem.classes == label
-    draft = shaper.grow(Draft(label), np.flatnonzero(own), np.flatnonzero(~own))
+    shaper = Shaper(grid, grid.blocks, reach, MAX_CONDITIONS, np.random.default_rng(0))
+    worth = worth_of(problem.classes == label, WRONG_WHILE_GROWING)
+    everything = packed(np.ones(len(grid), bool))
+    draft = shaper.grow(Draft(label), worth, everything)
     for _ in range(3):
-        draft = shaper.refit(draft, worth_of(own, WRONG_WHILE_GROWING), np.ones(len(own), bool))
-    return Placer(problem, grid, problem.features).rules([draft], workers)[0]
+        draft = shaper.refit(draft, worth, everything)
+    return Placer(problem, grid).rules([draft], ALONE)[0]

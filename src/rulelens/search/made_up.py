@@ -1,77 +1,101 @@
 """Further samples, made from real ones and classified by the network.
 
-With a few thousand samples, a search fits their accidents. The head classifies as many more as
-are wanted, at little cost.
+With a few thousand samples, a search fits their accidents. The best further ones are new inputs.
+Where there are none, or they cost too much, the head alone classifies mixtures of features.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import chain, takewhile
 
 import numpy as np
 
+from rulelens.deadline import Deadline
 from rulelens.options import Options
-from rulelens.search.problem import Problem, rarity
+from rulelens.progress import task
+from rulelens.search.grid import Coder
+from rulelens.search.problem import Piece, Problem, rarity
 
 # Enough rows for the default search; `thorough` takes more. Neither invents more than so many
-# values, nor more rows from one real sample than can still differ from each other.
-ROWS, THOROUGH_ROWS = 28_000, 150_000
-MOST_VALUES = 2**26
-MOST_FOR_EACH = 20
+# codes, nor more rows from one real sample than can still differ from each other.
+ROWS, THOROUGH_ROWS = 28_000, 500_000
+MOST_CODES, THOROUGH_CODES = 2**26, 2**29
+MOST_FOR_EACH, THOROUGH_FOR_EACH = 20, 100
+THOROUGH_EFFORT = 16
+VALUES_AT_ONCE = 2**21
 SWAPPED_SHARE = 0.3
 MOST_BLEND = 0.7
 
-
-@dataclass(frozen=True)
-class Rows:
-    """The real samples, then the made-up ones. `source` is the real row that each comes from."""
-
-    features: np.ndarray
-    classes: np.ndarray
-    source: np.ndarray
+Widen = Callable[[np.ndarray], np.ndarray]
 
 
-def with_made_up_rows(problem: Problem, options: Options) -> Rows:
-    thorough, rng = options.thorough, np.random.default_rng([options.seed, 1])
-    real, classes = problem.features, problem.classes
-    wanted = (THOROUGH_ROWS if thorough else ROWS) - len(real)
-    count = min(
-        wanted, MOST_VALUES // real.shape[1], MOST_FOR_EACH * len(real) * (1 + 4 * thorough)
-    )
-    if count <= 0 or problem.oracle is None or not problem.oracle.cheap:
-        return Rows(real, classes, np.arange(len(real)))
-
-    chances = rarity(classes)[classes]
-    source = rng.choice(len(real), count, p=chances / chances.sum())
-    # A blend of two users' values, such as 0.4 of a smoker, is nothing that the network will meet.
-    swapped, blended = np.split(source, [count if problem.raw else count // 2])
-    made = np.vstack([_swap(real, classes, swapped, rng), _blend(real, blended, rng)])
-    answers = problem.oracle.classify(made)
-    # A class that only made-up rows have would get rules that no real sample meets.
-    kept = np.isin(answers, classes)
-    return Rows(
-        np.vstack([real, made[kept]]),
-        np.r_[classes, answers[kept]],
-        np.r_[np.arange(len(real)), source[kept]],
-    )
+def made_up_rows(
+    problem: Problem, coder: Coder, options: Options, deadline: Deadline, widen: Widen | None = None
+) -> tuple[int, Iterator[Piece]]:
+    """How many rows there will be at most, and the rows. `widen` leads to what the coder takes."""
+    real, width = problem.features.shape
+    if options.thorough:
+        wanted = min(THOROUGH_ROWS - real, THOROUGH_CODES // width, THOROUGH_FOR_EACH * real)
+    else:
+        wanted = min(ROWS - real, MOST_CODES // width, MOST_FOR_EACH * real)
+    wanted, copies = max(wanted, 0), 0
+    pieces: list[Iterator[Piece]] = []
+    if problem.copier and wanted:
+        copies = min(wanted, problem.copier.affordable(THOROUGH_EFFORT if options.thorough else 1))
+        pieces.append(problem.copier.pieces(copies, coder))
+    mixtures = wanted - copies if problem.oracle and wanted > copies and problem.oracle.cheap else 0
+    if mixtures:
+        pieces.append(_mixtures(problem, mixtures, coder, options.seed, widen))
+    return copies + mixtures, takewhile(lambda _: not deadline.passed, chain(*pieces))
 
 
-def _swap(
-    real: np.ndarray, classes: np.ndarray, source: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Each source row, with some features taken from another sample of its class."""
-    counts = np.bincount(classes)
+def _mixtures(
+    problem: Problem, count: int, coder: Coder, seed: int, widen: Widen | None
+) -> Iterator[Piece]:
+    assert problem.oracle
+    real, classes, rng = problem.features, problem.classes, np.random.default_rng([seed, 1])
+    chances = rarity(np.bincount(classes))[classes]
+    sources = rng.choice(len(real), count, p=chances / chances.sum())
+    swap, blend = _swapper(real, classes, rng), _blender(real, rng)
+    with task("Labelling made-up rows", count) as advance:
+        for source in np.array_split(sources, -(-count * real.shape[1] // VALUES_AT_ONCE)):
+            # A blend of two users' values, like 0.4 of a smoker, is nothing that a network meets.
+            swapped, blended = np.split(source, [len(source) if problem.raw else len(source) // 2])
+            made = np.vstack([swap(swapped), blend(blended)])
+            answers = problem.oracle.classify(made)
+            yield Piece(coder.encode(widen(made) if widen else made), answers, source)
+            advance(len(source))
+
+
+def _swapper(
+    real: np.ndarray, classes: np.ndarray, rng: np.random.Generator
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives each source row, with some features taken from another sample of its class."""
+    counts, order = np.bincount(classes), np.argsort(classes, kind="stable")
     starts = np.cumsum(counts) - counts
-    own = classes[source]
-    partners = np.argsort(classes, kind="stable")[starts[own] + rng.integers(counts[own])]
-    taken = rng.random((len(source), real.shape[1]), np.float32) < SWAPPED_SHARE
-    return np.where(taken, real[partners], real[source])
+
+    def swap(source: np.ndarray) -> np.ndarray:
+        own = classes[source]
+        partners = order[starts[own] + rng.integers(counts[own])]
+        taken = rng.random((len(source), real.shape[1]), np.float32) < SWAPPED_SHARE
+        return np.where(taken, real[partners], real[source])
+
+    return swap
 
 
-def _blend(real: np.ndarray, source: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each source row turned toward or away from another, which keeps mean and covariance."""
-    if not len(source):
-        return real[:0]
-    mean = real.mean(0)
-    turn = rng.uniform(-MOST_BLEND, MOST_BLEND, (len(source), 1)).astype(real.dtype)
-    partners = rng.integers(len(real), size=len(source))
-    blend = mean + np.sqrt(1 - turn**2) * (real[source] - mean) + turn * (real[partners] - mean)
-    return np.clip(blend, real.min(0), real.max(0))
+def _blender(real: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives each source row, blended with any other."""
+    mean, low, high = real.mean(0), real.min(0), real.max(0)
+
+    def blend(source: np.ndarray) -> np.ndarray:
+        partners = rng.integers(len(real), size=len(source))
+        return np.clip(blended(real[source], real[partners], mean, rng), low, high)
+
+    return blend
+
+
+def blended(
+    own: np.ndarray, others: np.ndarray, mean: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each sample turned toward or away from another, which keeps mean and covariance."""
+    turn = rng.uniform(-MOST_BLEND, MOST_BLEND, (len(own),) + (1,) * mean.ndim).astype(mean.dtype)
+    return mean + np.sqrt(1 - turn**2) * (own - mean) + turn * (others - mean)

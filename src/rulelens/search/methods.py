@@ -1,36 +1,64 @@
 """The way in to both methods."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from rulelens.deadline import NEVER, Deadline
 from rulelens.options import Options
 from rulelens.rules.rule import Rule
-from rulelens.search.compact import compact_rules
+from rulelens.search.compact import compact_drafts
 from rulelens.search.dimlp import dimlp_rules
-from rulelens.search.made_up import with_made_up_rows
+from rulelens.search.levels import compact_coder
+from rulelens.search.made_up import made_up_rows
 from rulelens.search.mixed import Widening, is_mixed
 from rulelens.search.problem import Problem
+from rulelens.search.rows import Rows
+from rulelens.search.rowsets import packed
+from rulelens.search.streamed import Streamed
+from rulelens.search.thresholds import Placer
 from rulelens.workers import Workers
 
+# Of a time budget, the share for making up rows; and of the rest, what the search leaves for
+# placing thresholds and for scoring.
+MAKING_SHARE, SEARCH_SHARE = 0.3, 0.9
 
-def find_rules(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
+
+def find_rules(
+    problem: Problem, options: Options, workers: Workers, deadline: Deadline = NEVER
+) -> list[Rule]:
     """Rules for the problem, in no order and without statistics."""
-    counts = np.bincount(problem.classes)
-    if np.count_nonzero(counts) == 1 or not len(problem.usable):
-        return [Rule(int(counts.argmax()), ())]
+    if np.ptp(problem.classes) == 0 or not len(problem.usable):
+        return _with_a_default([], problem.classes)
     widening = Widening.of(problem) if is_mixed(problem) else None
     numeric = widening.widened() if widening else problem
     if options.method == "dimlp":
         rules = dimlp_rules(numeric, options, workers)
     else:
-        rows = with_made_up_rows(problem, options)
-        if widening:
-            rows = replace(rows, features=widening.matrix(rows.features))
-        rules = compact_rules(numeric, rows, options, workers)
-    rules = list(map(widening.narrowed, rules)) if widening else rules
-    # Where nothing testable marks a class, its rule has no conditions. Only one can be right.
-    commonest = Rule(int(counts.argmax()), ())
-    return [rule for rule in rules if rule.conditions or rule.label == commonest.label] or [
-        commonest
-    ]
+        coder = compact_coder(numeric.features, numeric.usable, numeric.classes, workers)
+        widen = widening.matrix if widening else None
+        made = made_up_rows(problem, coder, options, deadline.part(MAKING_SHARE), widen)
+        rows = Rows.of(numeric, coder, workers, *made)
+        drafts = compact_drafts(rows, options, workers, deadline.part(SEARCH_SHARE))
+        rules = Placer(numeric, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
+    return _with_a_default(
+        list(map(widening.narrowed, rules)) if widening else rules, problem.classes
+    )
+
+
+def find_streamed_rules(
+    problem: Problem, streamed: Streamed, options: Options, workers: Workers, deadline: Deadline
+) -> list[Rule]:
+    """Compact rules for all the streamed samples, of which the problem holds a part as floats."""
+    grid, count = streamed.grid, len(streamed.grid)
+    if np.ptp(streamed.classes) == 0 or not len(problem.usable):
+        return _with_a_default([], streamed.classes)
+    rows = Rows(grid, streamed.classes, np.arange(count), streamed.counted, count)
+    drafts = compact_drafts(rows, options, workers, deadline.part(SEARCH_SHARE))
+    rules = Placer(problem, grid, streamed.extremes, packed(rows.counted)).rules(drafts, workers)
+    return _with_a_default(rules, streamed.classes)
+
+
+def _with_a_default(rules: list[Rule], classes: np.ndarray) -> list[Rule]:
+    """Where nothing testable marks a class, its rule has no conditions. Only one can be right."""
+    commonest = Rule(int(np.bincount(classes).argmax()), ())
+    kept = [rule for rule in rules if rule.conditions or rule.label == commonest.label]
+    return kept or [commonest]

@@ -1,11 +1,13 @@
 """What a search is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+
+from rulelens.search.grid import Coder
 
 
 class Oracle(Protocol):
@@ -26,6 +28,26 @@ class Oracle(Protocol):
 
 
 @dataclass(frozen=True)
+class Piece:
+    """Some made-up rows, as codes. `source` is the real row that each comes from."""
+
+    codes: np.ndarray
+    classes: np.ndarray
+    source: np.ndarray
+    parents: np.ndarray | None = None
+    """When tracing: for each row and each parent rule, whether that fires."""
+
+
+class Copier(Protocol):
+    """Makes up further inputs from the real ones, and runs the whole network on them."""
+
+    def affordable(self, effort: float) -> int:
+        """How many it can make with so much work, where 1 is a second or two."""
+
+    def pieces(self, count: int, coder: Coder) -> Iterator[Piece]: ...
+
+
+@dataclass(frozen=True)
 class Problem:
     features: np.ndarray
     """A matrix of floats. NaN stands for a missing value."""
@@ -41,6 +63,7 @@ class Problem:
     """For each feature that holds category codes, how many categories have a name."""
     allowed: np.ndarray | None = None
     """The features that rules may test, where that is known already."""
+    copier: Copier | None = None
 
     def edges_of(self, feature: int) -> np.ndarray | None:
         if self.own_edges is None or self.own_edges.ndim == 1:
@@ -60,14 +83,29 @@ class Problem:
 def set_aside(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """A random share of each class, as a mask. Rounding down lets a tiny class keep its samples."""
     chosen = np.zeros(len(classes), bool)
-    for label in np.unique(classes):
-        rows = np.flatnonzero(classes == label)
+    for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))):
         chosen[rng.choice(rows, int(share * len(rows)), replace=False)] = True
     return chosen
 
 
-def rarity(classes: np.ndarray) -> np.ndarray:
-    """For each class, how much one of its samples counts: 1, or more in a rare class."""
-    counts = np.bincount(classes)
-    even_share = len(classes) / np.count_nonzero(counts)
+def rarity(counts: np.ndarray) -> np.ndarray:
+    """For classes of these sizes, how much one sample counts: 1, or more in a rare class."""
+    even_share = counts.sum() / np.count_nonzero(counts)
     return np.sqrt(np.maximum(1, even_share / np.maximum(counts, 1)))
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A rule that is to be traced."""
+
+    index: int
+    label: int
+    rows: np.ndarray
+    """The samples that it covers."""
+    allowed: np.ndarray
+    """For each feature of the input, whether the parent's features respond to it."""
+
+    def covers(self, count: int) -> np.ndarray:
+        covered = np.zeros(count, bool)
+        covered[self.rows] = True
+        return covered

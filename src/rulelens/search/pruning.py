@@ -14,7 +14,7 @@ from rulelens.workers import Workers, checkpoint
 def prune(grid: Grid, classes: np.ndarray, drafts: list[Draft], workers: Workers) -> list[Draft]:
     """A rule is widened on its own until nothing changes, so one round reaches the end."""
     drafts = workers.map(partial(widen, grid, classes), drafts, "Pruning rules")
-    covers = [np.flatnonzero(grid.cover(draft)) for draft in drafts]
+    covers = [grid.rows_in(grid.cover(draft.bounds)) for draft in drafts]
     return [drafts[index] for index in needed(covers, len(grid))]
 
 

@@ -7,15 +7,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rulelens.rules.condition import Condition
+from rulelens.rules.failures import transpose
 from rulelens.rules.rule import Rule
-from rulelens.search.grid import Draft, Grid
+from rulelens.search.grid import Bound, Draft, Grid
 from rulelens.search.problem import Problem
+from rulelens.search.rowsets import packed
+from rulelens.search.streamed import Extremes
 from rulelens.workers import Workers
 
 # Features move by about a millionth of their size with the batch size. A threshold keeps ten times
 # that away from every observed value, where the gap has room for it.
 CLEARANCE = 1e-5
 TRIES_FOR_EACH_LENGTH = 8
+# For the sake of a short decimal, a threshold may pass this share of the made-up rows.
+LEEWAY = 0.002
+ROWS_AT_ONCE, COLUMNS_AT_ONCE = 4096, 16
 
 
 @dataclass(frozen=True)
@@ -54,57 +60,109 @@ class Observations:
             return self.threshold(float(marks[widest]), float(marks[widest + 1]))
         return high  # No float lies between the two.
 
+    def about(self, edge: np.floating) -> tuple[float, float]:
+        """A value below the edge and one from it up, each a few samples away."""
+        values, at = self.values, int(self.values.searchsorted(edge))
+        reach = int(LEEWAY * len(values))
+        low = values[max(at - 1 - reach, 0)] if at else np.nextafter(edge, -np.inf)
+        high = values[min(at + reach, len(values) - 1)] if at < len(values) else edge
+        return float(low), float(high)
+
 
 @dataclass(frozen=True)
 class Placer:
-    """Turns drafts into rules that cover exactly the same of the grid's rows, `values`."""
+    """Turns drafts into rules that cover exactly the same samples.
+
+    The grid's first rows are the problem's, and any further ones are made up. With `extremes`, it
+    holds many more samples than the problem has kept as floats.
+    """
 
     problem: Problem
     grid: Grid
-    values: np.ndarray
+    extremes: Extremes | None = None
+    counted: np.ndarray | None = None
+    """The set of the rows that may move a threshold. By default, all."""
     _columns: dict[int, tuple[np.ndarray, Observations]] = field(default_factory=dict)
 
     def rules(self, drafts: list[Draft], workers: Workers) -> list[Rule]:
         columns = sorted({bound.column for draft in drafts for bound in draft.bounds})
-        missing = [column for column in columns if column not in self._columns]
-        workers.map(self._load, [missing[at : at + 32] for at in range(0, len(missing), 32)])
+        if missing := [column for column in columns if column not in self._columns]:
+            self._load(missing, workers)
         return workers.map(self._rule, drafts)
 
-    def _load(self, columns: list[int]) -> None:
+    def _load(self, columns: list[int], workers: Workers) -> None:
         problem, features = self.problem, self.grid.features[columns]
-        searched = self.values.take(features, axis=1).T.copy()
-        observed = searched[:, : len(problem.features)]
-        if problem.unseen is not None:
-            observed = np.hstack([observed, problem.unseen.take(features, axis=1).T])
-        for column, values, seen in zip(columns, searched, np.sort(observed), strict=True):
-            whole = problem.raw and bool((seen == np.round(seen)).all())
-            self._columns[column] = values, Observations(seen, whole)
+        real, unseen = (
+            problem.features,
+            problem.features[:0] if problem.unseen is None else problem.unseen,
+        )
+        observed = np.empty((len(columns), len(real) + len(unseen)), real.dtype)
+        starts = range(0, len(real), ROWS_AT_ONCE)
+        pieces = [(real[at:][:ROWS_AT_ONCE], at) for at in starts] + [(unseen, len(real))]
+
+        def turn(piece: tuple[np.ndarray, int]) -> None:
+            rows, start = piece
+            transpose(rows, features, observed[:, start : start + len(rows)])
+
+        def order(start: int) -> None:
+            some = observed[start : start + COLUMNS_AT_ONCE]
+            for column, values, seen in zip(columns[start:], some, np.sort(some), strict=False):
+                whole = problem.raw and _all_whole(seen[-16:]) and _all_whole(seen)
+                self._columns[column] = values[: len(real)], Observations(seen, whole)
+
+        workers.map(turn, pieces)
+        workers.map(order, range(0, len(columns), COLUMNS_AT_ONCE))
 
     def _rule(self, draft: Draft) -> Rule:
         """Centre each threshold between the rows inside and the rows that only it keeps out."""
-        failing = [~self.grid.passes(bound) for bound in draft.bounds]
-        failures = np.sum(failing, axis=0, dtype=np.int32)
-        inside = np.flatnonzero(failures == 0)
-        placed = []
-        for bound, failed in zip(draft.bounds, failing, strict=True):
-            values, observations = self._columns[bound.column]
-            kept_out = values[np.flatnonzero(failed & (failures == 1))]
-            failures -= failed
-            if not len(kept_out):
+        grid = self.grid
+        among = grid.everything if self.counted is None else self.counted
+        later = [among]
+        for bound in draft.bounds[::-1]:
+            later.append(grid.cover([bound], later[-1]))
+        inside, earlier, placed = grid.rows_in(later.pop()), among, []
+        for bound in draft.bounds:
+            passing = grid.cover([bound])
+            if not len(kept_out := grid.rows_in(earlier & later.pop() & ~passing)):
                 continue
-            edge = self.grid.edges[bound.column][bound.level - 1]
-            within = values[inside] if len(inside) else np.array([edge])
-            lower, upper = (kept_out, within) if bound.above else (within, kept_out)
-            feature = int(self.grid.features[bound.column])
-            threshold = self._own_edge(feature, edge)
+            feature = int(grid.features[bound.column])
+            threshold = self._own_edge(feature, grid.edges[bound.column][bound.level - 1])
             if threshold is None:
-                threshold = observations.threshold(float(lower.max()), float(upper.min()))
+                sides = (kept_out, inside) if bound.above else (inside, kept_out)
+                threshold = self._threshold(bound, *sides)
             condition = Condition(feature, ">=" if bound.above else "<", threshold)
-            failures += ~condition.holds(values)
+            if not self.extremes:
+                # The rows that this lets in are now kept out by the later conditions alone.
+                real = packed(condition.holds(self._columns[bound.column][0]))
+                passing[: len(real) - 1] = 0
+                passing[: len(real)] |= real
+            earlier = earlier & passing
             placed.append((-len(kept_out), feature, condition))
         # The conditions that do the most work come first.
         placed.sort(key=lambda item: item[:2])
         return Rule(draft.label, tuple(item[2] for item in placed), parent=draft.parent)
+
+    def _threshold(self, bound: Bound, lower: np.ndarray, upper: np.ndarray) -> float:
+        values, observations = self._columns[bound.column]
+        edges, codes = self.grid.edges[bound.column], self.grid.by_column[bound.column]
+        edge = edges[bound.level - 1]
+        if self.extremes:
+            low, high = self.extremes.gap(bound)
+            # Among so many samples no gap has room for a clearance, and the edge is a round number.
+            crowded = low < edge < high and high - low < 4 * CLEARANCE * abs(edge)
+            return float(str(edge)) if crowded else observations.threshold(low, high)
+        (real_lower, made_lower), (real_upper, made_upper) = (
+            np.split(rows, [rows.searchsorted(len(values))]) for rows in (lower, upper)
+        )
+        low, high = values[real_lower].max(initial=-np.inf), values[real_upper].min(initial=np.inf)
+        # Of made-up rows only the levels are known, and a few on the wrong side do no harm.
+        if len(made_lower) or not len(real_lower):
+            top = edges[codes[made_lower].max()] if len(made_lower) else edge
+            low = max(low, observations.about(top)[0])
+        if len(made_upper) or not len(real_upper):
+            bottom = edges[codes[made_upper].min() - 1] if len(made_upper) else edge
+            high = min(high, observations.about(bottom)[1])
+        return observations.threshold(float(low), float(high))
 
     def _own_edge(self, feature: int, edge: np.floating) -> float | None:
         """A model with a staircase changes its mind exactly at an edge, so rules keep to those."""
@@ -113,6 +171,10 @@ class Placer:
             return None
         same = steps[steps.astype(edge.dtype) == edge]
         return float(same[0]) if len(same) else None
+
+
+def _all_whole(values: np.ndarray) -> bool:
+    return bool((values == np.round(values)).all())
 
 
 def _decimals(low: float, high: float) -> Iterator[float]:

@@ -1,21 +1,22 @@
 """The image paper's second step: each rule on hidden features, solved again on the input."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from rulelens.deadline import NEVER
 from rulelens.options import Options
 from rulelens.rules.rule import Rule
-from rulelens.search.compact import Search, compact_grid
-from rulelens.search.dimlp import Stairs, candidate_edges, row_groups
-from rulelens.search.grid import Draft, Grid
-from rulelens.search.made_up import Rows
-from rulelens.search.problem import Problem
-from rulelens.search.pruning import needed, prune
-from rulelens.search.shaping import Reach
+from rulelens.search.class_rules import ClassWork, Job
+from rulelens.search.exact_tracing import exact_rules
+from rulelens.search.grid import Draft
+from rulelens.search.levels import compact_coder
+from rulelens.search.problem import Parent, Problem
+from rulelens.search.rounds import ROWS_FOR_A_RULE, Rounds
+from rulelens.search.rows import Rows
+from rulelens.search.rowsets import packed, unpacked
+from rulelens.search.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, worth_of
 from rulelens.search.thresholds import Placer
-from rulelens.search.tree import Unpartable, pure_leaves
 from rulelens.workers import Workers
 
 RULES_FOR_A_PARENT = 8
@@ -23,139 +24,106 @@ RULES_FOR_A_PARENT = 8
 LEAST_SHARE, LEAST_SAMPLES = 0.02, 3
 # One pixel says less than one hidden feature, so traced rules may be longer.
 DEFAULT_CONDITIONS = 12
-# An exact tree chooses a split on at most so many rows of each side.
-ROWS_FOR_A_SPLIT = 1000
-
-
-@dataclass(frozen=True)
-class Parent:
-    index: int
-    label: int
-    rows: np.ndarray
-    """The samples that it covers."""
-    allowed: np.ndarray
-    """For each feature of the input, whether the parent's features respond to it."""
-
-    @property
-    def blank(self) -> Draft:
-        return Draft(self.label, (), self.index)
-
-    def covers(self, count: int) -> np.ndarray:
-        covered = np.zeros(count, bool)
-        covered[self.rows] = True
-        return covered
+# The worth of a row that the parent does not cover, but that has its class.
+STRAY = -4
+# The work that goes into changed copies of images, and the most copies of one for each unit of it.
+EFFORT, THOROUGH_EFFORT, COPIES_FOR_EFFORT = 3, 12, 4
 
 
 def traced_rules(
-    problem: Problem,
-    rows: Rows,
-    parents: list[Parent],
-    options: Options,
-    most: int | None,
-    workers: Workers,
+    problem: Problem, parents: list[Parent], options: Options, most: int | None, workers: Workers
 ) -> list[Rule]:
     """Rules on the problem's features for each parent; at most `most` in all, if that is given."""
     parents = [parent for parent in parents if len(parent.rows) and parent.allowed.any()]
     if not parents:
         return []
     usable = np.flatnonzero(np.any([parent.allowed for parent in parents], axis=0))
-    problem = replace(problem, allowed=usable)
-    if options.method == "dimlp":
-        return _exact(problem, parents, options, most, workers)
-    return _compact(problem, rows, parents, options, most, workers)
+    method = exact_rules if options.method == "dimlp" else _compact
+    return method(replace(problem, allowed=usable), parents, options, most, workers)
 
 
 def _compact(
-    problem: Problem, rows: Rows, parents: list[Parent], options: Options,
-    most: int | None, workers: Workers,
-) -> list[Rule]:  # fmt: skip
-    usable, copies = problem.usable, len(rows.classes) / len(problem.classes)
-    grid = compact_grid(rows.features, usable, rows.classes, workers)
-    options = replace(options, max_conditions=options.max_conditions or DEFAULT_CONDITIONS)
+    problem: Problem, parents: list[Parent], options: Options, most: int | None, workers: Workers
+) -> list[Rule]:
+    rows, covers = _rows(problem, parents, options, workers)
+    with workers.sharing(rows) as crew:
+        longest = options.max_conditions or DEFAULT_CONDITIONS
+        rounds = Rounds(rows, crew, options.seed, longest, NEVER)
+        jobs = [
+            (
+                replace(
+                    rounds.job(parent.label, (), (3, parent.index), 1), new_rules=RULES_FOR_A_PARENT
+                ),
+                parent.index,
+                cover,
+            )
+            for parent, cover in zip(parents, covers, strict=True)
+        ]
+        drafts = rounds.run(_follow, jobs, "Tracing rules")
+        if most:
+            drafts, each = (
+                rounds.refit(drafts, 0, ROWS_FOR_A_RULE),
+                max(1, 2 * most // len(parents)),
+            )
+            gaps = [
+                (
+                    replace(
+                        rounds.job(label, (d for d in drafts if d.label == label), (4,), 1),
+                        new_rules=each,
+                    ),
+                    [(index, cover) for job, index, cover in jobs if job.label == label],
+                )
+                for label in sorted({parent.label for parent in parents})
+            ]
+            drafts = rounds.refit(rounds.run(_fill, gaps, "Filling the gaps"), 1, ROWS_FOR_A_RULE)
+            drafts = rounds.finish(rounds.shrink_to(drafts, most), most, options.thorough)
+    return Placer(problem, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
+
+
+def _rows(
+    problem: Problem, parents: list[Parent], options: Options, workers: Workers
+) -> tuple[Rows, list[np.ndarray]]:
+    """The rows to search, and the set of those that each parent covers.
+
+    A pixel changes with the slightest shift, so rules that are to hold on new images are also
+    fitted to changed copies, as many as are cheap.
+    """
+    coder = compact_coder(problem.features, problem.usable, problem.classes, workers)
+    real, effort = len(problem.classes), THOROUGH_EFFORT if options.thorough else EFFORT
+    count, copies = 0, []
+    if problem.copier:
+        count = min(problem.copier.affordable(effort), COPIES_FOR_EFFORT * effort * real)
+        copies = list(problem.copier.pieces(count, coder))
+    rows = Rows.of(problem, coder, workers, count, copies)
+    fired = [piece.parents for piece in copies if piece.parents is not None]
+    covers = [
+        packed(np.concatenate([parent.covers(real), *(own[:, parent.index] for own in fired)]))
+        for parent in parents
+    ]
     reaches: dict[int | None, Reach] = {
-        parent.index: Reach.within(parent.allowed[usable]) for parent in parents
+        parent.index: Reach.within(rows.grid, parent.allowed[problem.usable]) for parent in parents
     }
-    search = Search(grid, rows.classes, options, workers, np.ones(len(grid), bool), copies, reaches)
-
-    def job(parent: Parent) -> list[Draft]:
-        least = max(LEAST_SAMPLES * copies, LEAST_SHARE * len(parent.rows))
-        return search.follow(parent.blank, parent.covers(len(grid)), least, RULES_FOR_A_PARENT)
-
-    drafts = [draft for found in workers.map(job, parents, "Tracing rules") for draft in found]
-    if most:
-        drafts = search.refit(drafts)
-        drafts += _filling(search, drafts, parents, max(1, 2 * most // len(parents)))
-        drafts = search.polish(search.shrink_to(search.refit(drafts), most))
-    return Placer(problem, grid, rows.features).rules(drafts, workers)
+    return replace(rows, reaches=reaches), covers
 
 
-def _filling(search: Search, drafts: list[Draft], parents: list[Parent], each: int) -> list[Draft]:
-    """Further rules for each parent's samples that no rule of their class covers yet."""
-
-    def job(label: int) -> list[Draft]:
-        own = search.classes == label
-        free = own.copy()
-        for draft in drafts:
-            free &= draft.label != label or ~search.grid.cover(draft)
-        found = []
-        for parent in (parent for parent in parents if parent.label == label):
-            wanted = free & parent.covers(len(own))
-            for draft in replace(search, counted=wanted | ~own).cover(
-                parent.blank, own, search.copies, each
-            ):
-                free &= ~search.grid.cover(draft)
-                found.append(draft)
-        return found
-
-    found = search.workers.map(
-        job, sorted({parent.label for parent in parents}), "Filling the gaps"
-    )
-    return [draft for own in found for draft in own]
+def _follow(rows: Rows, item: tuple[Job, int, np.ndarray]) -> list[Draft]:
+    """Rules for the rows that a parent covers. Each is more right than wrong."""
+    job, parent, cover = item
+    work, covered = ClassWork(rows, job), unpacked(cover)[: len(rows)]
+    # A stray row of the parent's class spoils no answer, so it costs less than another class's.
+    worth = np.where(work.own, worth_of(covered, STRAY), np.int8(2 * WRONG))
+    least = max(LEAST_SAMPLES * rows.copies, LEAST_SHARE * covered.sum()) * work.share
+    drafts = work.grown(Draft(job.label, (), parent), work.counted, worth, worth, least)
+    drafts = work.refitted(drafts, worth)
+    return [draft for draft in drafts if work.worth_in(work.cover(draft), worth) > RIGHT]
 
 
-def _exact(
-    problem: Problem, parents: list[Parent], options: Options,
-    most: int | None, workers: Workers,
-) -> list[Rule]:  # fmt: skip
-    values, usable, alone = problem.features, problem.usable, Workers(1)
-    stairs = Stairs.build(
-        values, usable, candidate_edges(problem, usable, options.stairs), None, workers
-    )
-    stairs, _ = stairs.refined(values, _memberships(parents, len(values)), workers, others=False)
-    shared = Placer(problem, stairs.grid, values)
-
-    def job(parent: Parent) -> list[Rule]:
-        covered, allowed = parent.covers(len(values)), parent.allowed[stairs.grid.features]
-        with suppress(Unpartable):
-            return shared.rules(_pure(stairs.grid, allowed, covered, parent), alone)
-        own = Stairs(stairs.grid.only(np.flatnonzero(allowed)), [])
-        own = replace(own, preferred=list(own.grid.edges)).refined(
-            values, covered.astype(int), alone, others=False
-        )[0]
-        # A sample that looks exactly like one outside the parent is left uncovered.
-        groups = row_groups(own.grid.by_row)
-        covered &= ~np.isin(groups, groups[~covered])
-        drafts = _pure(own.grid, np.ones(len(own.grid.features), bool), covered, parent)
-        return Placer(problem, own.grid, values).rules(drafts, alone)
-
-    rules = [rule for found in workers.map(job, parents, "Tracing rules") for rule in found]
-    if most and len(rules) > most:
-        columns = np.asfortranarray(values)
-        covers = [np.flatnonzero(rule.fires(columns)) for rule in rules]
-        rules = [rules[index] for index in needed(covers, len(values))[:most]]
-    return rules
-
-
-def _pure(grid: Grid, allowed: np.ndarray, covered: np.ndarray, parent: Parent) -> list[Draft]:
-    sides, alone = covered.astype(np.uint8), Workers(1)
-    leaves = pure_leaves(grid, sides, [grid.possible & allowed[:, None]], alone, ROWS_FOR_A_SPLIT)
-    drafts = prune(grid, sides, [leaf for leaf in leaves if leaf.label], alone)
-    return [Draft(parent.label, draft.bounds, parent.index) for draft in drafts]
-
-
-def _memberships(parents: list[Parent], count: int) -> np.ndarray:
-    """A number for each row, the same for rows that the same parents cover."""
-    sums, rng = np.zeros(count, np.uint64), np.random.default_rng(0)
-    for parent in parents:
-        sums[parent.rows] += rng.integers(2**63, dtype=np.uint64)
-    return np.unique(sums, return_inverse=True)[1]
+def _fill(rows: Rows, item: tuple[Job, list[tuple[int, np.ndarray]]]) -> list[Draft]:
+    """A class's rules, with further ones for each parent's rows that none of them covers."""
+    job, parents = item
+    work, drafts = ClassWork(rows, job), list(job.drafts)
+    worth, strict = worth_of(work.own), worth_of(work.own, WRONG_WHILE_GROWING)
+    for parent, cover in parents:
+        free = work.free_of(drafts) & cover[work.blocks] | work.counted & work.as_set(~work.own)
+        drafts += work.grown(Draft(job.label, (), parent), free, worth, strict, rows.copies)
+    return drafts

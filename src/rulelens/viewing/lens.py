@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,9 @@ from rulelens.meaning.pixels import Pixels
 from rulelens.networks.backend import INPUT
 from rulelens.networks.layout import layouts
 from rulelens.networks.network import Network, Wiring, as_matrix
-from rulelens.progress import task
 from rulelens.viewing.seen import Marks
-
-# Input values that are read and converted at one time.
-VALUES_AT_ONCE = 2**21
+from rulelens.viewing.shards import Shard, results, shards_of
+from rulelens.workers import ALONE, Workers
 
 
 @dataclass(frozen=True)
@@ -149,47 +148,50 @@ class Lens:
             )
         return batch
 
-    def batches(self, samples: Samples, title: str | None = None) -> Iterator[np.ndarray]:
-        size = max(1, VALUES_AT_ONCE // math.prod(samples.shape[1:]))
-        with task(title, len(samples)) as advance:
-            for start in range(0, len(samples), size):
-                batch = self.conform(samples[start : start + size])
-                if not self.route.columns and (row := _first_not_finite(batch)) is not None:
-                    raise DataError(
-                        f"Sample {start + row} holds NaN or infinity. Fill the gaps as in "
-                        "training, or pass a DataFrame and a model that accepts them."
-                    )
-                yield batch
-                advance(len(batch))
+    def batches(self, samples: Samples) -> Iterator[np.ndarray]:
+        return map(self._read, shards_of(samples))
 
-    def look(self, samples: Samples, ask_network: bool = True) -> Sight:
-        network = self.network if ask_network or not self.route.view else None
-        batches = self.batches(samples, "Running the network" if network else None)
-        return self.look_at(batches, len(samples), network)
+    def see(self, shard: Shard, ask_network: bool = True) -> Sight:
+        batch, route, rows = self._read(shard), self.route, shard.rows
+        hidden = scores = np.empty((len(batch), 0))
+        if ask_network:
+            at_cut, scores = self.network.forward(batch)
+            # A score of minus infinity is a probability of zero, and fine.
+            _require_numbers(scores.max(1), rows)
+            if route.hidden:
+                _require_numbers(hidden := at_cut, rows)
+        marks = Marks.of(route.columns.stable(batch) if route.columns else batch)
+        return Sight(route.view.of(batch) if route.view else hidden, scores, marks, hidden)
 
-    def look_at(self, batches: Iterator[np.ndarray], count: int, network: Network | None) -> Sight:
-        """The same for conformed batches, which hold `count` samples in all."""
-        view = self.route.view
-        width = self.route.n_features + self.route.wiring.n_features * self.route.hidden
+    def look(
+        self, samples: Samples, ask_network: bool = True, workers: Workers = ALONE,
+        rows: np.ndarray | None = None,
+    ) -> Sight:  # fmt: skip
+        """The sight of all the samples, or of some rows."""
+        route, count = self.route, len(samples if rows is None else rows)
+        ask_network = ask_network or not route.view
+        width = route.n_features + route.wiring.n_features * bool(route.hidden and route.view)
         require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
-        viewed, hidden, scores = _Matrix(count), _Matrix(count), _Matrix(count)
-        marks = []
-        for batch in batches:
-            if network:
-                at_cut, answers = network.forward(batch)
-                # A score of minus infinity is a probability of zero, and fine.
-                _require_numbers(answers.max(1), scores.filled)
-                if self.route.hidden:
-                    _require_numbers(at_cut, scores.filled)
-                    hidden.add(at_cut)
-                scores.add(answers)
-            if view:
-                viewed.add(view.of(batch))
-            marks.append(
-                Marks.of(self.route.columns.stable(batch) if self.route.columns else batch)
-            )
-        features = (viewed if view else hidden).values
+        viewed, hidden, scores, marks = _Matrix(count), _Matrix(count), _Matrix(count), []
+        job, title = partial(self.see, ask_network=ask_network), "Running the network"
+        shards = shards_of(samples, rows)
+        for sight in results(job, shards, workers, title if ask_network else None, count):
+            if route.view:
+                viewed.add(sight.features)
+            hidden.add(sight.hidden)
+            scores.add(sight.scores)
+            marks.append(sight.marks)
+        features = (viewed if route.view else hidden).values
         return Sight(features, scores.values, Marks.joined(marks), hidden.values)
+
+    def _read(self, shard: Shard) -> np.ndarray:
+        batch = self.conform(shard.samples[:])
+        if not self.route.columns and (at := _first_not_finite(batch)) is not None:
+            raise DataError(
+                f"Sample {shard.rows[at]} holds NaN or infinity. Fill the gaps as in "
+                "training, or pass a DataFrame and a model that accepts them."
+            )
+        return batch
 
     def _batch_of(self, sample: Any) -> Any:
         if self.route.words and (isinstance(sample, str) or as_texts(sample)):
@@ -220,10 +222,10 @@ class _Matrix:
         self.filled += len(rows)
 
 
-def _require_numbers(values: np.ndarray, offset: int) -> None:
-    if (row := _first_not_finite(values)) is not None:
+def _require_numbers(values: np.ndarray, rows: np.ndarray) -> None:
+    if (at := _first_not_finite(values)) is not None:
         raise ModelError(
-            f"The network gives NaN or infinity for sample {offset + row}. Check its weights, "
+            f"The network gives NaN or infinity for sample {rows[at]}. Check its weights, "
             "and that the inputs are scaled and their gaps filled as they were in training."
         )
 

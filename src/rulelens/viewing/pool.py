@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelens.data.samples import Samples, spread
+from rulelens.data.samples import Chosen, Samples
 from rulelens.meaning.block_probe import BlockProbe
 from rulelens.meaning.filters import Filters, varied_rows
-from rulelens.meaning.moved_images import Mover
 from rulelens.meaning.patterns import Patterns
 from rulelens.meaning.phrases import Winners, winning_spans
 from rulelens.meaning.pixels import Pixels
@@ -21,7 +20,6 @@ from rulelens.viewing.seen import Marks
 
 MOST_SAMPLES = 10_000
 MOST_BYTES = 2**26
-TRIAL_IMAGES = 200
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,8 @@ class Pool:
     sight: Sight
     labels: np.ndarray | None = None
     names: tuple[str, ...] | None = None
+    shuffled: bool = False
+    """Whether its user may know the samples in another order, as from a shuffling loader."""
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -50,7 +50,7 @@ class Pool:
         marks = Marks(sight.marks.checksums[rows], sight.marks.sizes[rows])
         return Pool(
             self.lens,
-            np.asarray(self.samples[rows]) if copy else _Chosen(self.samples, rows),
+            np.asarray(self.samples[rows]) if copy else Chosen(self.samples, rows),
             Sight(features, sight.scores[rows], marks, hidden),
             None if self.labels is None else self.labels[rows],
             self.names and tuple(self.names[row] for row in rows),
@@ -58,7 +58,8 @@ class Pool:
 
     def bounded(self) -> "Pool":
         """A fair choice that is small enough to keep, and safe from changes to the user's array."""
-        in_memory = isinstance(self.samples, np.ndarray)
+        source = self.samples.source if isinstance(self.samples, Chosen) else self.samples
+        in_memory = isinstance(source, np.ndarray)
         size = max(self.sight.features[0].nbytes, self.samples[:1].nbytes if in_memory else 0)
         most = min(MOST_SAMPLES, max(64, MOST_BYTES // size))
         return self.only(_fair_choice(self.observed.classes, most), copy=in_memory)
@@ -69,19 +70,6 @@ class Pool:
         parts = [view.of(batch) for batch in lens.batches(self.samples)] if view else []
         features = np.concatenate(parts) if view else self.sight.hidden
         return replace(self, lens=lens, sight=replace(self.sight, features=features))
-
-    def moved_copies(self, count: int, seed: int) -> tuple[np.ndarray, Sight]:
-        """So many images, each moved a little: the rows that they come from, and how they look."""
-        canvas, network = self.lens.route.canvas, self.lens.network
-        assert canvas
-        rng = np.random.default_rng([seed, 5])
-        trial = self.inputs(spread(len(self), TRIAL_IMAGES))
-        mover = Mover.suiting(canvas, trial, lambda images: network.forward(images)[1].argmax(1))
-        source = np.sort(np.resize(rng.permutation(len(self)), count))
-        batches = self.lens.batches(_Chosen(self.samples, source), "Labelling moved copies")
-        return source, self.lens.look_at(
-            (mover.moved(batch, rng) for batch in batches), count, network
-        )
 
     def probe(self, seed: int = 0) -> Probe | BlockProbe:
         """Moves the features that rules test. A phrase list has no such probe."""
@@ -132,31 +120,10 @@ class Pool:
         return {}
 
 
-@dataclass(frozen=True)
-class _Chosen:
-    source: Samples
-    rows: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self.rows), *self.source.shape[1:]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.source.dtype
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        return self.source[self.rows[rows]]
-
-
 def _fair_choice(classes: np.ndarray, most: int) -> np.ndarray:
     """Random rows, with each class in its share but never left out."""
     rng = np.random.default_rng(0)
     turns = np.empty(len(classes))
-    for label in np.unique(classes):
-        rows = np.flatnonzero(classes == label)
+    for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))):
         turns[rows] = rng.permutation(len(rows)) / len(rows)
     return np.sort(np.argsort(turns, kind="stable")[:most])

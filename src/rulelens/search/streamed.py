@@ -1,0 +1,111 @@
+"""Samples that are too many to hold as floats. Their codes say all that a rule can ask."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rulelens.search import kernels
+from rulelens.search.grid import Bound, Coder, Grid
+
+# Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
+MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**27, 2**25, 1000
+
+
+def kept_rows(count: int, width: int, seed: int) -> np.ndarray | None:
+    """The samples to keep as floats, or None if all of them can be."""
+    kept = max(FEWEST_KEPT, KEPT_FLOATS // width)
+    if count * width <= MOST_FLOATS or count <= 2 * kept:
+        return None
+    return np.sort(np.random.default_rng([seed, 6]).choice(count, kept, replace=False))
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """By column and level, the least and the greatest value that some samples have there."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+
+    @staticmethod
+    def of(values: np.ndarray, codes: np.ndarray, coder: Coder) -> "Extremes":
+        lows = np.full((len(coder.features), coder.levels), np.inf, values.dtype)
+        highs = -lows
+        values = np.require(values, requirements=["C", "W", "E"])
+        kernels.stretch(values, coder.features, codes, lows, highs)
+        return Extremes(lows, highs)
+
+    def joined(self, other: "Extremes") -> "Extremes":
+        return Extremes(np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs))
+
+    def gap(self, bound: Bound) -> tuple[float, float]:
+        """The values on either side of a bound that are nearest to it."""
+        column, level, _ = bound
+        return float(self.highs[column, :level].max()), float(self.lows[column, level:].min())
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What remains of some samples once their floats are gone."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    extremes: Extremes
+    classes: np.ndarray
+
+    @staticmethod
+    def of(rows: np.ndarray, values: np.ndarray, classes: np.ndarray, coder: Coder) -> "Stretch":
+        codes = coder.encode(values)
+        return Stretch(rows, codes, Extremes.of(values, codes, coder), classes)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """All the samples, of which the `counted` ones may shape rules."""
+
+    grid: Grid
+    extremes: Extremes
+    classes: np.ndarray
+    counted: np.ndarray
+
+    @staticmethod
+    def of(coder: Coder, count: int, stretches: Iterable[Stretch]) -> "Streamed":
+        grid, classes = Grid.blank(coder, count), np.empty(count, np.int32)
+        extremes = None
+        for stretch in stretches:
+            grid.put(stretch.rows, stretch.codes)
+            classes[stretch.rows] = stretch.classes
+            extremes = stretch.extremes.joined(extremes or stretch.extremes)
+        assert extremes
+        return Streamed(grid, extremes, classes, np.ones(count, bool))
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Some streamed rows, read like their matrix of features.
+
+    Each value is the least of its level. A threshold lies between levels, so a rule fires here
+    exactly where it does on the real values.
+    """
+
+    streamed: Streamed
+    rows: np.ndarray
+    n_features: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        grid, lows = self.streamed.grid, self.streamed.extremes.lows
+        values = lows.take(grid.by_row[self.rows[rows]] + self._offsets)
+        if len(grid.features) == self.n_features:
+            return values
+        matrix = np.zeros((len(values), self.n_features), values.dtype)
+        matrix[:, grid.features] = values
+        return matrix
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        columns, levels = self.streamed.extremes.lows.shape
+        return np.arange(columns) * levels

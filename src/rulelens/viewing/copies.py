@@ -1,0 +1,79 @@
+"""Changed copies of a pool's images, labelled by the network and kept as codes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from rulelens.data.samples import part_of, spread
+from rulelens.meaning.moved_images import Mover
+from rulelens.networks.connecting import survey_batch
+from rulelens.rules.ruleset import RuleSet
+from rulelens.search.grid import Coder
+from rulelens.search.problem import Piece
+from rulelens.viewing.lens import Lens
+from rulelens.viewing.pool import Pool
+from rulelens.viewing.shards import Shard, results
+from rulelens.workers import Workers
+
+# The values that the network's layers give for all copies together, at an effort of 1. A clock
+# would be a better measure of the cost, but then the same seed would not give the same rules.
+LAYER_VALUES = 2**31
+# A model that shows no layers is taken to make so many values of each input value.
+UNKNOWN_GROWTH = 64
+# Fewer copies than this share of the real images change nothing.
+FEWEST_COPIES = 0.25
+TRIAL_IMAGES = 200
+# Input values in one job's copies. Each real image goes to one job, which makes all its copies.
+VALUES_IN_A_JOB = 2**23
+
+
+@dataclass(frozen=True)
+class ImageCopier:
+    pool: Pool
+    seed: int
+    workers: Workers
+    parents: RuleSet | None = None
+
+    def affordable(self, effort: float) -> int:
+        network = self.pool.lens.network
+        layers = network.backend.layers(survey_batch(network))
+        values = sum(math.prod(layer.gives) for layer in layers if layer.gives)
+        size = math.prod(network.wiring.input_shape)
+        count = int(
+            effort * LAYER_VALUES // (16 * size + values if values else UNKNOWN_GROWTH * size)
+        )
+        return count if count >= FEWEST_COPIES * len(self.pool) else 0
+
+    def pieces(self, count: int, coder: Coder) -> Iterator[Piece]:
+        pool, canvas, network = self.pool, self.pool.lens.route.canvas, self.pool.lens.network
+        assert canvas
+        if not count:
+            return
+        trial = pool.inputs(spread(len(pool), min(TRIAL_IMAGES, max(16, count // 16))))
+        mover = Mover.suiting(canvas, trial, lambda images: network.forward(images)[1].argmax(1))
+        rng = np.random.default_rng([self.seed, 5])
+        times = np.bincount(np.resize(rng.permutation(len(pool)), count), minlength=len(pool))
+        sources = rng.permutation(np.flatnonzero(times))
+        parts = np.array_split(
+            sources, min(len(sources), -(-count * canvas.size // VALUES_IN_A_JOB))
+        )
+        shards = (Shard(part_of(pool.samples, rows), rows) for rows in map(np.sort, parts))
+        job = partial(_copies, pool.lens, mover, coder, self.parents, times, self.seed)
+        yield from results(job, shards, self.workers, "Labelling changed copies", len(sources))
+
+
+def _copies(
+    lens: Lens, mover: Mover, coder: Coder, parents: RuleSet | None, times: np.ndarray, seed: int,
+    shard: Shard,
+) -> Piece:  # fmt: skip
+    rng = np.random.default_rng([seed, 8, int(shard.rows[0])])
+    places = rng.permutation(np.repeat(np.arange(len(shard.rows)), times[shard.rows]))
+    images = mover.moved(lens.conform(shard.samples[:])[places], rng)
+    hidden, scores = lens.network.forward(images)
+    features = lens.route.view.of(images) if lens.route.view else hidden
+    classes = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+    fired = parents.fires(hidden) if parents else None
+    return Piece(coder.encode(features), classes, shard.rows[places], fired)
