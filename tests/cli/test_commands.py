@@ -128,11 +128,11 @@ def test_the_demo_explains_most_digits(command):
 
 def test_ctrl_c_during_the_search_ends_quietly(files):
     script = (
-        "from rulelens.search import compact; from rulelens.cli import main; import time\n"
+        "from rulelens.search import class_rules; from rulelens.cli import main; import time\n"
         # A job in a shell's background starts with Ctrl-C ignored.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def stuck(*_): print('searching', flush=True); [time.sleep(0.1) for _ in range(9999)]\n"
-        "compact.Search.cover = stuck; main()"
+        "class_rules.ClassWork.grown = stuck; main()"
     )
     arguments = [sys.executable, "-c", script, "extract", "model.onnx", "train.npy", "-o", "out"]
     with subprocess.Popen(arguments, stdout=-1, stderr=-1, text=True) as running:

@@ -15,8 +15,9 @@ TURN, STRETCH = 0.11, 0.06
 STRENGTHS = (1.0, 0.5, 0.25)
 # Mirroring makes another thing of a digit, but not of a lesion. The network tells which it is.
 LEAST_KEPT_CLASS = 0.8
-# The share of the copies that are blended with another image instead of being moved.
-BLENDED_SHARE = 0.5
+# The first so many copies of an image are moved. Further ones would be much alike, so half of
+# them are blended with another image instead, although a blend is less like a real image.
+MOVED_COPIES = 14
 
 MIRRORS = {
     "across": lambda pictures: pictures[:, :, ::-1],
@@ -38,9 +39,12 @@ class Mover:
 
     @staticmethod
     def suiting(
-        canvas: Canvas, images: np.ndarray, classify: Callable[[np.ndarray], np.ndarray]
+        canvas: Canvas,
+        images: np.ndarray,
+        classify: Callable[[np.ndarray], np.ndarray],
+        copies: float,
     ) -> "Mover":
-        """With those changes under which the trial images mostly keep their class."""
+        """For so many copies of each image, with those changes under which most keep their class."""
         mean = canvas.pictures(images).mean(0, dtype=np.float32)
         still, classes = (
             Mover(canvas, mean, bool((images == np.round(images)).all())),
@@ -59,7 +63,8 @@ class Mover:
         names = list(MIRRORS)[: 2 + (canvas.height == canvas.width)]
         mirrors = tuple(name for name in names if harmless(mirrored(name)))
         strength = next((strength for strength in STRENGTHS if harmless(moved(strength))), 0)
-        return replace(still, mirrors=mirrors, strength=strength, blended_share=BLENDED_SHARE)
+        share = max(0, 1 - MOVED_COPIES / copies) / 2 if strength else 1
+        return replace(still, mirrors=mirrors, strength=strength, blended_share=share)
 
     def moved(self, images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         pictures = np.array(self.canvas.pictures(images), np.float32, order="C")
@@ -84,7 +89,7 @@ class Mover:
         moves[:, 0, 1] += (turn := rng.normal(0, TURN, count))
         moves[:, 1, 0] = -turn
         # Most copies move less than they might, and so stay closer to real images.
-        return np.eye(2, 3) + moves * self.strength * np.sqrt(rng.random((count, 1, 1)))
+        return np.eye(2, 3) + moves * self.strength * rng.random((count, 1, 1))
 
     def _like(self, images: np.ndarray, pictures: np.ndarray) -> np.ndarray:
         batch = np.empty(images.shape, images.dtype)

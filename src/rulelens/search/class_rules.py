@@ -28,11 +28,13 @@ class Job:
     drafts: tuple[Draft, ...]
     seed: tuple[int, ...]
     max_conditions: int
-    own_rows: float = math.inf
-    """It works on a random part of the rows, with about so many of its class."""
+    thrift: float = 1
+    """A factor on the price of a condition."""
     judged: bool = False
     """Whether it leaves out the judges."""
     seconds: float = math.inf
+    own_rows: float = math.inf
+    """It works on a random part of the rows, with about so many of its class."""
     new_rules: int = 0
     """So many are grown at most, each for `least_share` of the rows that no other rule covers."""
     least_share: float = 0
@@ -107,11 +109,13 @@ class ClassWork:
         drafts, order = list(drafts), self.rng.permutation(len(drafts))
         covers = [self.cover(drafts[at]) for at in order[:0:-1]]
         later = np.bitwise_or.accumulate([np.zeros_like(self.counted), *covers])[::-1]
-        free = self.counted
+        # Two rules that are wrong on one row would each leave it to the other. A rare class has
+        # none to spare.
+        free, rare = self.counted, self.counted & self.as_set(self.rows.rare & ~self.own)
         for at, taken in zip(order, later, strict=False):
             if self.deadline.passed:
                 break
-            new = self.shaper(drafts[at].parent).refit(drafts[at], worth, free & ~taken)
+            new = self.shaper(drafts[at].parent).refit(drafts[at], worth, free & ~taken | rare)
             covered = self.cover(new)
             # A refit may shrink a poor rule to nothing, and a class's only rule must stay.
             if len(drafts) > 1 or (covered & self.as_set(self.own)).any():
@@ -137,5 +141,5 @@ class ClassWork:
         price = max(len(rows) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * rows.copies)
         return Shaper(
             rows.grid, self.blocks, rows.reach(parent), self.job.max_conditions, self.rng,
-            RIGHT * max(1, price * self.share),
+            RIGHT * max(1, price * self.job.thrift * self.share),
         )  # fmt: skip

@@ -33,15 +33,14 @@ def compact_drafts(
         judges = set_aside(real, JUDGING_SHARE, np.random.default_rng([options.seed, 4]))
         rows = replace(rows, judges=judges[rows.source] & rows.counted)
     with workers.sharing(rows) as crew:
-        longest = options.max_conditions or DEFAULT_CONDITIONS
-        rounds = Rounds(rows, crew, options.seed, longest, deadline)
+        rounds = Rounds(rows, crew, options, DEFAULT_CONDITIONS, deadline)
         if size := options.max_rules:
             drafts = rounds.shrink_to(rounds.grow(2 * size), size)
         else:
             price, judged = rule_price(real), replace(rounds, judged=True)
             drafts = judged.grow(len(rows), GROWTH_FLOOR * price)
             drafts = judged.shrink_while_it_pays(drafts, price)
-        drafts = rounds.finish(drafts, size or len(drafts), options.thorough)
+        drafts = rounds.finish(drafts, size or len(drafts))
     # Made-up rows may lie where no real sample does, and a rule for those alone is clutter.
     return [draft for draft in rounds.rated_on_real_rows(drafts, workers) if draft.worth >= 1]
 

@@ -17,10 +17,10 @@ from rulelens.search.problem import Piece, Problem, rarity
 
 # Enough rows for the default search; `thorough` takes more. Neither invents more than so many
 # codes, nor more rows from one real sample than can still differ from each other.
-ROWS, THOROUGH_ROWS = 28_000, 500_000
+ROWS, THOROUGH_ROWS = 28_000, 750_000
 MOST_CODES, THOROUGH_CODES = 2**26, 2**29
 MOST_FOR_EACH, THOROUGH_FOR_EACH = 20, 100
-THOROUGH_EFFORT = 16
+THOROUGH_EFFORT = 24
 VALUES_AT_ONCE = 2**21
 SWAPPED_SHARE = 0.3
 MOST_BLEND = 0.7

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from rulelens.deadline import Deadline
+from rulelens.options import Options
 from rulelens.progress import task
 from rulelens.search import rowsets
 from rulelens.search.class_rules import Job, work_on_class
@@ -24,13 +25,15 @@ SHRINK = 0.8
 # Shrinking ends after so many sizes that are no better than the best.
 PATIENCE = 2
 # Annealing starts with so many rows for a rule: few enough for chance to reshape it.
-HOTTEST = 300
-# It has as many rounds as fit in this much work, counted in conditions times columns.
-QUICK_ROUNDS, THOROUGH_ROUNDS, THOROUGH_WORK = 3, (10, 150), 2**27
+HOTTEST = 400
+# It has as many rounds as fit in so much work, counted in conditions times columns, within a range.
+QUICK, THOROUGH = (2**20, 2, 10), (2**27, 10, 200)
 # Each of its rounds tries one more rule in so many, and then drops the weakest.
 NEWCOMERS = 10
-# The rows in each round that tunes the vote.
-VOTING_ROWS = (30_000, 45_000, 70_000, 100_000, 150_000, 220_000)
+# Tuning the vote takes a round for so many of those, and ends on so many rows.
+ROUNDS_FOR_A_TUNING, MOST_VOTING_ROWS = 8, 250_000
+# Whoever asks for the best rules of a given length would rather have them use it.
+LAVISH = 0.08
 
 Item = TypeVar("Item")
 
@@ -39,11 +42,15 @@ Item = TypeVar("Item")
 class Rounds:
     rows: Rows
     crew: Crew[Rows]
-    seed: int
-    max_conditions: int
+    options: Options
+    default_conditions: int
     deadline: Deadline
     judged: bool = False
     """Whether the judges are left out."""
+
+    @property
+    def max_conditions(self) -> int:
+        return self.options.max_conditions or self.default_conditions
 
     def grow(self, most: int, least_share: float = 0) -> list[Draft]:
         """About `most` rules at most, each explaining at least a share of the rows."""
@@ -97,19 +104,22 @@ class Rounds:
         smooth = np.convolve(np.pad(merits, 1, mode="edge"), [0.25, 0.5, 0.25], "valid")
         return path[len(path) - 1 - int(smooth[::-1].argmax())]
 
-    def finish(self, drafts: list[Draft], size: int, thorough: bool) -> list[Draft]:
+    def finish(self, drafts: list[Draft], size: int) -> list[Draft]:
         """The last refits, of `size` rules at most. Rules that the others make needless go."""
-        count = QUICK_ROUNDS
-        if thorough:
-            work = len(drafts) * self.max_conditions * len(self.rows.grid.features)
-            count = int(np.clip(THOROUGH_WORK // max(work, 1), *THOROUGH_ROUNDS))
         if self.deadline.passed or not drafts:
             return drafts
+        work, *ends = THOROUGH if self.options.thorough else QUICK
+        each = len(drafts) * self.max_conditions * len(self.rows.grid.features)
+        count = int(np.clip(work // each, *ends))
         annealed = self._annealed(drafts, size, count, self.deadline.part(0.8))
         # Annealing that was cut short may have left the rules worse than it found them.
         drafts = max(annealed, drafts, key=lambda own: self.explained(own, self.rows.counted))
         drafts = [draft for draft in self.refit(drafts, count) if draft.worth > RIGHT]
-        return self._tuned(drafts) if thorough else drafts
+        return (
+            self._tuned(drafts, 1 + count // ROUNDS_FOR_A_TUNING)
+            if self.options.thorough
+            else drafts
+        )
 
     def rated_on_real_rows(self, drafts: list[Draft], workers: Workers) -> list[Draft]:
         rows = self.rows
@@ -144,8 +154,10 @@ class Rounds:
     ) -> Job:  # fmt: skip
         """One of `among` jobs that may together take a share of the remaining time."""
         seconds = time_share * self.deadline.left / math.ceil(among / self.crew.size)
-        seed = self.seed, 2, *turn
-        return Job(label, tuple(drafts), seed, self.max_conditions, math.inf, self.judged, seconds)
+        seed = self.options.seed, 2, *turn
+        lavish = self.options.thorough and self.options.max_conditions
+        settings = self.max_conditions, LAVISH if lavish else 1, self.judged
+        return Job(label, tuple(drafts), seed, *settings, seconds)
 
     def jobs(self, drafts: list[Draft], turn: tuple[int, ...]) -> list[Job]:
         """One for each class. The longest come first, so that the workers finish together."""
@@ -172,14 +184,16 @@ class Rounds:
                 advance(1)
         return drafts
 
-    def _tuned(self, drafts: list[Draft]) -> list[Draft]:
+    def _tuned(self, drafts: list[Draft], count: int) -> list[Draft]:
         """Refits that also count the rows which only the vote of near misses decides."""
-        rng = np.random.default_rng([self.seed, 7])
-        with task("Tuning the vote", len(VOTING_ROWS)) as advance:
-            for turn, count in enumerate(VOTING_ROWS):
+        rng = np.random.default_rng([self.options.seed, 7])
+        sizes = np.geomspace(MOST_VOTING_ROWS, min(HOTTEST * len(drafts), MOST_VOTING_ROWS), count)
+        with task("Tuning the vote", count) as advance:
+            for turn, size in enumerate(sizes[::-1]):
                 if self.deadline.passed:
                     break
-                standing = Standing.of(self.rows, _by_class(drafts), count, rng)
+                blocks = rowsets.some_blocks(len(self.rows.grid.blocks), size / len(self.rows), rng)
+                standing = Standing.of(self.rows, _by_class(drafts), blocks)
                 drafts = self.run(
                     tune_class, [(job, standing) for job in self.jobs(drafts, (2, turn))]
                 )

@@ -11,6 +11,9 @@ from rulelens.search.problem import Piece, Problem, rarity
 from rulelens.search.shaping import Reach
 from rulelens.workers import Workers
 
+# A class is rare from this rarity on: with a sixteenth of an even share of the rows.
+RARE = 4
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -62,6 +65,11 @@ class Rows:
     @cached_property
     def rarity(self) -> np.ndarray:
         return rarity(self.counts)
+
+    @cached_property
+    def rare(self) -> np.ndarray:
+        """For each row, whether its class is rare."""
+        return (self.rarity >= RARE)[self.classes]
 
     def shaping(self, judged: bool) -> np.ndarray:
         return self.counted & ~self.judges if judged and self.judges is not None else self.counted

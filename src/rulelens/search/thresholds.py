@@ -43,14 +43,15 @@ class Observations:
         """
         if self.whole and math.floor(high) > low:
             return next(_decimals(math.floor(low) + 0.5, math.floor(high) + 0.5))
-        typical = float(np.abs(self.values[np.array([1, 2, 3]) * len(self.values) // 4]).max())
+        quartiles = (self.values.item(at * len(self.values) // 4) for at in (1, 3))
+        typical = max(map(abs, quartiles))
         size = max(abs(low), abs(high), typical)
         clearance = min(CLEARANCE * size, (high - low) / 4)
         as_stored = self.values.dtype.type
         for candidate in _decimals(low + clearance, high - clearance):
             nearest = self.values.searchsorted(as_stored(candidate))
-            neighbours = self.values[max(nearest - 1, 0) : nearest + 1].astype(np.float64)
-            clear = np.abs(neighbours - candidate).min() > clearance
+            neighbours = self.values[max(nearest - 1, 0) : nearest + 1].tolist()
+            clear = all(abs(value - candidate) > clearance for value in neighbours)
             if clear and as_stored(low) < as_stored(candidate) < as_stored(high):
                 return candidate
         # Observed values crowd the range, so the widest gap among them decides.
@@ -152,15 +153,20 @@ class Placer:
             crowded = low < edge < high and high - low < 4 * CLEARANCE * abs(edge)
             return float(str(edge)) if crowded else observations.threshold(low, high)
         (real_lower, made_lower), (real_upper, made_upper) = (
-            np.split(rows, [rows.searchsorted(len(values))]) for rows in (lower, upper)
+            (rows[:real], rows[real:])
+            for rows in (lower, upper)
+            for real in [rows.searchsorted(np.uint32(len(values)))]
         )
-        low, high = values[real_lower].max(initial=-np.inf), values[real_upper].min(initial=np.inf)
+        low, high = (
+            values.take(real_lower).max(initial=-np.inf),
+            values.take(real_upper).min(initial=np.inf),
+        )
         # Of made-up rows only the levels are known, and a few on the wrong side do no harm.
         if len(made_lower) or not len(real_lower):
-            top = edges[codes[made_lower].max()] if len(made_lower) else edge
+            top = edges[codes.take(made_lower).max()] if len(made_lower) else edge
             low = max(low, observations.about(top)[0])
         if len(made_upper) or not len(real_upper):
-            bottom = edges[codes[made_upper].min() - 1] if len(made_upper) else edge
+            bottom = edges[codes.take(made_upper).min() - 1] if len(made_upper) else edge
             high = min(high, observations.about(bottom)[1])
         return observations.threshold(float(low), float(high))
 
@@ -184,8 +190,10 @@ def _decimals(low: float, high: float) -> Iterator[float]:
     top = math.floor(math.log10(max(abs(low), abs(high), 1e-290)))
     middle = low / 2 + high / 2
     for exponent in range(top, top - 17, -1):
-        centre = round(middle / 10.0**exponent)
-        nearby = range(centre - TRIES_FOR_EACH_LENGTH // 2, centre + TRIES_FOR_EACH_LENGTH // 2 + 1)
+        unit = 10.0**exponent
+        centre = round(middle / unit)
+        reach = int(min(TRIES_FOR_EACH_LENGTH // 2, (high / 2 - low / 2) / unit + 0.51))
+        nearby = range(centre - reach, centre + reach + 1)
         candidates = [float(f"{digits}e{exponent}") for digits in nearby]
         inside = [candidate for candidate in candidates if low < candidate < high]
         yield from sorted(inside, key=lambda candidate: abs(candidate - middle))

@@ -47,8 +47,7 @@ def _compact(
 ) -> list[Rule]:
     rows, covers = _rows(problem, parents, options, workers)
     with workers.sharing(rows) as crew:
-        longest = options.max_conditions or DEFAULT_CONDITIONS
-        rounds = Rounds(rows, crew, options.seed, longest, NEVER)
+        rounds = Rounds(rows, crew, options, DEFAULT_CONDITIONS, NEVER)
         jobs = [
             (
                 replace(
@@ -76,7 +75,7 @@ def _compact(
                 for label in sorted({parent.label for parent in parents})
             ]
             drafts = rounds.refit(rounds.run(_fill, gaps, "Filling the gaps"), 1, ROWS_FOR_A_RULE)
-            drafts = rounds.finish(rounds.shrink_to(drafts, most), most, options.thorough)
+            drafts = rounds.finish(rounds.shrink_to(drafts, most), most)
     return Placer(problem, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
 
 

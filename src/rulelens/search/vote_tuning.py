@@ -12,61 +12,73 @@ from rulelens.deadline import Deadline
 from rulelens.rules.voting import NEAR_MISS
 from rulelens.search import rowsets
 from rulelens.search.class_rules import Job
-from rulelens.search.grid import Draft, Grid
+from rulelens.search.grid import Bound, Draft, Grid
 from rulelens.search.rows import Rows
-from rulelens.search.shaping import Shaper, worth_of
-from rulelens.search.shaping_kernels import members
+from rulelens.search.shaping import RIGHT, Shaper, worth_of
 from rulelens.workers import checkpoint
 
 # A sure vote is worth this much, in the units in which a covered row is worth RIGHT. More would
 # buy fidelity with rows that are no longer explained.
-SURE_VOTE = 15
+SURE_VOTE = 10
 # A rule's vote by its failed conditions. Past these it hardly counts. One that fires counts extra,
 # since a class without such a rule cannot win then.
 SAY = np.array([3.0, *(np.array(NEAR_MISS[1:6]) / NEAR_MISS[0]), 0], np.float32)
 # Worth is counted in whole numbers, so many to the unit.
 FINENESS = 10
 SAMPLED_ROWS = 500
+# What covering a row counts for if it is unexplained either way. Not nothing, or rules would
+# spread over such rows for free, and lose precision.
+LOST_ANYWAY = 0.2
 
 
 @dataclass(frozen=True)
 class Standing:
-    """The votes on some rows: for each row's own class, and for its two strongest rivals."""
+    """How the vote stands on the rows of some blocks."""
 
-    rows: np.ndarray
+    blocks: np.ndarray
     own: np.ndarray
+    """The votes for each row's own class."""
     first: np.ndarray
+    """Those for its strongest rival, which is `first_label`."""
     second: np.ndarray
     first_label: np.ndarray
+    own_fires: np.ndarray
+    rivals_firing: np.ndarray
 
     @staticmethod
-    def of(
-        rows: Rows, classes: dict[int, list[Draft]], count: int, rng: np.random.Generator
-    ) -> "Standing":
-        blocks = rowsets.some_blocks(len(rows.grid.blocks), count / len(rows), rng)
-        chosen = members(rowsets.packed(rows.counted)[blocks], blocks)
-        (own, first, second), first_label = (
-            np.zeros((3, len(chosen)), np.float32),
-            np.full(len(chosen), -1),
-        )
-        labels = rows.classes[chosen]
+    def of(rows: Rows, classes: dict[int, list[Draft]], blocks: np.ndarray) -> "Standing":
+        labels = rows.classes[_rows_of(blocks, rows)]
+        own, first, second = np.zeros((3, len(labels)), np.float32)
+        first_label, own_fires, rivals_firing = np.zeros((3, len(labels)), np.int32)
         for label, drafts in classes.items():
-            votes = sum(_votes(_failures(rows.grid, draft, chosen)) for draft in drafts)
-            own, rival = np.where(labels == label, votes, own), np.where(labels == label, 0, votes)
-            first_label = np.where(rival > first, label, first_label)
+            failures = [_failures(rows.grid, draft.bounds, blocks) for draft in drafts]
+            votes, fires, mine = (
+                sum(map(_votes, failures)),
+                np.min(failures, 0) == 0,
+                labels == label,
+            )
+            own, rival = own + votes * mine, votes * ~mine
+            own_fires += fires & mine
+            rivals_firing += fires & ~mine
+            first_label[rival > first] = label
             first, second = np.maximum(first, rival), np.maximum(second, np.minimum(first, rival))
-        return Standing(chosen, own, first, second, first_label)
+        return Standing(blocks, own, first, second, first_label, own_fires > 0, rivals_firing)
 
 
 def tune_class(rows: Rows, item: tuple[Job, Standing]) -> list[Draft]:
     """Replace each condition of each rule of a class by the one that is worth most."""
     (job, standing), grid = item, rows.grid
     rng, deadline = np.random.default_rng([*job.seed, job.label]), Deadline.after(job.seconds)
-    mine, drafts = rows.classes[standing.rows] == job.label, list(job.drafts)
+    blocks, drafts = standing.blocks, list(job.drafts)
+    numbers = _rows_of(blocks, rows)
+    counted = rowsets.unpacked(rowsets.packed(rows.counted)[blocks])
+    mine = rows.classes[numbers] == job.label
     rival = np.where(standing.first_label == job.label, standing.second, standing.first)
-    failures = [_failures(grid, draft, standing.rows) for draft in drafts]
-    votes = sum(map(_votes, failures))
-    firing = sum(failed == 0 for failed in failures)
+    failures = [_failures(grid, draft.bounds, blocks) for draft in drafts]
+    votes, firing = sum(map(_votes, failures)), np.sum(np.equal(failures, 0), 0, np.int32)
+    undisputed = standing.rivals_firing == ((firing > 0) & ~mine)
+    at_stake = np.where(undisputed & (mine | standing.own_fires), 1, LOST_ANYWAY)
+    covering = (worth_of(mine, -RIGHT) * at_stake).astype(np.float32)
 
     for at in rng.permutation(len(drafts)):
         checkpoint()
@@ -74,32 +86,49 @@ def tune_class(rows: Rows, item: tuple[Job, Standing]) -> list[Draft]:
             break
         draft, failed = drafts[at], failures[at]
         votes, firing = np.maximum(votes - _votes(failed), 0), firing - (failed == 0)
-        # By the number of other conditions that a row fails, the worth of passing this one.
-        ours = votes + (_weight(failed) * SAY[:-1, None])
-        right, wrong = np.where(mine, ours, standing.own), np.maximum(rival, ours * ~mine)
-        worth = SURE_VOTE * right**2 / (right**2 + wrong**2 + 1e-30)
-        worth[0] += worth_of(mine) * (firing == 0)
-        gains = np.rint(FINENESS * (worth[:-1] - worth[1:])).astype(np.int32)
+        # By the number of conditions that a row fails, how sure the vote is and what it is worth.
+        near = np.flatnonzero(counted & (failed <= len(SAY) - 2))
+        ours = votes[near] + _weight(failed) * SAY[:-1, None]
+        right = np.where(mine[near], ours, standing.own[near]) ** 2
+        wrong = np.maximum(rival[near], ours * ~mine[near]) ** 2
+        worth = SURE_VOTE * right / (right + wrong + 1e-30)
+        worth[0] += covering[near] * (firing[near] == 0)
+        gains = np.rint(FINENESS * -np.diff(worth, axis=0, append=worth[-1:])).astype(np.int32)
+        telling = np.flatnonzero(gains.any(0))
 
-        shaper = Shaper(grid, grid.blocks, rows.reach(draft.parent), job.max_conditions, rng)
-        bounds = list(draft.bounds)
-        for turn in rng.permutation(len(bounds)):
-            failed -= ~grid.passes(bounds[turn], standing.rows)
-            near = np.flatnonzero(failed < len(gains))
-            amounts = gains[failed[near], near]
-            telling = np.flatnonzero(amounts)
-            chosen = standing.rows[near[telling]], amounts[telling]
-            bounds[turn] = shaper.replacement(bounds[turn], *chosen, SAMPLED_ROWS)
-            failed += ~grid.passes(bounds[turn], standing.rows)
-        drafts[at] = replace(draft, bounds=tuple(bounds))
+        shaper = Shaper(grid, blocks, rows.reach(draft.parent), job.max_conditions, rng)
+        bounds = _replaced(shaper, draft.bounds, numbers[near[telling]], gains[:, telling])
+        drafts[at], failed = replace(draft, bounds=bounds), _failures(grid, bounds, blocks)
         votes, firing = votes + _votes(failed), firing + (failed == 0)
     return drafts
 
 
-def _failures(grid: Grid, draft: Draft, rows: np.ndarray) -> np.ndarray:
-    failed = np.zeros(len(rows), np.uint8)
-    for bound in draft.bounds:
-        failed += ~grid.passes(bound, rows)
+def _replaced(
+    shaper: Shaper, old: tuple[Bound, ...], rows: np.ndarray, gains: np.ndarray
+) -> tuple[Bound, ...]:
+    """`gains[n, i]` is the worth of row `i` passing a condition, when it fails `n` others."""
+    bounds, places = list(old), np.arange(len(rows))
+    missed = [~shaper.grid.passes(bound, rows) for bound in bounds]
+    failed, narrow = np.sum(missed, 0, np.intp), rows.astype(np.uint32)
+    for at in shaper.rng.permutation(len(bounds)):
+        failed -= missed[at]
+        amounts = gains.take(np.minimum(failed, len(gains) - 1) * len(rows) + places)
+        bounds[at] = shaper.replacement(bounds[at], narrow, amounts, SAMPLED_ROWS)
+        failed += missed[at] if bounds[at] == old[at] else ~shaper.grid.passes(bounds[at], rows)
+    return tuple(bounds)
+
+
+def _rows_of(blocks: np.ndarray, rows: Rows) -> np.ndarray:
+    """The last row also fills the places past it."""
+    return np.minimum(
+        rowsets.BLOCK * blocks[:, None] + np.arange(rowsets.BLOCK), len(rows) - 1
+    ).ravel()
+
+
+def _failures(grid: Grid, bounds: tuple[Bound, ...], blocks: np.ndarray) -> np.ndarray:
+    failed, among = np.zeros(rowsets.BLOCK * len(blocks), np.uint8), grid.everything[blocks]
+    for bound in bounds:
+        failed += rowsets.unpacked(~grid.cover([bound], among, blocks))
     return failed
 
 

@@ -53,7 +53,9 @@ class ImageCopier:
         if not count:
             return
         trial = pool.inputs(spread(len(pool), min(TRIAL_IMAGES, max(16, count // 16))))
-        mover = Mover.suiting(canvas, trial, lambda images: network.forward(images)[1].argmax(1))
+        mover = Mover.suiting(
+            canvas, trial, lambda x: network.forward(x)[1].argmax(1), count / len(pool)
+        )
         rng = np.random.default_rng([self.seed, 5])
         times = np.bincount(np.resize(rng.permutation(len(pool)), count), minlength=len(pool))
         sources = rng.permutation(np.flatnonzero(times))
