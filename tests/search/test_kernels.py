@@ -17,31 +17,21 @@ def test_encode(seed, floats, codes):
     values, columns = rng.integers(-9, 9, (50, 4)).astype(floats), np.array([3, 0])
     edges = np.full((2, 8), np.inf, floats)
     edges[0, :7], edges[1, :2] = np.sort(rng.choice(np.arange(-9, 9), 7, replace=False)), (0, 2.5)
-    found = np.empty((50, 2), codes)
-    kernels.encode(values, columns, edges, found)
-    np.testing.assert_array_equal(found, (values[:, columns, None] >= edges).sum(2))
+    for encode, laid_out in [(kernels.encode, edges), (kernels.encode_few, edges.T.copy())]:
+        encode(values, columns, laid_out, found := np.empty((50, 2), codes))
+        np.testing.assert_array_equal(found, (values[:, columns, None] >= edges).sum(2))
 
 
 @SEEDS
-def test_tally(seed):
+def test_stretch(seed):
     rng = np.random.default_rng(seed)
-    codes, rows = rng.integers(6, size=(40, 5), dtype=np.uint8), rng.integers(40, size=25)
-    worth = rng.integers(-9, 9, 25, dtype=np.int32)
-    found = np.zeros((6, 5), np.int32)
-    kernels.tally(found, codes, rows, worth)
-    np.testing.assert_array_equal(found, [worth @ (codes[rows] == level) for level in range(6)])
-
-
-@SEEDS
-def test_best_sides(seed):
-    rng = np.random.default_rng(seed)
-    histogram = rng.integers(-20, 20, (7, 33), dtype=np.int32)
-    highest, lowest = rng.integers(9, size=(2, 33), dtype=np.int32)
-    found = kernels.best_sides(histogram, highest, lowest)
-    for column, counts in enumerate(histogram.T):
-        below = [counts[:level].sum() for level in range(max(1, lowest[column]), 8)]
-        above = [counts[level:].sum() for level in range(highest[column] + 1)]
-        assert found[:, column].tolist() == [max([*below, counts.sum()]), max(above)]
+    values, columns = rng.normal(size=(30, 3)), np.array([2, 0])
+    codes, lows = rng.integers(4, size=(30, 2), dtype=np.uint8), np.full((2, 5), np.inf)
+    kernels.stretch(values, columns, codes, lows, highs := -lows)
+    for column, level in np.ndindex(2, 5):
+        own = values[codes[:, column] == level, columns[column]]
+        assert lows[column, level] == own.min(initial=np.inf)
+        assert highs[column, level] == own.max(initial=-np.inf)
 
 
 @SEEDS

@@ -44,7 +44,7 @@ class Mover:
         classify: Callable[[np.ndarray], np.ndarray],
         copies: float,
     ) -> "Mover":
-        """For so many copies of each image, with those changes under which most keep their class."""
+        """For so many copies of each, with the changes under which most images keep their class."""
         mean = canvas.pictures(images).mean(0, dtype=np.float32)
         still, classes = (
             Mover(canvas, mean, bool((images == np.round(images)).all())),
@@ -99,21 +99,18 @@ class Mover:
 
 @kernel
 def warp(pictures: np.ndarray, moves: np.ndarray, out: np.ndarray) -> None:
-    """Read each pixel from where its picture's move says, between pixels and within the edges."""
+    """Copy each pixel from the one nearest to where its picture's move says, within the edges.
+
+    Interpolating would blur the copies, and rules fitted to those held less well on real images.
+    """
     count, height, width, channels = pictures.shape
     for n in range(count):
         picture, move = pictures[n], moves[n]
         for i in range(height):
             for j in range(width):
                 y, x = i - (height - 1) / 2, j - (width - 1) / 2
-                row = move[0, 0] * y + move[0, 1] * x + move[0, 2] + (height - 1) / 2
-                column = move[1, 0] * y + move[1, 1] * x + move[1, 2] + (width - 1) / 2
+                row = move[0, 0] * y + move[0, 1] * x + move[0, 2] + height / 2
+                column = move[1, 0] * y + move[1, 1] * x + move[1, 2] + width / 2
                 row, column = min(max(row, 0), height - 1), min(max(column, 0), width - 1)
-                top, left = np.uint64(row), np.uint64(column)
-                down, across = row - top, column - left
-                bottom, right = top + np.uint64(down > 0), left + np.uint64(across > 0)
                 for c in range(channels):
-                    upper, lower = picture[top, left, c], picture[bottom, left, c]
-                    upper += across * (picture[top, right, c] - upper)
-                    lower += across * (picture[bottom, right, c] - lower)
-                    out[n, i, j, c] = upper + down * (lower - upper)
+                    out[n, i, j, c] = picture[np.uint64(row), np.uint64(column), c]

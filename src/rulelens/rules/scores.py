@@ -12,7 +12,7 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.voting import Ballot
 
 CURVE_POINTS = 14
-VALUES_AT_ONCE = 2**24
+VALUES_AT_ONCE = 2**23
 
 Basis = Literal["test", "held back", "training", "mixed"]
 """Which samples were scored: new ones, ones set aside from the training set before the search,

@@ -30,8 +30,8 @@ HOTTEST = 400
 QUICK, THOROUGH = (2**20, 2, 10), (2**27, 10, 200)
 # Each of its rounds tries one more rule in so many, and then drops the weakest.
 NEWCOMERS = 10
-# Tuning the vote takes a round for so many of those, and ends on so many rows.
-ROUNDS_FOR_A_TUNING, MOST_VOTING_ROWS = 8, 250_000
+# Tuning the vote takes a round for so many of those. It starts cool, or it would undo them.
+ROUNDS_FOR_A_TUNING, VOTING_ROWS_FOR_A_RULE, MOST_VOTING_ROWS = 32, 3000, 750_000
 # Whoever asks for the best rules of a given length would rather have them use it.
 LAVISH = 0.08
 
@@ -116,7 +116,7 @@ class Rounds:
         drafts = max(annealed, drafts, key=lambda own: self.explained(own, self.rows.counted))
         drafts = [draft for draft in self.refit(drafts, count) if draft.worth > RIGHT]
         return (
-            self._tuned(drafts, 1 + count // ROUNDS_FOR_A_TUNING)
+            self._tuned(drafts, 2 + count // ROUNDS_FOR_A_TUNING)
             if self.options.thorough
             else drafts
         )
@@ -176,7 +176,9 @@ class Rounds:
             for turn in range(count):
                 if until.passed:
                     break
-                done = max(turn / count, 0 if math.isinf(seconds) else 1 - until.left / seconds)
+                # It cools by the clock only when it falls behind, so an ample budget changes nothing.
+                used = 0 if math.isinf(seconds) else 1 - until.left / seconds
+                done = used if used > (turn + 1) / count else turn / count
                 sample = HOTTEST * (coolest / HOTTEST) ** done
                 if drafts[0].parent is None:
                     drafts = self.best(self.refit(drafts, turn + 1, sample, newcomers=True), size)
@@ -187,7 +189,9 @@ class Rounds:
     def _tuned(self, drafts: list[Draft], count: int) -> list[Draft]:
         """Refits that also count the rows which only the vote of near misses decides."""
         rng = np.random.default_rng([self.options.seed, 7])
-        sizes = np.geomspace(MOST_VOTING_ROWS, min(HOTTEST * len(drafts), MOST_VOTING_ROWS), count)
+        sizes = np.geomspace(
+            MOST_VOTING_ROWS, min(VOTING_ROWS_FOR_A_RULE * len(drafts), MOST_VOTING_ROWS), count
+        )
         with task("Tuning the vote", count) as advance:
             for turn, size in enumerate(sizes[::-1]):
                 if self.deadline.passed:

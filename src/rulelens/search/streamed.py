@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.search import kernels
-from rulelens.search.grid import Bound, Coder, Grid
+from rulelens.search.grid import PIECE, Bound, Coder, Grid
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
 MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**27, 2**25, 1000
@@ -98,11 +98,12 @@ class Decoded:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         grid, lows = self.streamed.grid, self.streamed.extremes.lows
-        values = lows.take(grid.by_row[self.rows[rows]] + self._offsets)
-        if len(grid.features) == self.n_features:
-            return values
-        matrix = np.zeros((len(values), self.n_features), values.dtype)
-        matrix[:, grid.features] = values
+        chosen, step = self.rows[rows], max(1, PIECE // self.n_features)
+        matrix = np.zeros((len(chosen), self.n_features), lows.dtype)
+        columns = slice(None) if len(grid.features) == self.n_features else grid.features
+        for start in range(0, len(chosen), step):
+            codes = grid.by_row[chosen[start : start + step]]
+            matrix[start : start + step, columns] = lows.take(codes + self._offsets)
         return matrix
 
     @cached_property

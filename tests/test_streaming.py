@@ -1,0 +1,106 @@
+"""Samples that are kept as codes. The limits are lowered, so that small data takes that way."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+import rulelens
+from rulelens.search import streamed
+from tests import zoo
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr(streamed, "MOST_FLOATS", 0)
+    monkeypatch.setattr(streamed, "KEPT_FLOATS", 0)
+
+
+CASES = {
+    "continuous": lambda: (zoo.mlp(), zoo.rows(6000)),
+    "two decimals": lambda: (zoo.mlp(), zoo.rows(6000).round(2)),
+    "whole": lambda: (zoo.mlp(), (3 * zoo.rows(6000)).round()),
+    "float64": lambda: (zoo.mlp().double(), zoo.rows(6000).astype(float) / 3),
+    "hidden": lambda: (zoo.cnn(), zoo.images(3000)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_figures_from_codes_are_those_of_the_real_values(case):
+    model, x = CASES[case]()
+    classes = zoo.classes_of(model, x)
+    labels = np.where(np.arange(len(x)) % 7, classes, 0)
+    found = rulelens.extract(model, x, labels=labels, max_rules=12)
+    assert len(found.pool) == streamed.FEWEST_KEPT
+
+    fires = found.rules.fires(found.features(x))
+    for rule, fired in zip(found.rules, fires.T, strict=True):
+        seen, unseen = rule.training, rule.held_out
+        assert seen.support + unseen.support == fired.sum()
+        assert seen.agreed + unseen.agreed == (classes[fired] == rule.label).sum()
+        assert seen.correct + unseen.correct == (labels[fired] == rule.label).sum()
+    parts = found.record.training, found.scores
+    assert sum(part.samples for part in parts) == len(x)
+    faithful = sum(part.fidelity * part.samples for part in parts)
+    assert faithful == pytest.approx((found.predict(x) == classes).sum())
+    assert found.scores.basis == "held back" and found.evaluate(x).basis == "training"
+
+
+def test_streaming_holds_back_the_same_samples_and_does_as_well(monkeypatch):
+    x, new = zoo.rows(8000), zoo.rows(4000, seed=1)
+    coded = rulelens.extract(zoo.mlp(), x, max_rules=20)
+    monkeypatch.undo()
+    whole = rulelens.extract(zoo.mlp(), x, max_rules=20)
+    sizes = ([own.samples for own in found.scores.per_class] for found in (coded, whole))
+    assert next(sizes) == next(sizes)
+    assert coded.evaluate(new).fidelity > whole.evaluate(new).fidelity - 0.02
+
+
+def test_a_loader_a_mapped_file_and_an_array_give_the_same_rules(tmp_path):
+    x = zoo.rows(5000)
+    y = zoo.classes_of(zoo.mlp(), x)
+    np.save(tmp_path / "x.npy", x)
+    loader = DataLoader(TensorDataset(torch.tensor(x), torch.tensor(y)), 64, shuffle=True)
+    wanted = rulelens.extract(zoo.mlp(), x, labels=y).rules
+    assert rulelens.extract(zoo.mlp(), loader).rules == wanted
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    assert rulelens.extract(zoo.mlp(), mapped, labels=y).rules == wanted
+
+
+def test_a_bad_sample_is_named_by_its_own_number():
+    x = zoo.rows(5000)
+    x[4321, 1] = np.nan
+    with pytest.raises(rulelens.RulelensError, match="Sample 4321 holds NaN"):
+        rulelens.extract(zoo.mlp(), x)
+
+
+def test_the_estimator_finds_a_planted_rule_in_sorted_data():
+    x = np.random.default_rng(0).integers(100, size=(9000, 6)).astype(np.float32)
+    y = (x[:, 0] >= 30) & (x[:, 3] < 50)
+    order = np.argsort(y)
+    (found,) = (
+        rule for rule in rulelens.RuleClassifier().fit(x[order], y[order]).rules_ if rule.label
+    )
+    assert {(c.feature, c.op, c.threshold) for c in found.conditions} == {
+        (0, ">=", 30),
+        (3, "<", 50),
+    }
+
+
+def test_a_further_sample_costs_its_codes_and_not_its_floats():
+    width = 400
+    model = zoo.linear(np.random.default_rng(0).normal(size=(2, width)) + 20 * np.eye(2, width))
+
+    def peak(count):
+        x = zoo.rows(count, width)
+        tracemalloc.start()
+        try:
+            rulelens.extract(model, x, max_rules=4, n_jobs=1)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(3000)  # Loads the kernels.
+    assert peak(130_000) - peak(65_000) < 3 * 65_000 * width
