@@ -110,7 +110,7 @@ def test_a_worker_that_is_killed_part_way_changes_nothing(n_workers, tmp_path, m
 def test_an_error_on_a_worker_reaches_the_caller_as_it_is(client):
     x = zoo.rows()
     x[301, 0] = np.inf
-    with pytest.raises(rulelens.RulelensError, match="^Sample 301 holds NaN or infinity"):
+    with pytest.raises(rulelens.RulelensError, match=r"^Sample 301 holds NaN or infinity"):
         rulelens.extract(zoo.mlp(), x, client=client)
     assert not any(held_by(client).values())
 

@@ -88,7 +88,7 @@ def _search(
 ) -> list[Rule]:
     """A large matrix is read once, for its codes."""
     count, width = features.shape
-    kept = kept_rows(count, width, options.seed) if options.method == "compact" else None
+    kept = kept_rows(count, width, options)
     if kept is None:
         return find_rules(Problem(features, classes), options, workers, deadline)
     matrix = streamed(features)

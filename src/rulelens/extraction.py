@@ -156,9 +156,8 @@ def _rows_as_floats(opened: Opened, lens: Lens, options: Options) -> np.ndarray 
             f"The cut has {n_features:,} features, and the limit is {MOST_FEATURES:,}. "
             "Choose a later cut; `rulelens layers` lists them."
         )
-    # Exact rules need every value, and a table's gaps and categories have no levels.
-    can_stream = options.method == "compact" and not lens.route.columns
-    kept = kept_rows(count, n_features + opened.n_classes, options.seed) if can_stream else None
+    # A table's gaps and categories have no levels.
+    kept = None if lens.route.columns else kept_rows(count, n_features + opened.n_classes, options)
     floats = count if kept is None else len(kept)
     size = (BYTES_FOR_A_FLOAT * floats + BYTES_FOR_A_CODE * count) * n_features
     require_memory(size, f"A search over {count:,} samples of {n_features:,} features")

@@ -12,6 +12,8 @@ from rulelens.search.made_up import blended
 # At full strength, the spread of an image's turn in radians; and of its stretch, shear and shift,
 # as shares of half its side.
 TURN, STRETCH = 0.11, 0.06
+# A smaller image is shifted as if it had this side, or it would seldom move by a whole pixel.
+LEAST_SIDE = 28
 STRENGTHS = (1.0, 0.5, 0.25)
 # Mirroring makes another thing of a digit, but not of a lesion. The network tells which it is.
 LEAST_KEPT_CLASS = 0.8
@@ -85,7 +87,7 @@ class Mover:
     def _moves(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Maps from (row, column, 1), counted from the middle, to the place that is read."""
         moves = rng.normal(0, STRETCH, (count, 2, 3))
-        moves[:, :, 2] *= self.canvas.height / 2, self.canvas.width / 2
+        moves[:, :, 2] *= np.maximum([self.canvas.height, self.canvas.width], LEAST_SIDE) / 2
         moves[:, 0, 1] += (turn := rng.normal(0, TURN, count))
         moves[:, 1, 0] = -turn
         # Most copies move less than they might, and so stay closer to real images.

@@ -176,7 +176,7 @@ class Rounds:
             for turn in range(count):
                 if until.passed:
                     break
-                # It cools by the clock only when it falls behind, so an ample budget changes nothing.
+                # It cools by the clock only if it falls behind, so ample time changes nothing.
                 used = 0 if math.isinf(seconds) else 1 - until.left / seconds
                 done = used if used > (turn + 1) / count else turn / count
                 sample = HOTTEST * (coolest / HOTTEST) ** done

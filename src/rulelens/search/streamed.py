@@ -6,19 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
+from rulelens.options import Options
 from rulelens.search import kernels
 from rulelens.search.grid import PIECE, Bound, Coder, Grid
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
-MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**27, 2**25, 1000
+MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**26, 2**25, 1000
+# Rows are made up only from floats, so a thorough search holds more of those.
+THOROUGH_ROOM = 4
 
 
-def kept_rows(count: int, width: int, seed: int) -> np.ndarray | None:
-    """The samples to keep as floats, or None if all of them can be."""
+def kept_rows(count: int, width: int, options: Options) -> np.ndarray | None:
+    """The samples to keep as floats, or None if all of them must be, or can be."""
     kept = max(FEWEST_KEPT, KEPT_FLOATS // width)
-    if count * width <= MOST_FLOATS or count <= 2 * kept:
+    most = MOST_FLOATS * (THOROUGH_ROOM if options.thorough else 1)
+    if options.method == "dimlp" or count * width <= most or count <= 2 * kept:
         return None
-    return np.sort(np.random.default_rng([seed, 6]).choice(count, kept, replace=False))
+    return np.sort(np.random.default_rng([options.seed, 6]).choice(count, kept, replace=False))
 
 
 @dataclass(frozen=True)
