@@ -8,8 +8,10 @@ import torch
 from torch import nn
 
 # A class lifts so many features by so many standard deviations. The classes then overlap a
-# little, each needs several rules, and further features make the problem no easier.
+# little, and each needs several rules.
 LIFTED, LIFT = 8, 2.0
+# Every other feature tells a little about the class too, or the search would soon leave it out.
+TRACE = 0.05
 VALUES_IN_A_PIECE = 2**22
 TRAIN, TEST = 1, 2
 
@@ -22,15 +24,16 @@ class Synthetic:
 
     def prototypes(self) -> np.ndarray:
         rng = np.random.default_rng(0)
-        prototypes = np.zeros((self.classes, self.features), np.float32)
+        prototypes = TRACE * rng.standard_normal((self.classes, self.features), np.float32)
         for prototype in prototypes:
             prototype[rng.choice(self.features, LIFTED, replace=False)] = LIFT
         return prototypes
 
     def network(self) -> nn.Module:
         """It chooses the nearest prototype, which no network can better on such data."""
-        layer = nn.Linear(self.features, self.classes, bias=False)
-        layer.weight.data = torch.from_numpy(self.prototypes())
+        layer, prototypes = nn.Linear(self.features, self.classes), self.prototypes()
+        layer.weight.data = torch.from_numpy(prototypes)
+        layer.bias.data = torch.from_numpy(-(prototypes**2).sum(1) / 2)
         return nn.Sequential(layer).eval()
 
     def labels(self, count: int, part: int = TRAIN) -> np.ndarray:

@@ -8,7 +8,7 @@ import pytest
 
 import rulelens
 from rulelens import deadline
-from rulelens.search import made_up, rounds
+from rulelens.search import made_up, polishing
 from tests import zoo
 
 X, NEW = zoo.rows(1000), zoo.rows(20_000, seed=1)
@@ -25,7 +25,7 @@ def ticks(monkeypatch):
 @pytest.fixture(autouse=True)
 def shorter(monkeypatch):
     monkeypatch.setattr(made_up, "THOROUGH_ROWS", 60_000)
-    monkeypatch.setattr(rounds, "THOROUGH", (0, 30, 30))
+    monkeypatch.setattr(polishing, "THOROUGH", (0, 30, 30))
 
 
 def test_thorough_explains_more_within_the_same_limits():

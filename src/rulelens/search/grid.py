@@ -43,6 +43,13 @@ class Draft:
     """What its rule set would lose without it, when that was last worked out."""
 
 
+def by_class(drafts: list[Draft]) -> dict[int, list[Draft]]:
+    classes: dict[int, list[Draft]] = {}
+    for draft in drafts:
+        classes.setdefault(draft.label, []).append(draft)
+    return classes
+
+
 @dataclass(frozen=True)
 class Coder:
     """Turns rows of features into rows of codes.

@@ -1,6 +1,7 @@
 """The image paper's second step: each rule on hidden features, solved again on the input."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from rulelens.options import Options
 from rulelens.rules.rule import Rule
 from rulelens.search.class_rules import ClassWork, Job
 from rulelens.search.exact_tracing import exact_rules
-from rulelens.search.grid import Draft
+from rulelens.search.grid import Draft, by_class
 from rulelens.search.levels import compact_coder
+from rulelens.search.polishing import polished
 from rulelens.search.problem import Parent, Problem
-from rulelens.search.rounds import ROWS_FOR_A_RULE, Rounds
+from rulelens.search.rounds import Rounds
 from rulelens.search.rows import Rows
 from rulelens.search.rowsets import packed, unpacked
 from rulelens.search.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, worth_of
+from rulelens.search.shrinking import shrunk_to
 from rulelens.search.thresholds import Placer
 from rulelens.workers import Workers
 
@@ -28,6 +31,14 @@ DEFAULT_CONDITIONS = 12
 STRAY = -4
 # The work that goes into changed copies of images, and the most copies of one for each unit of it.
 EFFORT, THOROUGH_EFFORT, COPIES_FOR_EFFORT = 3, 12, 4
+
+
+class Cover(NamedTuple):
+    """The set of the rows, real and made up, on which a parent fires."""
+
+    parent: int
+    label: int
+    rows: np.ndarray
 
 
 def traced_rules(
@@ -49,40 +60,20 @@ def _compact(
     with workers.sharing(rows) as crew:
         rounds = Rounds(rows, crew, options, DEFAULT_CONDITIONS, NEVER)
         jobs = [
-            (
-                replace(
-                    rounds.job(parent.label, (), (3, parent.index), 1), new_rules=RULES_FOR_A_PARENT
-                ),
-                parent.index,
-                cover,
-            )
-            for parent, cover in zip(parents, covers, strict=True)
+            (replace(rounds.job(own.label, (3, own.parent)), new_rules=RULES_FOR_A_PARENT), own)
+            for own in covers
         ]
         drafts = rounds.run(_follow, jobs, "Tracing rules")
         if most:
-            drafts, each = (
-                rounds.refit(drafts, 0, ROWS_FOR_A_RULE),
-                max(1, 2 * most // len(parents)),
-            )
-            gaps = [
-                (
-                    replace(
-                        rounds.job(label, (d for d in drafts if d.label == label), (4,), 1),
-                        new_rules=each,
-                    ),
-                    [(index, cover) for job, index, cover in jobs if job.label == label],
-                )
-                for label in sorted({parent.label for parent in parents})
-            ]
-            drafts = rounds.refit(rounds.run(_fill, gaps, "Filling the gaps"), 1, ROWS_FOR_A_RULE)
-            drafts = rounds.finish(rounds.shrink_to(drafts, most), most)
+            drafts = _filled(rounds, rounds.refit(drafts), covers, max(1, 2 * most // len(parents)))
+            drafts = polished(rounds, shrunk_to(rounds, rounds.refit(drafts, 1), most), most)
     return Placer(problem, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
 
 
 def _rows(
     problem: Problem, parents: list[Parent], options: Options, workers: Workers
-) -> tuple[Rows, list[np.ndarray]]:
-    """The rows to search, and the set of those that each parent covers.
+) -> tuple[Rows, list[Cover]]:
+    """The rows to search, and those that each parent covers.
 
     A pixel changes with the slightest shift, so rules that are to hold on new images are also
     fitted to changed copies, as many as are cheap.
@@ -95,19 +86,19 @@ def _rows(
         copies = list(problem.copier.pieces(count, coder))
     rows = Rows.of(problem, coder, workers, count, copies)
     fired = [piece.parents for piece in copies if piece.parents is not None]
-    covers = [
-        packed(np.concatenate([parent.covers(real), *(own[:, parent.index] for own in fired)]))
-        for parent in parents
-    ]
+    covers = []
+    for parent in parents:
+        flags = np.concatenate([parent.covers(real), *(own[:, parent.index] for own in fired)])
+        covers.append(Cover(parent.index, parent.label, packed(flags)))
     reaches: dict[int | None, Reach] = {
         parent.index: Reach.within(rows.grid, parent.allowed[problem.usable]) for parent in parents
     }
     return replace(rows, reaches=reaches), covers
 
 
-def _follow(rows: Rows, item: tuple[Job, int, np.ndarray]) -> list[Draft]:
+def _follow(rows: Rows, item: tuple[Job, Cover]) -> list[Draft]:
     """Rules for the rows that a parent covers. Each is more right than wrong."""
-    job, parent, cover = item
+    job, (parent, _, cover) = item
     work, covered = ClassWork(rows, job), unpacked(cover)[: len(rows)]
     # A stray row of the parent's class spoils no answer, so it costs less than another class's.
     worth = np.where(work.own, worth_of(covered, STRAY), np.int8(2 * WRONG))
@@ -117,12 +108,20 @@ def _follow(rows: Rows, item: tuple[Job, int, np.ndarray]) -> list[Draft]:
     return [draft for draft in drafts if work.worth_in(work.cover(draft), worth) > RIGHT]
 
 
-def _fill(rows: Rows, item: tuple[Job, list[tuple[int, np.ndarray]]]) -> list[Draft]:
+def _filled(rounds: Rounds, drafts: list[Draft], covers: list[Cover], each: int) -> list[Draft]:
+    classes, jobs = by_class(drafts), []
+    for label in sorted({cover.label for cover in covers}):
+        job = replace(rounds.job(label, (4,)), drafts=tuple(classes.get(label, ())), new_rules=each)
+        jobs.append((job, [cover for cover in covers if cover.label == label]))
+    return rounds.run(_fill, jobs, "Filling the gaps")
+
+
+def _fill(rows: Rows, item: tuple[Job, list[Cover]]) -> list[Draft]:
     """A class's rules, with further ones for each parent's rows that none of them covers."""
     job, parents = item
     work, drafts = ClassWork(rows, job), list(job.drafts)
     worth, strict = worth_of(work.own), worth_of(work.own, WRONG_WHILE_GROWING)
-    for parent, cover in parents:
-        free = work.free_of(drafts) & cover[work.blocks] | work.counted & work.as_set(~work.own)
+    for parent, _, cover in parents:
+        free = (work.free_of(drafts) & cover[work.blocks]) | (work.counted & work.as_set(~work.own))
         drafts += work.grown(Draft(job.label, (), parent), free, worth, strict, rows.copies)
     return drafts
