@@ -104,3 +104,13 @@ def test_a_further_sample_costs_its_codes_and_not_its_floats():
 
     peak(3000)  # Loads the kernels.
     assert peak(130_000) - peak(65_000) < 3 * 65_000 * width
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_that_the_kept_part_lacks_gets_its_rule(seed):
+    x = zoo.rows(30_000, 3) * np.float32([1, 1, 0])
+    x[7::2500, 2] = 1
+    model = zoo.linear([[1, 0, 0], [-1, 0, 0], [0, 0, 50]])
+    assert set(rulelens.extract(model, x, seed=seed).predict(x[7::2500])) == {2}
+    fitted = rulelens.RuleClassifier(random_state=seed).fit(x, zoo.classes_of(model, x))
+    assert set(fitted.predict(x[7::2500])) == {2}

@@ -117,3 +117,12 @@ def test_after_loading_tracing_asks_for_samples(explained, tmp_path):
     explained.save(tmp_path / "rules.json")
     with pytest.raises(RulelensError, match="Tracing needs samples"):
         rulelens.load(tmp_path, zoo.cnn()).trace()
+
+
+def test_tracing_on_samples_that_lack_a_class(explained):
+    x = zoo.images(600, seed=3)
+    x = x[zoo.classes_of(zoo.cnn(), x) != 2]
+    assert any(
+        rule.label == 2 and rule.fires(explained.features(x)).any() for rule in explained.rules
+    )
+    assert {rule.label for rule in explained.trace(x).rules} == {0, 1}

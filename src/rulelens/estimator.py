@@ -16,9 +16,9 @@ from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 from rulelens.search.levels import compact_coder
-from rulelens.search.methods import find_rules, find_streamed_rules
+from rulelens.search.methods import find_rules
 from rulelens.search.problem import Problem
-from rulelens.search.streamed import Streamed, Stretch, kept_rows
+from rulelens.search.streamed import Streamed, Stretch, kept_rows, with_rare_rows
 from rulelens.workers import Workers
 
 FLOATS = [np.float64, np.float32]
@@ -91,10 +91,10 @@ def _search(
     kept = kept_rows(count, width, options)
     if kept is None:
         return find_rules(Problem(features, classes), options, workers, deadline)
-    matrix = streamed(features)
+    matrix, kept = streamed(features), with_rare_rows(kept, classes)
     problem = Problem(matrix[kept], classes[kept])
     coder = compact_coder(problem.features, problem.usable, problem.classes, workers)
     parts = np.array_split(np.arange(len(classes)), -(-features.size // VALUES_AT_ONCE))
     stretches = (Stretch.of(rows, matrix[rows], classes[rows], coder) for rows in parts)
     everything = Streamed.of(coder, len(classes), stretches)
-    return find_streamed_rules(problem, everything, options, workers, deadline)
+    return find_rules(problem, options, workers, deadline, everything)

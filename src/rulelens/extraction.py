@@ -6,25 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.samples import Chosen
 from rulelens.deadline import NEVER, Deadline
 from rulelens.errors import LimitError, OptionError
 from rulelens.explanation import Explanation
-from rulelens.fitting import Split
+from rulelens.intake import take_in
 from rulelens.limits import MOST_FEATURES, require_memory
 from rulelens.networks.scaling import Scaling
 from rulelens.opening.models import Setup
 from rulelens.opening.opened import Opened, open_model
 from rulelens.options import Method, Options
 from rulelens.progress import showing_progress
-from rulelens.search.methods import find_rules, find_streamed_rules
-from rulelens.search.problem import Problem
+from rulelens.search.methods import find_rules
 from rulelens.search.streamed import kept_rows
-from rulelens.streaming import Stream
 from rulelens.viewing import sanity
-from rulelens.viewing.copies import ImageCopier
 from rulelens.viewing.lens import Lens
-from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
@@ -106,46 +101,21 @@ def explanation_of(
     kept = _rows_as_floats(opened, lens, options)
     feature_names = _checked_names(feature_names, lens.route.n_features)
     opened.check_classes(labels)
-    pool = Pool(lens, samples, lens.look(samples, True, workers, kept))
-    if kept is not None:
-        pool = replace(pool, samples=Chosen(samples, kept))
-    split = Split.of(pool, options, len(samples))
-    problem = _problem(split, options, workers)
-    stream = None if kept is None else Stream.of(samples, kept, split, problem, options, workers)
+    intake = take_in(lens, samples, kept, options, workers)
 
     # A loader's labels are known only now that all its samples are read.
     class_names, own, truth = opened.classes(labels)
     lens = replace(lens, route=replace(lens.route, own_labels=own))
-    split = split.labelled(lens, truth, opened.given.names, kept)
-    whole = split.whole
-    classes = stream.streamed.classes if stream else whole.observed.classes
-    sanity.require_several_classes(classes, class_names)
+    split = intake.split.labelled(lens, truth, opened.given.names, intake.rows)
+    whole, problem = split.whole, intake.problem
+    sanity.require_several_classes(intake.classes, class_names)
     sanity.check_answers(whole.sight.scores, whole.labels, class_names)
     if lens.route.columns and lens.route.view:
         sanity.check_columns(lens.route.columns, problem.usable, whole.observed, class_names)
 
-    if stream:
-        rules = find_streamed_rules(problem, stream.streamed, options, workers, deadline)
-    else:
-        rules = find_rules(problem, options, workers, deadline)
-    census = stream.census(truth, lens.route.n_features) if stream else None
-    record = split.record(rules, class_names, feature_names, options, census=census)
+    rules = find_rules(problem, options, workers, deadline, intake.streamed)
+    record = split.record(rules, class_names, feature_names, options, census=intake.census(truth))
     return Explanation(record, lens, whole.bounded())
-
-
-def _problem(split: Split, options: Options, workers: Workers) -> Problem:
-    training = split.training
-    route, steps = training.lens.route, training.lens.network.backend.steps
-    return Problem(
-        training.sight.features,
-        training.observed.classes,
-        training.probe(options.seed),
-        split.unseen.sight.features,
-        own_edges=steps[1] if steps and steps[0] == route.wiring.cut else None,
-        raw=not route.hidden,
-        categorical=route.columns.categorical if route.columns and route.view else {},
-        copier=ImageCopier(training, options.seed, workers) if route.canvas else None,
-    )
 
 
 def _rows_as_floats(opened: Opened, lens: Lens, options: Options) -> np.ndarray | None:

@@ -23,13 +23,16 @@ MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
 WITNESS_ROWS = 24
 
 
-def held_back(marks: Marks, classes: np.ndarray, options: Options, total: int) -> np.ndarray:
-    """Which of some samples the search must not see, when there are `total` in all."""
+def drawn_to_hold(marks: Marks, options: Options, total: int) -> np.ndarray:
+    """Which of some samples the lot holds back from the search, when there are `total` in all."""
     # A sample's lot follows from its values, so that tracing holds back the same samples.
-    held = marks.lots(options.seed) < min(HELD_BACK_SHARE, MOST_HELD_BACK / total)
-    # A tiny class needs every sample that it has.
-    held &= (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]
-    return held & (options.method == "compact" and total >= FEWEST_TO_HOLD_BACK)
+    drawn = marks.lots(options.seed) < min(HELD_BACK_SHARE, MOST_HELD_BACK / total)
+    return drawn & (options.method == "compact" and total >= FEWEST_TO_HOLD_BACK)
+
+
+def holdable(classes: np.ndarray) -> np.ndarray:
+    """A tiny class needs every sample that it has."""
+    return (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,20 @@ class Split:
     held: np.ndarray
 
     @staticmethod
-    def of(whole: Pool, options: Options, total: int | None = None) -> "Split":
-        held = held_back(whole.sight.marks, whole.observed.classes, options, total or len(whole))
+    def of(whole: Pool, options: Options) -> "Split":
+        drawn = drawn_to_hold(whole.sight.marks, options, len(whole))
+        return Split.by(whole, drawn & holdable(whole.observed.classes))
+
+    @staticmethod
+    def by(whole: Pool, held: np.ndarray) -> "Split":
         training = whole.only(np.flatnonzero(~held)) if held.any() else whole
         return Split(whole, training, whole.only(np.flatnonzero(held)), held)
 
     def labelled(
         self, lens: Lens, labels: np.ndarray | None, names: tuple[str, ...] | None,
-        rows: np.ndarray | None,
+        rows: np.ndarray,
     ) -> "Split":  # fmt: skip
-        """With the labels and names of all samples, of which these are the `rows` if not all."""
-        rows = np.arange(len(self.whole)) if rows is None else rows
+        """With the labels and names of all samples, of which these are the `rows`."""
 
         def part(pool: Pool, own: np.ndarray) -> Pool:
             called = names and tuple(names[row] for row in own)

@@ -52,3 +52,19 @@ def test_each_image_gets_its_share_of_copies_and_the_network_labels_them():
     (piece,) = ImageCopier(pool, 0, ALONE).pieces(350, coder)
     assert set(np.bincount(piece.source)) == {3, 4} and len(piece.source) == 350
     np.testing.assert_array_equal(piece.classes, 1 - piece.codes[:, 0])
+
+
+def test_copies_with_an_infinite_feature_are_left_out():
+    class Fragile(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.convolution, self.head = nn.Conv2d(1, 4, 3), nn.Linear(144, 3)
+
+        def forward(self, images):
+            features = self.convolution(images).flatten(1)
+            features[images[:, 0, 0, 0] > 0.3, -1] = np.inf
+            return self.head(features)
+
+    x = zoo.images()
+    x[:, 0, 0, 0] = 0
+    assert rulelens.extract(zoo.balanced(Fragile, x), x, cut="head").evaluate(x).fidelity > 0.7

@@ -85,3 +85,14 @@ def test_a_budget_must_be_a_positive_number(seconds):
 def test_exact_rules_take_no_budget():
     with pytest.raises(rulelens.RulelensError, match="cannot obey"):
         rulelens.extract(zoo.mlp(), X, method="dimlp", max_seconds=5)
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_strays_get_no_rule_that_is_empty_or_that_spoils_the_rest(seed, thorough):
+    x = zoo.rows(2500, 3, seed)
+    y = (x[:, 0] > 0).astype(int)
+    y[:3] = 2
+    fitted = rulelens.RuleClassifier(thorough=thorough, max_conditions=1).fit(x, y)
+    assert all(rule.training.agreed for rule in fitted.rules_)
+    assert fitted.score(x, y) > 0.97

@@ -15,7 +15,8 @@ SEEDS = pytest.mark.parametrize("seed", range(8))
 def test_encode(seed, floats, codes):
     rng = np.random.default_rng(seed)
     values, columns = rng.integers(-9, 9, (50, 4)).astype(floats), np.array([3, 0])
-    edges = np.full((2, 8), np.inf, floats)
+    edges = np.full((2, 8), np.nan, floats)
+    values[0] = np.inf
     edges[0, :7], edges[1, :2] = np.sort(rng.choice(np.arange(-9, 9), 7, replace=False)), (0, 2.5)
     for encode, laid_out in [(kernels.encode, edges), (kernels.encode_few, edges.T.copy())]:
         encode(values, columns, laid_out, found := np.empty((50, 2), codes))

@@ -48,10 +48,8 @@ class Mover:
     ) -> "Mover":
         """For so many copies of each, with the changes under which most images keep their class."""
         mean = canvas.pictures(images).mean(0, dtype=np.float32)
-        still, classes = (
-            Mover(canvas, mean, bool((images == np.round(images)).all())),
-            classify(images),
-        )
+        still = Mover(canvas, mean, whole=bool((images == np.round(images)).all()))
+        classes = classify(images)
 
         def harmless(changed: np.ndarray) -> bool:
             return bool((classify(changed) == classes).mean() >= LEAST_KEPT_CLASS)

@@ -107,8 +107,7 @@ class Probe:
 
     def classify(self, features: np.ndarray) -> np.ndarray:
         """The class of each made-up row, or -1 where the scores are not numbers."""
-        scores = self.network.head(features)
-        return np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+        return classes_or_none(self.network.head(features))
 
     @property
     def cheap(self) -> bool:
@@ -173,6 +172,10 @@ class Probe:
 def _pieces(count: int, width: int) -> Iterator[slice]:
     size = int(np.clip(MOST_VALUES // width, 1, ROWS_AT_ONCE))
     return (slice(start, start + size) for start in range(0, count, size))
+
+
+def classes_or_none(scores: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
 
 
 def _differences(changes: np.ndarray) -> np.ndarray:

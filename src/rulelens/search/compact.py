@@ -10,7 +10,7 @@ from rulelens.options import Options
 from rulelens.search.class_rules import work_on_class
 from rulelens.search.grid import Draft
 from rulelens.search.polishing import polished
-from rulelens.search.problem import set_aside
+from rulelens.search.problem import RARE, set_aside
 from rulelens.search.rounds import Rounds
 from rulelens.search.rows import Rows
 from rulelens.search.shrinking import rule_price, shrunk_to, shrunk_while_it_pays
@@ -21,6 +21,8 @@ DEFAULT_CONDITIONS = 10
 JUDGING_SHARE = 0.15
 # Growth goes on to rules worth a quarter of the price, so that there are some to choose from.
 GROWTH_FLOOR = 0.25
+# The wrong rows that a rule of a rare class may have for each right one, times the rarity.
+MOST_WRONG = 2
 
 
 def compact_drafts(
@@ -39,13 +41,24 @@ def compact_drafts(
             drafts = judged.grow(len(rows), GROWTH_FLOOR * price)
             drafts = shrunk_while_it_pays(judged, drafts, price)
         drafts = polished(rounds, drafts, size or len(drafts))
-    return drafts if rows.n_real == len(rows) else _needed_by_real_rows(rounds, drafts, workers)
+    if options.thorough or rows.n_real < len(rows):
+        drafts = _needed_by_real_rows(rounds, drafts, workers)
+    return [draft for draft in drafts if not _swamped(rows, draft)]
 
 
 def _needed_by_real_rows(rounds: Rounds, drafts: list[Draft], workers: Workers) -> list[Draft]:
-    """Made-up rows may lie where no real sample does, and a rule for those alone is clutter."""
+    """A rule for made-up rows alone is clutter, and so is one that only helps the vote."""
     rows = rounds.rows
     real = replace(rows, counted=rows.counted & (np.arange(len(rows)) < rows.n_real))
     jobs = [replace(job, refit=False) for job in rounds.jobs(drafts, ())]
     rated = workers.map(partial(work_on_class, real), jobs)
     return [draft for own in rated for draft in own if draft.worth >= 1]
+
+
+def _swamped(rows: Rows, draft: Draft) -> bool:
+    """A rare class keeps its last rule, unless that spoils far more answers than it gives."""
+    if (rarity := rows.rarity[draft.label]) < RARE:
+        return False
+    covered = rows.grid.rows_in(rows.grid.cover(draft.bounds))
+    own = rows.classes[covered[rows.counted[covered]]] == draft.label
+    return bool((~own).sum() > MOST_WRONG * rarity * own.sum())

@@ -76,7 +76,7 @@ class Coder:
     @cached_property
     def _padded(self) -> np.ndarray:
         width = 1 << max(self.levels - 1, 1).bit_length()
-        padded = np.full((len(self.features), width), np.inf, self.edges[0].dtype)
+        padded = np.full((len(self.features), width), np.nan, self.edges[0].dtype)
         for row, steps in zip(padded, self.edges, strict=True):
             row[: len(steps)] = steps
         return padded.T.copy() if self.levels <= FEW_LEVELS else padded

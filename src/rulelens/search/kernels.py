@@ -26,7 +26,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def encode(values: np.ndarray, columns: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> None:
     """Set each code to the number of its column's edges that the value has reached.
 
-    Each row of `edges` is sorted, and padded with infinity to a power of two.
+    Each row of `edges` is sorted, and padded to a power of two with NaN, which no value reaches.
     """
     for i in range(len(values)):
         row, out = values[i], codes[i]

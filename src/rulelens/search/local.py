@@ -7,7 +7,6 @@ from rulelens.search.grid import Draft, Grid
 from rulelens.search.levels import compact_coder
 from rulelens.search.mixed import Widening, is_mixed
 from rulelens.search.problem import Problem
-from rulelens.search.rowsets import packed
 from rulelens.search.shaping import WRONG_WHILE_GROWING, Reach, Shaper, worth_of
 from rulelens.search.thresholds import Placer
 from rulelens.workers import ALONE
@@ -29,8 +28,7 @@ def local_rule(problem: Problem) -> Rule:
     reach = Reach.around(grid.by_row[-1])
     shaper = Shaper(grid, grid.blocks, reach, MAX_CONDITIONS, np.random.default_rng(0))
     worth = worth_of(problem.classes == label, WRONG_WHILE_GROWING)
-    everything = packed(np.ones(len(grid), bool))
-    draft = shaper.grow(Draft(label), worth, everything)
+    draft = shaper.grow(Draft(label), worth, grid.everything)
     for _ in range(3):
-        draft = shaper.refit(draft, worth, everything)
+        draft = shaper.refit(draft, worth, grid.everything)
     return Placer(problem, grid).rules([draft], ALONE)[0]

@@ -5,7 +5,7 @@ Where there are none, or they cost too much, the head alone classifies mixtures 
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain, takewhile
+from itertools import chain
 
 import numpy as np
 
@@ -45,7 +45,12 @@ def made_up_rows(
     mixtures = wanted - copies if problem.oracle and wanted > copies and problem.oracle.cheap else 0
     if mixtures:
         pieces.append(_mixtures(problem, mixtures, coder, options.seed, widen))
-    return copies + mixtures, takewhile(lambda _: not deadline.passed, chain(*pieces))
+    return copies + mixtures, _until(deadline, chain(*pieces))
+
+
+def _until(deadline: Deadline, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    while not deadline.passed and (piece := next(pieces, None)):
+        yield piece
 
 
 def _mixtures(

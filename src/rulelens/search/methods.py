@@ -23,38 +23,31 @@ MAKING_SHARE, SEARCH_SHARE = 0.3, 0.9
 
 
 def find_rules(
-    problem: Problem, options: Options, workers: Workers, deadline: Deadline = NEVER
-) -> list[Rule]:
-    """Rules for the problem, in no order and without statistics."""
-    if np.ptp(problem.classes) == 0 or not len(problem.usable):
-        return _with_a_default([], problem.classes)
+    problem: Problem, options: Options, workers: Workers, deadline: Deadline = NEVER,
+    streamed: Streamed | None = None,
+) -> list[Rule]:  # fmt: skip
+    """Rules in no order and without statistics. Of `streamed` samples, the problem has a part."""
+    classes = streamed.classes if streamed else problem.classes
+    if np.ptp(classes) == 0 or not len(problem.usable):
+        return _with_a_default([], classes)
     widening = Widening.of(problem) if is_mixed(problem) else None
     numeric = widening.widened() if widening else problem
     if options.method == "dimlp":
         rules = dimlp_rules(numeric, options, workers)
     else:
-        coder = compact_coder(numeric.features, numeric.usable, numeric.classes, workers)
-        widen = widening.matrix if widening else None
-        made = made_up_rows(problem, coder, options, deadline.part(MAKING_SHARE), widen)
-        rows = Rows.of(numeric, coder, workers, *made)
+        if streamed:
+            rows = Rows(
+                streamed.grid, classes, np.arange(len(classes)), streamed.counted, len(classes)
+            )
+        else:
+            coder = compact_coder(numeric.features, numeric.usable, numeric.classes, workers)
+            widen = widening.matrix if widening else None
+            made = made_up_rows(problem, coder, options, deadline.part(MAKING_SHARE), widen)
+            rows = Rows.of(numeric, coder, workers, *made)
         drafts = compact_drafts(rows, options, workers, deadline.part(SEARCH_SHARE))
-        rules = Placer(numeric, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
-    return _with_a_default(
-        list(map(widening.narrowed, rules)) if widening else rules, problem.classes
-    )
-
-
-def find_streamed_rules(
-    problem: Problem, streamed: Streamed, options: Options, workers: Workers, deadline: Deadline
-) -> list[Rule]:
-    """Compact rules for all the streamed samples, of which the problem holds a part as floats."""
-    grid, count = streamed.grid, len(streamed.grid)
-    if np.ptp(streamed.classes) == 0 or not len(problem.usable):
-        return _with_a_default([], streamed.classes)
-    rows = Rows(grid, streamed.classes, np.arange(count), streamed.counted, count)
-    drafts = compact_drafts(rows, options, workers, deadline.part(SEARCH_SHARE))
-    rules = Placer(problem, grid, streamed.extremes, packed(rows.counted)).rules(drafts, workers)
-    return _with_a_default(rules, streamed.classes)
+        extremes = streamed.extremes if streamed else None
+        rules = Placer(numeric, rows.grid, packed(rows.counted), extremes).rules(drafts, workers)
+    return _with_a_default(list(map(widening.narrowed, rules)) if widening else rules, classes)
 
 
 def _with_a_default(rules: list[Rule], classes: np.ndarray) -> list[Rule]:

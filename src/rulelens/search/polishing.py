@@ -13,8 +13,10 @@ from rulelens.search.vote_tuning import Standing, tune_class
 
 # Annealing starts with so many rows for a rule: few enough for chance to reshape it.
 HOTTEST = 400
-# It has as many rounds as fit in so much work, counted in conditions times columns, within a range.
-QUICK, THOROUGH = (2**20, 2, 10), (2**27, 10, 200)
+# It has as many rounds as fit in some work, counted in conditions times columns, within a range.
+#        work, fewest, most
+QUICK = 2**20, 2, 10
+THOROUGH = 2**27, 10, 200
 # The share of the remaining time that it may take.
 ANNEALING_TIME = 0.8
 # Tuning the vote takes a round for so many of those. It starts cool, or it would undo them.

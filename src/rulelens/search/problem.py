@@ -9,6 +9,9 @@ import numpy as np
 
 from rulelens.search.grid import Coder
 
+# A class is rare from this `rarity` on: with a sixteenth of an even share of the rows.
+RARE = 4
+
 
 class Oracle(Protocol):
     """The questions that a search may put to the network."""

@@ -7,12 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.search.grid import Coder, Grid
-from rulelens.search.problem import Piece, Problem, rarity
+from rulelens.search.problem import RARE, Piece, Problem, rarity
 from rulelens.search.shaping import Reach
 from rulelens.workers import Workers
-
-# A class is rare from this rarity on: with a sixteenth of an even share of the rows.
-RARE = 4
 
 
 @dataclass(frozen=True)

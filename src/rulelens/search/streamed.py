@@ -9,11 +9,14 @@ import numpy as np
 from rulelens.options import Options
 from rulelens.search import kernels
 from rulelens.search.grid import PIECE, Bound, Coder, Grid
+from rulelens.search.problem import RARE, rarity
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
 MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**26, 2**25, 1000
 # Rows are made up only from floats, so a thorough search holds more of those.
 THOROUGH_ROOM = 4
+# With fewer samples of a class, the probe and the levels might miss what marks it.
+ROWS_FOR_A_CLASS = 20
 
 
 def kept_rows(count: int, width: int, options: Options) -> np.ndarray | None:
@@ -23,6 +26,18 @@ def kept_rows(count: int, width: int, options: Options) -> np.ndarray | None:
     if options.method == "dimlp" or count * width <= most or count <= 2 * kept:
         return None
     return np.sort(np.random.default_rng([options.seed, 6]).choice(count, kept, replace=False))
+
+
+def with_rare_rows(kept: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The kept rows, and enough of each rare class of which they hold too few."""
+    counts = np.bincount(classes)
+    held = np.bincount(classes[kept], minlength=len(counts))
+    starved = np.flatnonzero(
+        (rarity(counts) >= RARE) & (held < np.minimum(counts, ROWS_FOR_A_CLASS))
+    )
+    each = int(np.clip(len(kept) // max(len(starved), 1), 1, 2 * ROWS_FOR_A_CLASS))
+    more = [np.flatnonzero(classes == label)[:each] for label in starved]
+    return np.unique(np.concatenate([kept, *more]))
 
 
 @dataclass(frozen=True)

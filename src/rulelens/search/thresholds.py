@@ -42,7 +42,7 @@ class Observations:
         30.0
         """
         if self.whole and math.floor(high) > low:
-            return next(_decimals(math.floor(low) + 0.5, math.floor(high) + 0.5))
+            return next(_decimals(math.floor(low) + 0.5, math.floor(high) + 0.5), high)
         quartiles = (self.values.item(at * len(self.values) // 4) for at in (1, 3))
         typical = max(map(abs, quartiles))
         size = max(abs(low), abs(high), typical)
@@ -80,23 +80,21 @@ class Placer:
 
     problem: Problem
     grid: Grid
-    extremes: Extremes | None = None
     counted: np.ndarray | None = None
     """The set of the rows that may move a threshold. By default, all."""
+    extremes: Extremes | None = None
     _columns: dict[int, tuple[np.ndarray, Observations]] = field(default_factory=dict)
 
     def rules(self, drafts: list[Draft], workers: Workers) -> list[Rule]:
         columns = sorted({bound.column for draft in drafts for bound in draft.bounds})
         if missing := [column for column in columns if column not in self._columns]:
             self._load(missing, workers)
-        return workers.map(self._rule, drafts)
+        return [rule for rule in workers.map(self._rule, drafts) if rule]
 
     def _load(self, columns: list[int], workers: Workers) -> None:
         problem, features = self.problem, self.grid.features[columns]
-        real, unseen = (
-            problem.features,
-            problem.features[:0] if problem.unseen is None else problem.unseen,
-        )
+        real = problem.features
+        unseen = real[:0] if problem.unseen is None else problem.unseen
         observed = np.empty((len(columns), len(real) + len(unseen)), real.dtype)
         starts = range(0, len(real), ROWS_AT_ONCE)
         pieces = [(real[at:][:ROWS_AT_ONCE], at) for at in starts] + [(unseen, len(real))]
@@ -114,7 +112,7 @@ class Placer:
         workers.map(turn, pieces)
         workers.map(order, range(0, len(columns), COLUMNS_AT_ONCE))
 
-    def _rule(self, draft: Draft) -> Rule:
+    def _rule(self, draft: Draft) -> Rule | None:
         """Centre each threshold between the rows inside and the rows that only it keeps out."""
         grid = self.grid
         among = grid.everything if self.counted is None else self.counted
@@ -122,6 +120,8 @@ class Placer:
         for bound in draft.bounds[::-1]:
             later.append(grid.cover([bound], later[-1]))
         inside, earlier, placed = grid.rows_in(later.pop()), among, []
+        if not len(inside):
+            return None
         for bound in draft.bounds:
             passing = grid.cover([bound])
             if not len(kept_out := grid.rows_in(earlier & later.pop() & ~passing)):
@@ -132,8 +132,9 @@ class Placer:
                 sides = (kept_out, inside) if bound.above else (inside, kept_out)
                 threshold = self._threshold(bound, *sides)
             condition = Condition(feature, ">=" if bound.above else "<", threshold)
-            if not self.extremes:
+            if self.extremes is None:
                 # The rows that this lets in are now kept out by the later conditions alone.
+                # The last word may hold made-up rows too, which keep what their codes say.
                 real = packed(condition.holds(self._columns[bound.column][0]))
                 passing[: len(real) - 1] = 0
                 passing[: len(real)] |= real
@@ -147,27 +148,20 @@ class Placer:
         values, observations = self._columns[bound.column]
         edges, codes = self.grid.edges[bound.column], self.grid.by_column[bound.column]
         edge = edges[bound.level - 1]
-        if self.extremes:
+        if self.extremes is not None:
             low, high = self.extremes.gap(bound)
             # Among so many samples no gap has room for a clearance, and the edge is a round number.
             crowded = low < edge < high and high - low < 4 * CLEARANCE * abs(edge)
             return float(str(edge)) if crowded else observations.threshold(low, high)
-        (real_lower, made_lower), (real_upper, made_upper) = (
-            (rows[:real], rows[real:])
-            for rows in (lower, upper)
-            for real in [rows.searchsorted(np.uint32(len(values)))]
-        )
-        low, high = (
-            values.take(real_lower).max(initial=-np.inf),
-            values.take(real_upper).min(initial=np.inf),
-        )
+        real_lower, made_lower = _parted(lower, len(values))
+        real_upper, made_upper = _parted(upper, len(values))
+        low = values.take(real_lower).max(initial=-np.inf)
+        high = values.take(real_upper).min(initial=np.inf)
         # Of made-up rows only the levels are known, and a few on the wrong side do no harm.
-        if len(made_lower) or not len(real_lower):
-            top = edges[codes.take(made_lower).max()] if len(made_lower) else edge
-            low = max(low, observations.about(top)[0])
-        if len(made_upper) or not len(real_upper):
-            bottom = edges[codes.take(made_upper).min() - 1] if len(made_upper) else edge
-            high = min(high, observations.about(bottom)[1])
+        if len(made_lower):
+            low = max(low, observations.about(edges[codes.take(made_lower).max()])[0])
+        if len(made_upper):
+            high = min(high, observations.about(edges[codes.take(made_upper).min() - 1])[1])
         return observations.threshold(float(low), float(high))
 
     def _own_edge(self, feature: int, edge: np.floating) -> float | None:
@@ -177,6 +171,11 @@ class Placer:
             return None
         same = steps[steps.astype(edge.dtype) == edge]
         return float(same[0]) if len(same) else None
+
+
+def _parted(rows: np.ndarray, n_real: int) -> tuple[np.ndarray, np.ndarray]:
+    at = rows.searchsorted(np.uint32(n_real))
+    return rows[:at], rows[at:]
 
 
 def _all_whole(values: np.ndarray) -> bool:

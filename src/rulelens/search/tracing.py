@@ -46,6 +46,8 @@ def traced_rules(
 ) -> list[Rule]:
     """Rules on the problem's features for each parent; at most `most` in all, if that is given."""
     parents = [parent for parent in parents if len(parent.rows) and parent.allowed.any()]
+    if options.method == "compact":  # Its rules must be more right than wrong.
+        parents = [parent for parent in parents if parent.label in problem.classes]
     if not parents:
         return []
     usable = np.flatnonzero(np.any([parent.allowed for parent in parents], axis=0))
@@ -67,7 +69,7 @@ def _compact(
         if most:
             drafts = _filled(rounds, rounds.refit(drafts), covers, max(1, 2 * most // len(parents)))
             drafts = polished(rounds, shrunk_to(rounds, rounds.refit(drafts, 1), most), most)
-    return Placer(problem, rows.grid, None, packed(rows.counted)).rules(drafts, workers)
+    return Placer(problem, rows.grid, packed(rows.counted)).rules(drafts, workers)
 
 
 def _rows(

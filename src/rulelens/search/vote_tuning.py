@@ -52,11 +52,8 @@ class Standing:
         first_label, own_fires, rivals_firing = np.zeros((3, len(labels)), np.int32)
         for label, drafts in classes.items():
             failures = [_failures(rows.grid, draft.bounds, blocks) for draft in drafts]
-            votes, fires, mine = (
-                sum(map(_votes, failures)),
-                np.min(failures, 0) == 0,
-                labels == label,
-            )
+            votes, fires = sum(map(_votes, failures)), np.min(failures, 0) == 0
+            mine = labels == label
             own, rival = own + votes * mine, votes * ~mine
             own_fires += fires & mine
             rivals_firing += fires & ~mine
@@ -98,7 +95,9 @@ def tune_class(rows: Rows, item: tuple[Job, Standing]) -> list[Draft]:
 
         shaper = Shaper(grid, blocks, rows.reach(draft.parent), job.max_conditions, rng)
         bounds = _replaced(shaper, draft.bounds, numbers[near[telling]], gains[:, telling])
-        drafts[at], failed = replace(draft, bounds=bounds), _failures(grid, bounds, blocks)
+        # A rule that no longer fires on its class would be a vote, and no explanation.
+        if (mine & counted & ((after := _failures(grid, bounds, blocks)) == 0)).any():
+            drafts[at], failed = replace(draft, bounds=bounds), after
         votes, firing = votes + _votes(failed), firing + (failed == 0)
     return drafts
 
@@ -109,11 +108,11 @@ def _replaced(
     """`gains[n, i]` is the worth of row `i` passing a condition, when it fails `n` others."""
     bounds, places = list(old), np.arange(len(rows))
     missed = [~shaper.grid.passes(bound, rows) for bound in bounds]
-    failed, narrow = np.sum(missed, 0, np.intp), rows.astype(np.uint32)
+    failed, numbers = np.sum(missed, 0, np.intp), rows.astype(np.uint32)
     for at in shaper.rng.permutation(len(bounds)):
         failed -= missed[at]
         amounts = gains.take(np.minimum(failed, len(gains) - 1) * len(rows) + places)
-        bounds[at] = shaper.replacement(bounds[at], narrow, amounts, SAMPLED_ROWS)
+        bounds[at] = shaper.replacement(bounds[at], numbers, amounts, SAMPLED_ROWS)
         failed += missed[at] if bounds[at] == old[at] else ~shaper.grid.passes(bounds[at], rows)
     return tuple(bounds)
 

@@ -10,6 +10,7 @@ import numpy as np
 from rulelens.data.samples import part_of, spread
 from rulelens.meaning.moved_images import Mover
 from rulelens.networks.connecting import survey_batch
+from rulelens.networks.probe import classes_or_none
 from rulelens.rules.ruleset import RuleSet
 from rulelens.search.grid import Coder
 from rulelens.search.problem import Piece
@@ -76,6 +77,6 @@ def _copies(
     images = mover.moved(lens.conform(shard.samples[:])[places], rng)
     hidden, scores = lens.network.forward(images)
     features = lens.route.view.of(images) if lens.route.view else hidden
-    classes = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+    classes = np.where(np.isfinite(hidden).all(1), classes_or_none(scores), -1)
     fired = parents.fires(hidden) if parents else None
     return Piece(coder.encode(features), classes, shard.rows[places], fired)
