@@ -17,9 +17,9 @@ LEAST_SIDE = 28
 STRENGTHS = (1.0, 0.5, 0.25)
 # Mirroring makes another thing of a digit, but not of a lesion. The network tells which it is.
 LEAST_KEPT_CLASS = 0.8
-# The first so many copies of an image are moved. Further ones would be much alike, so half of
-# them are blended with another image instead, although a blend is less like a real image.
-MOVED_COPIES = 14
+# So many copies of an image are moved. Further ones would be much alike, so those are blended with
+# another image instead, although a blend is less like a real image.
+MOVED_COPIES = 16
 
 MIRRORS = {
     "across": lambda pictures: pictures[:, :, ::-1],
@@ -63,7 +63,7 @@ class Mover:
         names = list(MIRRORS)[: 2 + (canvas.height == canvas.width)]
         mirrors = tuple(name for name in names if harmless(mirrored(name)))
         strength = next((strength for strength in STRENGTHS if harmless(moved(strength))), 0)
-        share = max(0, 1 - MOVED_COPIES / copies) / 2 if strength else 1
+        share = max(0, 1 - MOVED_COPIES / copies) if strength else 1
         return replace(still, mirrors=mirrors, strength=strength, blended_share=share)
 
     def moved(self, images: np.ndarray, rng: np.random.Generator) -> np.ndarray:

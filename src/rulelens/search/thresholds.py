@@ -89,7 +89,8 @@ class Placer:
         columns = sorted({bound.column for draft in drafts for bound in draft.bounds})
         if missing := [column for column in columns if column not in self._columns]:
             self._load(missing, workers)
-        return [rule for rule in workers.map(self._rule, drafts) if rule]
+        # The rest is mostly Python, for which threads would only wait on each other.
+        return [rule for rule in map(self._rule, drafts) if rule]
 
     def _load(self, columns: list[int], workers: Workers) -> None:
         problem, features = self.problem, self.grid.features[columns]
