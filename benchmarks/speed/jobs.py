@@ -12,7 +12,7 @@ from benchmarks.matrices import Matrices
 from benchmarks.networks import Networks
 from benchmarks.store import Row
 
-RULES, REPEATS, STARTS = 100, 3, 5
+RULES, REPEATS, STARTS, PAIRS = 100, 3, 5, 7
 # Ten copies of MNIST's test features are 200 MB, which no processor's cache holds.
 COPIES = 10
 
@@ -47,7 +47,7 @@ def searching(_: Clock, problem: Matrices) -> Row:
         return timed(lambda: rulelens.RuleClassifier(n_jobs=threads).fit(x, classes))[0]
 
     # In turns, so that a busy moment of the machine falls on both.
-    one, two = map(min, zip(*[(seconds(1), seconds(2)) for _ in range(REPEATS)], strict=True))
+    one, two = map(min, zip(*[(seconds(1), seconds(2)) for _ in range(PAIRS)], strict=True))
     return {"seconds": two, "one_thread": one}
 
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -72,7 +72,8 @@ class Workers:
     @contextmanager
     def sharing(self, data: Data) -> Iterator[Crew[Data]]:
         if self.client is None:
-            yield _Threads(self, data)
+            with _pool(self.threads) as pool:
+                yield _Threads(pool, self.threads, data)
         else:
             from rulelens.cluster import sharing
 
@@ -83,28 +84,8 @@ class Workers:
         self, job: Callable[[Item], Result], items: Iterable[Item], title: str | None = None
     ) -> list[Result]:
         """The results in the order of the items, always from this machine's threads."""
-        items = list(items)
-        results = []
-        with task(title, len(items)) as advance:
-            if min(self.threads, len(items)) <= 1:
-                for item in items:
-                    results.append(job(item))
-                    advance(1)
-                return results
-
-            stop = threading.Event()
-            pool = ThreadPoolExecutor(self.threads, "rulelens", setattr, (_thread, "stop", stop))
-            try:
-                for future in [pool.submit(job, item) for item in items]:
-                    # An endless wait misses a Ctrl-C that comes just before it, or to a worker.
-                    while not wait([future], timeout=0.1).done:
-                        pass
-                    results.append(future.result())
-                    advance(1)
-            finally:
-                stop.set()
-                pool.shutdown(wait=False, cancel_futures=True)
-        return results
+        with _pool(self.threads) as pool:
+            return _results(pool, job, list(items), title)
 
 
 ALONE = Workers(1)
@@ -132,20 +113,57 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class _Threads(Generic[Data]):
-    workers: Workers
-    data: Data
+    """The same threads serve every round, since new ones start with cold caches and memory."""
 
-    @property
-    def size(self) -> int:
-        return self.workers.threads
+    pool: ThreadPoolExecutor | None
+    size: int
+    data: Data
 
     def map(
         self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
     ) -> list[Result]:
-        return self.workers.map(partial(job, self.data), items, title)
+        return _results(self.pool, partial(job, self.data), list(items), title)
 
     def stream(
         self, job: Callable[[Data, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         # One at a time, since a framework brings its own threads.
         return (job(self.data, item) for item in items)
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor | None]:
+    """None for one thread. On leaving, jobs that still run are told to stop."""
+    if threads == 1:
+        yield None
+        return
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, "rulelens", setattr, (_thread, "stop", stop))
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _results(
+    pool: ThreadPoolExecutor | None, job: Callable[[Item], Result], items: list[Item],
+    title: str | None,
+) -> list[Result]:  # fmt: skip
+    if pool is None or len(items) == 1:
+        pending = map(job, items)
+    else:
+        pending = map(_awaited, [pool.submit(job, item) for item in items])
+    results = []
+    with task(title, len(items)) as advance:
+        for result in pending:
+            results.append(result)
+            advance(1)
+    return results
+
+
+def _awaited(future: Future[Result]) -> Result:
+    # An endless wait misses a Ctrl-C that comes just before it, or to a worker.
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()

@@ -80,7 +80,11 @@ class Problem:
             return self.allowed
         if self.oracle:
             return np.flatnonzero(self.oracle.responsive())
-        return np.flatnonzero(self.features.min(0) < self.features.max(0))
+        # A few rows settle most features, and only the others need all of them.
+        varying = (self.features[:256] != self.features[0]).any(0)
+        others = np.flatnonzero(~varying)
+        varying[others] = np.ptp(self.features[:, others], axis=0) > 0
+        return np.flatnonzero(varying)
 
 
 def set_aside(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
