@@ -260,8 +260,6 @@ class Explanation:
         return self._observed(x, y, ALONE)
 
     def _observed(self, x: Any, y: Any, workers: Workers) -> Pool:
-        if isinstance(x, Pool):
-            y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
             samples, y = self.lens.samples(dataset), dataset.labels_or(y)
@@ -271,8 +269,9 @@ class Explanation:
             raise DataError(
                 "Another explanation observed these samples. Pass the samples themselves."
             )
-        elif x.lens.route is not self.lens.route:
-            x = x.through(self.lens)
+        else:
+            y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
+            x = x if x.lens.route is self.lens.route else x.through(self.lens)
         if y is None:
             return x
         return replace(x, labels=as_labels(y, len(x), self.class_names, self.lens.route.own_labels))

@@ -100,6 +100,12 @@ def test_a_loader_gives_what_its_arrays_give(tmp_path):
     found.report(tmp_path / "report.html", loader)
 
 
+def test_labels_are_refused_beside_what_was_observed_of_a_shuffling_loader(explained):
+    observed = explained.observe(DataLoader(Rows(), 32, shuffle=True))
+    with pytest.raises(rulelens.RulelensError, match="The loader shuffles"):
+        explained.evaluate(observed, Y)
+
+
 def test_a_loader_of_plain_rows_suits_a_predictor():
     x = zoo.rows(300)
     model = LogisticRegression().fit(x, x[:, 0] > 0)

@@ -53,6 +53,8 @@ def work_on_class(rows: Rows, job: Job) -> list[Draft]:
 
 
 class ClassWork:
+    """A job's view of the rows: the blocks that it drew, and sets of rows on those."""
+
     def __init__(self, rows: Rows, job: Job) -> None:
         self.rows, self.job, self.deadline = rows, job, Deadline.after(job.seconds)
         self.rng = np.random.default_rng([*job.seed, job.label])

@@ -24,6 +24,8 @@ from rulelens.workers import Workers
 LAYER_VALUES = 2**31
 # A model that shows no layers is taken to make so many values of each input value.
 UNKNOWN_GROWTH = 64
+# Changing and coding an input value costs about as much as so many values of a layer.
+MOVING_COST = 16
 # Fewer copies than this share of the real images change nothing.
 FEWEST_COPIES = 0.25
 TRIAL_IMAGES = 200
@@ -43,9 +45,8 @@ class ImageCopier:
         layers = network.backend.layers(survey_batch(network))
         values = sum(math.prod(layer.gives) for layer in layers if layer.gives)
         size = math.prod(network.wiring.input_shape)
-        count = int(
-            effort * LAYER_VALUES // (16 * size + values if values else UNKNOWN_GROWTH * size)
-        )
+        each = MOVING_COST * size + values if values else UNKNOWN_GROWTH * size
+        count = int(effort * LAYER_VALUES // each)
         return count if count >= FEWEST_COPIES * len(self.pool) else 0
 
     def pieces(self, count: int, coder: Coder) -> Iterator[Piece]:
@@ -60,9 +61,8 @@ class ImageCopier:
         rng = np.random.default_rng([self.seed, 5])
         times = np.bincount(np.resize(rng.permutation(len(pool)), count), minlength=len(pool))
         sources = rng.permutation(np.flatnonzero(times))
-        parts = np.array_split(
-            sources, min(len(sources), -(-count * canvas.size // VALUES_IN_A_JOB))
-        )
+        n_jobs = min(len(sources), math.ceil(count * canvas.size / VALUES_IN_A_JOB))
+        parts = np.array_split(sources, n_jobs)
         shards = (Shard(part_of(pool.samples, rows), rows) for rows in map(np.sort, parts))
         job = partial(_copies, pool.lens, mover, coder, self.parents, times, self.seed)
         yield from results(job, shards, self.workers, "Labelling changed copies", len(sources))
