@@ -29,7 +29,9 @@ def polished(rounds: Rounds, drafts: list[Draft], size: int) -> list[Draft]:
         return drafts
     work, fewest, most = THOROUGH if rounds.options.thorough else QUICK
     each = len(drafts) * rounds.max_conditions * len(rounds.rows.grid.features)
-    count = min(max(work // each, fewest), most)
+    # With few rows there are hardly any different parts to draw, so further rounds would repeat.
+    most = most if rounds.options.thorough else min(most, len(rounds.rows) // HOTTEST)
+    count = max(min(work // each, most), fewest)
     annealed = _annealed(rounds, drafts, size, count)
     # Annealing that was cut short may have left the rules worse than it found them.
     drafts = max(annealed, drafts, key=lambda own: rounds.explained(own, rounds.rows.counted))
