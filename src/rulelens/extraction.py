@@ -32,6 +32,7 @@ def extract(
     *,
     labels: Any = None,
     cut: str | None = None,
+    output: str | int | None = None,
     method: Method = "compact",
     max_rules: int | None = None,
     max_conditions: int | None = None,
@@ -61,6 +62,7 @@ def extract(
         inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
+        output: Which of several outputs holds the class scores: its name or its index.
         method: "compact" for few, wide rules; "dimlp" for rules exact on the training set.
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
@@ -86,7 +88,7 @@ def extract(
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
-        class_names, feature_names, pad_left,
+        class_names, feature_names, pad_left, output,
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -58,6 +58,8 @@ class Backend(ABC):
     input_shape: tuple[int | None, ...] | None = None
     """The shape of one sample, if the model declares it."""
     takes_bytes: bool = False
+    classes: Sequence[Any] = ()
+    """What the model itself calls its classes, in the order of its scores, if it says."""
     tolerance: float = 0.02
     """How far the same model's scores may differ elsewhere: devices and half precision round."""
     steps: tuple[str, np.ndarray] | None = None

@@ -13,7 +13,12 @@ from rulelens.networks.scaling import Scaling
 from rulelens.networks.tasks import require_classifier
 
 
-def connect(backend: Backend, samples: np.ndarray, scaling: Scaling | None = None) -> Network:
+def connect(
+    backend: Backend,
+    samples: np.ndarray,
+    scaling: Scaling | None = None,
+    output: str | int | None = None,
+) -> Network:
     """The network, cut at its input."""
     if scaling and backend.takes_bytes and scaling.scale is None:
         scaling = replace(scaling, scale=1.0)

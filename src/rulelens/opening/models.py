@@ -34,6 +34,7 @@ class Setup:
     class_names: Sequence[Any] | None = None
     feature_names: Sequence[str] | None = None
     pad_left: bool | None = None
+    output: str | int | None = None
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
 
@@ -50,6 +51,7 @@ class Setup:
             transformer=lens.transformer,
             threshold=route.wiring.threshold,
             class_names=class_names,
+            output=route.wiring.output or None,
             columns=route.columns,
         )
 

@@ -117,7 +117,7 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
     if words:
         words.require_known(trial)
     try:
-        network = connect(backend, trial, scaling)
+        network = connect(backend, trial, scaling, setup.output)
     except RulelensError as error:
         if codebook and is_network(model) and "shape" in str(error):
             raise type(error)(f"{error} {COLUMN_ADVICE}") from error
@@ -135,7 +135,7 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
     network = replace(network, wiring=replace(network.wiring, threshold=setup.threshold))
     canvas = None if words or codebook else _canvas(network, samples.shape[1:])
     view = Pixels.suiting(canvas) if canvas else Flat(network.wiring.n_features)
-    own = tuple(map(label_text, predictor.classes)) if predictor else ()
+    own = tuple(map(label_text, (predictor or backend).classes))
     route = Route(network.wiring, canvas, words, codebook.columns if codebook else None, view, own)
     lens = Lens(route, network, setup.tokenizer, codebook, setup.transformer)
     names = setup.class_names if setup.class_names is not None else own or None
@@ -163,7 +163,7 @@ def _fitted_images(images: Any, backend: Backend, setup: Setup) -> Any:
     for channels in (shape[0], 4 - shape[0]):
         fitted = images.shaped(channels, *shape[1:], as_bytes)
         try:
-            connect(backend, fitted[:2], setup.scaling)
+            connect(backend, fitted[:2], setup.scaling, setup.output)
         except (ModelError, OptionError) as error:
             errors.append(error)
         else:
