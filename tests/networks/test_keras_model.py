@@ -109,8 +109,8 @@ def test_the_model_is_left_as_it_was_even_by_an_error():
 
 def test_refuses_what_it_cannot_run():
     left, right = keras.Input((2,), name="left"), keras.Input((2,), name="right")
-    with pytest.raises(ModelError, match=r"one tensor of numbers, not: left \(float32\), right"):
-        network_of(keras.Model([left, right], left + right))
+    with pytest.raises(ModelError, match="needs the input 'right' beside the samples"):
+        network_of(keras.Model([left, right], left + right), zoo.rows(width=2))
     with pytest.raises(ModelError, match="not built"):
         network_of(keras.Sequential([layers.Dense(2)]))
     with pytest.raises(DataError, match=r"the model takes \(8, 8, 1\)"):

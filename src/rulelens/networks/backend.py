@@ -1,11 +1,13 @@
 """The little that a framework must offer. Everything else about a network is built on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+
+from rulelens.networks.side_inputs import SideInputs
 
 INPUT = "input"
 """The cut in front of the first layer."""
@@ -65,6 +67,11 @@ class Backend(ABC):
     steps: tuple[str, np.ndarray] | None = None
     """The cut and the edges of the model's own staircase, if it has one: a row of edges for all
     features, or one for each. A PyTorch model gives both from a method `staircase_edges()`."""
+    side_inputs: SideInputs | None = None
+    """Set before the first run, and picklable. The model gets those that it has inputs for."""
+
+    def sides(self, inputs: np.ndarray) -> Mapping[str, np.ndarray]:
+        return self.side_inputs(inputs) if self.side_inputs else {}
 
     @abstractmethod
     def layers(self, inputs: np.ndarray) -> list[Layer]:

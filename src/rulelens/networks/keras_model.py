@@ -15,6 +15,7 @@ from rulelens.networks.keras_copies import SavedModel
 from rulelens.networks.keras_taps import Squashes, named_layers, to_numpy, visiting
 from rulelens.networks.locks import exclusive
 from rulelens.networks.shipping import blank_keras_object
+from rulelens.networks.side_inputs import main_input, matched
 from rulelens.networks.tasks import SigmoidOutput, regression
 
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
@@ -34,13 +35,16 @@ class KerasBackend(Backend):
         self._embeds = any(_role(layer) == "embedding" for layer in self._layers.values())
         self._loss = _loss_name(model)
         self._dtype = None
+        self._inputs: dict[str, str] = {}
         if declared := getattr(model, "inputs", None):
-            if len(declared) != 1 or declared[0].dtype == "string":
+            if any(value.dtype == "string" for value in declared):
                 names = ", ".join(f"{value.name} ({value.dtype})" for value in declared)
-                raise ModelError(f"The Keras model must take one tensor of numbers, not: {names}.")
-            self.input_shape, self._dtype = tuple(declared[0].shape[1:]), declared[0].dtype
+                raise ModelError(f"The Keras model must take tensors of numbers, not: {names}.")
+            self._inputs = {value.name: value.dtype for value in declared}
+            main = declared[[*self._inputs].index(main_input([*self._inputs]))]
+            self.input_shape, self._dtype = tuple(main.shape[1:]), main.dtype
             # A Sequential model that was built by its first batch reports that batch's size.
-            self.batch_size = None if isinstance(model, keras.Sequential) else declared[0].shape[0]
+            self.batch_size = None if isinstance(model, keras.Sequential) else main.shape[0]
         self.takes_bytes = self._dtype == "uint8" or any(
             isinstance(layer, keras.layers.Rescaling) and np.max(layer.scale) < BYTE_FACTOR
             for layer in self._layers.values()
@@ -139,18 +143,29 @@ class KerasBackend(Backend):
         batch = np.array(inputs, "float32" if "float16" in dtype else dtype, order="C")
         if batch.dtype.kind != "f" and not np.array_equal(batch, inputs):
             raise ModelError(f"The model takes {dtype}, which cannot hold these values.")
+        packed = self._packed(keras.ops.convert_to_tensor(batch), self.sides(inputs))
         try:
             with _evaluating():
-                return self._model(self._packed(keras.ops.convert_to_tensor(batch)), training=False)
+                return self._model(packed, training=False)
         except Exception as error:
             raise ModelError(
                 f"The model fails on samples of shape {inputs.shape[1:]}: {_cause(error)}"
             ) from error
 
-    def _packed(self, tensor: Any) -> Any:
-        """The one input may have been declared inside a list or a dict."""
+    def _packed(self, tensor: Any, sides: Mapping[str, np.ndarray]) -> Any:
+        """The inputs in the list or the dict in which they were declared."""
         declared = getattr(self._model, "_inputs_struct", None)
-        return tensor if declared is None else keras.tree.pack_sequence_as(declared, [tensor])
+        if declared is None:
+            return tensor
+        if "attention_mask" in sides:
+            sides = {"padding_mask": sides["attention_mask"], **sides}
+        others = [name for name in self._inputs if name != main_input([*self._inputs])]
+        found = matched(sides, others, others)
+        tensors = [
+            keras.ops.convert_to_tensor(found[name], dtype) if name in found else tensor
+            for name, dtype in self._inputs.items()
+        ]
+        return keras.tree.pack_sequence_as(declared, tensors)
 
 
 @contextmanager

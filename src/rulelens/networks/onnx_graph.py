@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from rulelens.errors import ModelError, OptionError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Role, Run
+from rulelens.networks.side_inputs import main_input, matched
 from rulelens.networks.tasks import SigmoidOutput
 
 ROLES: dict[str, Role] = {
@@ -39,12 +40,13 @@ class OnnxBackend(Backend):
     def __init__(self, model: onnx.ModelProto, device: str | None = None) -> None:
         graph = model.graph
         constants = {tensor.name for tensor in graph.initializer}
-        inputs = [value for value in graph.input if value.name not in constants]
-        if len(inputs) != 1 or not inputs[0].type.tensor_type.elem_type:
-            names = ", ".join(value.name for value in inputs) or "none"
-            raise ModelError(f"The ONNX model must have one tensor as input, but it has: {names}.")
+        inputs = {value.name: value for value in graph.input if value.name not in constants}
+        if not inputs or not all(value.type.tensor_type.elem_type for value in inputs.values()):
+            names = ", ".join(inputs) or "none"
+            raise ModelError(f"The ONNX model must take tensors, but its inputs are: {names}.")
         self._model = model
-        self._input = inputs[0]
+        self._inputs = inputs
+        self._input = inputs[main_input([*inputs])]
         self._providers = _providers(device)
         self._steps = _steps(graph, self._input.name)
         self._outputs = {value.name: _before_squash(graph, value.name) for value in graph.output}
@@ -109,6 +111,10 @@ class OnnxBackend(Backend):
         feed = {self._input.name: np.ascontiguousarray(inputs, self._dtype)}
         if self._dtype.kind != "f" and not np.array_equal(feed[self._input.name], inputs):
             raise ModelError(f"The model takes {self._dtype}, which cannot hold these values.")
+        others = [name for name in self._inputs if name not in feed]
+        for name, values in matched(self.sides(inputs), others, others).items():
+            dtype = helper.tensor_dtype_to_np_dtype(self._inputs[name].type.tensor_type.elem_type)
+            feed[name] = np.ascontiguousarray(values, dtype)
         if injected:
             feed[injected[0]] = np.ascontiguousarray(injected[1])
         names = tuple(dict.fromkeys(wanted))
@@ -132,12 +138,12 @@ class OnnxBackend(Backend):
             if any(name in needed and name not in feed for name in node.output):
                 nodes.append(node)
                 needed.update(_inputs(node))
-        inputs = [
+        # A declared shape lets ONNX Runtime choose its faster convolutions.
+        inputs = [*self._inputs.values()] + [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
             for name, array in feed.items()
+            if name not in self._inputs
         ]
-        # A declared shape lets ONNX Runtime choose its faster convolutions.
-        inputs[0] = self._input
         part = helper.make_model(
             helper.make_graph(
                 nodes[::-1],

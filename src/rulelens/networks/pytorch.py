@@ -15,6 +15,7 @@ from torch.export import ExportedProgram
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
 from rulelens.networks.locks import exclusive
+from rulelens.networks.pytorch_calls import Signature
 from rulelens.networks.pytorch_copies import picklable
 from rulelens.networks.pytorch_plans import FirstConvolution, Plan, choose_plan, copied
 from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
@@ -38,6 +39,7 @@ class TorchBackend(Backend):
         if self._device != home or renormalises:
             model = _copy_to(model, self._device)
         self._model = model
+        self._signature = Signature.of(model, self._program)
         self._dtype: torch.dtype | None = None
         self._hooked: set[str] | None = None
         self._plans: dict[tuple[tuple[int, ...], str | None], Plan] = {}
@@ -47,7 +49,8 @@ class TorchBackend(Backend):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """With what it has found out, so that the copy runs the model in just the same way."""
-        found = {name: vars(self)[name] for name in ("_dtype", "_hooked", "_plans", "batch_size")}
+        kept = ("_dtype", "_hooked", "_plans", "batch_size", "side_inputs")
+        found = {name: getattr(self, name) for name in kept}
         model = self._original if self._program is None else self._program
         return TorchBackend, (picklable(model), str(self._device)), found
 
@@ -56,7 +59,7 @@ class TorchBackend(Backend):
         tensor = self._as_tensor(inputs)
         survey = Survey(self._model, len(inputs))
         with survey.listening(), Operations(self._model, survey.operation):
-            self._call(tensor)
+            self._call(tensor, inputs)
         self._hooked = survey.hooked
         return list(survey.layers.values())
 
@@ -88,7 +91,7 @@ class TorchBackend(Backend):
         first = FirstConvolution()
         tensor = self._as_tensor(inputs, channels_last=True)
         with Operations(self._model, first.operation):
-            self._call(tensor)
+            self._call(tensor, inputs)
         return bool(first.channels_last)
 
     def _run(
@@ -104,7 +107,7 @@ class TorchBackend(Backend):
                 stack.enter_context(module.register_forward_pre_hook(tap.hook, with_kwargs=True))
             if by_operation or plan.watched:
                 stack.enter_context(operations)
-            result = self._call(tensor)
+            result = self._call(tensor, inputs)
         if cut is not None and tap.calls != 1:
             raise ModelError(
                 f"Layer {cut!r} ran {tap.calls} times on one batch, so it cannot be the cut. "
@@ -130,7 +133,7 @@ class TorchBackend(Backend):
                 hook = partial(recorder.hook, name)
                 stack.enter_context(self._model.get_submodule(name).register_forward_hook(hook))
             stack.enter_context(Operations(self._model, recorder.operation))
-            self._call(tensor)
+            self._call(tensor, inputs)
         return recorder.results
 
     def weights(self) -> Iterator[np.ndarray]:
@@ -145,7 +148,7 @@ class TorchBackend(Backend):
             errors = []
             for dtype in self._likely_types(inputs):
                 try:
-                    self._call(tensor.to(dtype, copy=True))
+                    self._call(tensor.to(dtype, copy=True), inputs)
                 except ModelError as error:
                     errors.append(error)
                 else:
@@ -167,10 +170,11 @@ class TorchBackend(Backend):
             types.insert(0 if embeds and inputs.dtype.kind in "iu" else 2, torch.int64)
         return list(dict.fromkeys(types))
 
-    def _call(self, tensor: torch.Tensor) -> Any:
+    def _call(self, tensor: torch.Tensor, inputs: np.ndarray) -> Any:
+        args, kwargs = self._signature.arguments(tensor, self.sides(inputs))
         try:
             with _evaluating(self._model, self._device):
-                return self._model(tensor)
+                return self._model(*args, **kwargs)
         except RulelensError:
             raise
         except Exception as error:
