@@ -1,0 +1,59 @@
+"""So many of so many: the form of every figure that is measured on the model."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from rulelens.report.terminal import percent
+from rulelens.rules.rule import wilson_low
+
+# The chance that any of the findings of one kind is only luck.
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Rate:
+    """
+    >>> str(Rate(216, 3000)), str(Rate())
+    ('7.2% (216 of 3,000)', '-')
+    """
+
+    count: int = 0
+    total: int = 0
+
+    @staticmethod
+    def of(flags: np.ndarray) -> "Rate":
+        return Rate(int(flags.sum()), flags.size)
+
+    @property
+    def share(self) -> float:
+        return self.count / max(self.total, 1)
+
+    def interval(self, tried: int = 1) -> tuple[float, float]:
+        """Wilson's. Those of so many rates hold together with 95% confidence, by Bonferroni."""
+        z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2 / tried)
+        misses = self.total - self.count
+        return wilson_low(self.count, self.total, z), 1 - wilson_low(misses, self.total, z)
+
+    def exceeds(self, other: "Rate", tried: int = 1) -> bool:
+        """Whether it is surely the higher by Fisher's exact test, as one of so many comparisons.
+
+        >>> Rate(1, 1).exceeds(Rate(200, 500)), Rate(60, 100).exceeds(Rate(200, 500))
+        (False, True)
+        """
+        from scipy.stats import hypergeom
+
+        both = self + other
+        chance = hypergeom.sf(self.count - 1, both.total, both.count, self.total)
+        return bool(chance <= SIGNIFICANCE / 2 / tried)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"count": self.count, "total": self.total}
+
+    def __add__(self, other: "Rate") -> "Rate":
+        return Rate(self.count + other.count, self.total + other.total)
+
+    def __str__(self) -> str:
+        return f"{percent(self.share)} ({self.count:,} of {self.total:,})" if self.total else "-"
