@@ -11,6 +11,7 @@ import numpy as np
 from rulelens.data.column_names import find_column
 from rulelens.data.samples import as_array, is_lazy
 from rulelens.errors import DataError
+from rulelens.rules.clock import Clock
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,7 @@ class Column:
     ordered: bool = False
     opaque: bool = False
     """Whether its values, like dates or intervals, are kept only as text, or not at all."""
+    clock: Clock | None = None
 
     @property
     def categories(self) -> tuple[str, ...]:
@@ -73,6 +75,10 @@ class Columns:
     def categorical(self) -> dict[int, int]:
         """For each category column, how many categories a rule can name."""
         return {at: len(c.values) for at, c in enumerate(self.columns) if c.kind == "category"}
+
+    @property
+    def clocks(self) -> dict[int, Clock]:
+        return {at: column.clock for at, column in enumerate(self.columns) if column.clock}
 
     def made_up(self, shares: np.ndarray) -> np.ndarray:
         """Rows that lie at the given shares, from 0 to 1, of each column's range."""

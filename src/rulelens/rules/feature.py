@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from rulelens.rules.clock import Clock
+
 
 @dataclass(frozen=True)
 class Region:
@@ -63,6 +65,8 @@ class Feature:
     """What the user has renamed it to."""
     pattern: Pattern | None = None
     filter: Filter | None = None
+    clock: Clock | None = None
+    """For dates and durations, whose values and thresholds are seconds."""
 
     @property
     def title(self) -> str:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from rulelens.rules.clock import Clock
 from rulelens.search.grid import Coder
 
 # A class is rare from this `rarity` on: with a sixteenth of an even share of the rows.
@@ -67,6 +68,8 @@ class Problem:
     allowed: np.ndarray | None = None
     """The features that rules may test, where that is known already."""
     copier: Copier | None = None
+    clocks: Mapping[int, Clock] = field(default_factory=dict)
+    """The features that hold dates or durations."""
 
     def edges_of(self, feature: int) -> np.ndarray | None:
         if self.own_edges is None or self.own_edges.ndim == 1:
