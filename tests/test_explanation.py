@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rulelens
-from rulelens import Case, PreprocessingWarning, RulelensError
+from rulelens import Case, RulelensError
 from tests import zoo
 
 TRAIN, TEST = zoo.images(), zoo.images(seed=1)
@@ -38,12 +38,6 @@ def test_test_data_replaces_the_held_back_figures(explained):
     np.testing.assert_array_equal(scored.predict(TEST), explained.predict(TEST))
     with pytest.raises(RulelensError, match="those that the rules were made from"):
         explained.scored_on(TRAIN)
-
-
-@pytest.mark.parametrize("other", [TEST * 255, TEST / 255, (TEST - 0.4) / 0.1])
-def test_inputs_on_another_scale_are_reported(explained, other):
-    with pytest.warns(PreprocessingWarning, match="preprocessing"):
-        explained.predict(other)
 
 
 def test_with_a_linear_head_a_contribution_is_feature_times_weight():

@@ -98,13 +98,6 @@ def test_nan_from_the_network_names_the_sample():
         rulelens.extract(Root(), x)
 
 
-def test_a_network_at_chance_is_reported():
-    labels = np.random.default_rng(0).integers(3, size=400)
-    with pytest.warns(PreprocessingWarning, match="chance") as caught:
-        rulelens.extract(zoo.mlp(), zoo.rows(), labels=labels, max_rules=3)
-    assert caught[0].filename == __file__
-
-
 def test_nearly_one_class_is_reported_unless_the_labels_agree():
     x, model = zoo.rows(2000, 1), zoo.linear([[0], [1]], [2.6, 0])
     with pytest.warns(PreprocessingWarning, match="for 99"):

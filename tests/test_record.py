@@ -78,13 +78,39 @@ def test_a_file_saved_again_by_an_editor_opens(explained, saved, encoding):
         ("", "damaged"),
         ("[" * 100_000, "damaged"),
         ("[]", "not a rulelens rule file"),
-        ('{"format": "rulelens rules", "version": 2}', "version 2.*Upgrade"),
+        ('{"format": "rulelens rules", "version": 3}', "version 3.*Upgrade"),
     ],
 )
 def test_other_files_are_refused(saved, content, cause):
     saved.write_text(content)
     with pytest.raises(RulelensError, match=cause):
         rulelens.load(saved)
+
+
+@pytest.mark.parametrize("edit", ["threshold", "class", "count", "dropped", "unsealed"])
+def test_edited_rules_do_not_keep_their_figures(saved, edit):
+    content = json.loads(saved.read_text())
+    rules = content["explanation"]["rules"]["rules"]
+    match edit:
+        case "threshold":
+            rules[0]["conditions"][0]["threshold"] += 0.5
+        case "class":
+            rules[0]["label"] = (rules[0]["label"] + 1) % 3
+        case "count":
+            rules[0]["training"]["agreed"] -= 1
+        case "dropped":
+            del rules[-1]
+        case "unsealed":
+            del content["seals"]
+    saved.write_text(json.dumps(content))
+    with pytest.raises(RulelensError, match="edited after they were scored"):
+        rulelens.load(saved)
+
+
+def test_names_and_layout_may_be_edited(saved):
+    content = json.loads(saved.read_text().replace('"bee"', '"wasp"'))
+    saved.write_text(json.dumps(content, sort_keys=True, indent=4))
+    assert rulelens.load(saved).class_names == ("ant", "wasp", "cat")
 
 
 def places(node):

@@ -9,6 +9,17 @@ class DataError(RulelensError):
     """Samples or labels that cannot be used."""
 
 
+class SuspectDataError(DataError):
+    """Samples that could be used, but look broken. `anyway` turns this into a warning."""
+
+    def __init__(self, doubt: str) -> None:
+        super().__init__(doubt)
+        self.doubt = doubt
+
+    def __str__(self) -> str:
+        return f"{self.doubt} If that is as it should be, pass anyway=True."
+
+
 class ModelError(RulelensError):
     """A model that cannot be loaded, run or cut."""
 

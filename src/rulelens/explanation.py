@@ -41,7 +41,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
-    """What `extract` and `load` return. It never changes: methods that add to it give a new one."""
+    """What `extract` and `load` return. It never changes: methods that add to it give a new one.
+
+    Every method holds the samples that it is given against those that the rules were made from,
+    and refuses what looks broken. `anyway=True` goes on with a warning.
+    """
 
     record: Record
     lens: Lens
@@ -82,28 +86,28 @@ class Explanation:
         """For traced rules, how well they reproduce each parent, on the samples of `scores`."""
         return self.record.matches
 
-    def features(self, x: Any) -> np.ndarray:
+    def features(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
         if isinstance(x, Pool):
             return self.observe(x).sight.features
-        return self._look(self.lens.samples(x, self._needed), ask_network=False).features
+        return self._look(self.lens.samples(x, self._needed), False, anyway).features
 
-    def predict(self, x: Any) -> np.ndarray:
+    def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
-        return self.decide(x).classes
+        return self.decide(x, anyway=anyway).classes
 
-    def decide(self, x: Any) -> Decisions:
+    def decide(self, x: Any, *, anyway: bool = False) -> Decisions:
         """The same, and whether each sample's rules agree, conflict or are silent."""
-        return self.rules.decide(self.features(x))
+        return self.rules.decide(self.features(x, anyway=anyway))
 
-    def evaluate(self, x: Any, y: Any = None) -> Scores:
+    def evaluate(self, x: Any, y: Any = None, *, anyway: bool = False) -> Scores:
         """How well the rules stand in for the network on these samples. `y` adds accuracies."""
-        pool = self.observe(x, y)
+        pool = self.observe(x, y, anyway=anyway)
         return score(self.rules, pool.observed, self._basis(pool))
 
-    def scored_on(self, x: Any, y: Any = None) -> "Explanation":
+    def scored_on(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""
-        pool = self.observe(x, y)
+        pool = self.observe(x, y, anyway=anyway)
         if (basis := self._basis(pool, as_test=True)) == "training":
             raise DataError(
                 "The test samples are those that the rules were made from, so their scores would "
@@ -111,16 +115,18 @@ class Explanation:
             )
         return replace(self, record=scored(self.record, pool, basis))
 
-    def explain(self, sample: Any, data: Any = None) -> Reason:
+    def explain(self, sample: Any, data: Any = None, *, anyway: bool = False) -> Reason:
         """The rules that fire on one sample, and what each of their features contributes.
 
         If none gives the network's class, a local rule is made from the samples that the
         explanation has kept, or from `data`.
         """
         batch = self.lens.one(sample, None if self.lens.attached else self._needed)
-        one = Pool(self.lens, batch, self._look(batch, self.lens.attached is not None))
+        one = Pool(self.lens, batch, self._look(batch, self.lens.attached is not None, anyway))
         purpose = "No rule gives the network's class for this sample. Making a local rule"
-        return explain(self.rules, one, lambda: self._kept(purpose, data), lambda: self._filters)
+        return explain(
+            self.rules, one, lambda: self._kept(purpose, data, anyway), lambda: self._filters
+        )
 
     def trace(
         self,
@@ -131,6 +137,7 @@ class Explanation:
         max_conditions: int | None = None,
         method: Method | None = None,
         block: int | None = None,
+        anyway: bool = False,
         n_jobs: int | None = None,
         client: Any = None,
         progress: bool | None = None,
@@ -159,11 +166,15 @@ class Explanation:
         block = None if block is None else whole("block", block, 1)
         workers = Workers(n_jobs, client)
         with showing_progress(progress):
-            pool = self._kept("Tracing") if x is None else self._observed(x, labels, workers)
+            pool = (
+                self._kept("Tracing") if x is None else self._observed(x, labels, anyway, workers)
+            )
             record, pool = trace(self.record, pool, options, most, block, workers)
         return Explanation(record, pool.lens, pool.bounded())
 
-    def audit(self, x: Any = None, y: Any = None, *, progress: bool | None = None) -> Audit:
+    def audit(
+        self, x: Any = None, y: Any = None, *, anyway: bool = False, progress: bool | None = None
+    ) -> Audit:
         """What the network leans on; and, given labels, where it is weak and what it misreads.
 
         By default it examines the kept samples.
@@ -171,15 +182,25 @@ class Explanation:
         from rulelens.auditing.audit import audit
 
         with showing_progress(progress):
-            found = audit(self.record, self._kept("An audit") if x is None else self.observe(x, y))
+            found = audit(
+                self.record,
+                self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway),
+            )
         origin = Setup.of(self.lens, self.class_names)
         return replace(found, cues=tuple(replace(cue, origin=origin) for cue in found.cues))
 
-    def compare(self, later: "Explanation", x: Any, y: Any = None) -> Comparison:
+    def compare(
+        self, later: "Explanation", x: Any, y: Any = None, *, anyway: bool = False
+    ) -> Comparison:
         """Which rules and cues came, went or changed, as after a repair or a retraining."""
         from rulelens.auditing.comparing import compare
 
-        return compare(self.record, self.observe(x, y), later.record, later.observe(x, y))
+        return compare(
+            self.record,
+            self.observe(x, y, anyway=anyway),
+            later.record,
+            later.observe(x, y, anyway=anyway),
+        )
 
     def phrases(self, rule: int, data: Any = None) -> list[list[Phrase]]:
         """For each condition of a rule on text, every winning n-gram with its count.
@@ -212,9 +233,9 @@ class Explanation:
         rules = replace(self.rules, features={**self.rules.features, **features})
         return replace(self, record=replace(self.record, rules=rules))
 
-    def with_data(self, x: Any, y: Any = None) -> "Explanation":
+    def with_data(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy that keeps a bounded choice of these samples, for local rules and pictures."""
-        return replace(self, pool=self.observe(x, y).bounded())
+        return replace(self, pool=self.observe(x, y, anyway=anyway).bounded())
 
     def save(self, path: FilePath) -> None:
         """Write the rule file. It holds no samples and no weights."""
@@ -228,6 +249,7 @@ class Explanation:
         *,
         examples: bool = True,
         audit: Audit | None = None,
+        anyway: bool = False,
     ) -> None:
         """Write one HTML file that opens offline. Test samples give it its scores and single cases.
 
@@ -235,7 +257,7 @@ class Explanation:
         """
         from rulelens.presenting.reporting import Extent, page
 
-        test = None if x is None else self.observe(x, y)
+        test = None if x is None else self.observe(x, y, anyway=anyway)
         basis = "training" if test is None else self._basis(test, as_test=True)
         record = (
             self.record if test is None or basis == "training" else scored(self.record, test, basis)
@@ -255,15 +277,16 @@ class Explanation:
         """The scores, then so many of the widest rules. Print it."""
         return Summary(self.rules, self.scores, self.cut, rules, self.matches)
 
-    def observe(self, x: Any, y: Any = None) -> Pool:
+    def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Pool:
         """Samples with their features and the network's answers. Pass it on as `x`."""
-        return self._observed(x, y, ALONE)
+        return self._observed(x, y, anyway, ALONE)
 
-    def _observed(self, x: Any, y: Any, workers: Workers) -> Pool:
+    def _observed(self, x: Any, y: Any, anyway: bool, workers: Workers) -> Pool:
+        checked = isinstance(x, Pool) and y is None
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
             samples, y = self.lens.samples(dataset), dataset.labels_or(y)
-            sight = self._look(samples, True, workers)
+            sight = self._look(samples, True, anyway, workers)
             x = Pool(self.lens, samples, sight, None, dataset.names, dataset.shuffled)
         elif x.lens.attached is not self.lens.attached:
             raise DataError(
@@ -272,9 +295,12 @@ class Explanation:
         else:
             y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
             x = x if x.lens.route is self.lens.route else x.through(self.lens)
-        if y is None:
-            return x
-        return replace(x, labels=as_labels(y, len(x), self.class_names, self.lens.route.own_labels))
+        if y is not None:
+            own = self.lens.route.own_labels
+            x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
+        if not checked:
+            sanity.check_answers(x, self.class_names, anyway)
+        return x
 
     def _basis(self, pool: Pool, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
@@ -284,8 +310,8 @@ class Explanation:
             return "test"
         return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
 
-    def _kept(self, purpose: str, data: Any = None) -> Pool:
-        pool = self.pool if data is None else self.observe(data).bounded()
+    def _kept(self, purpose: str, data: Any = None, anyway: bool = False) -> Pool:
+        pool = self.pool if data is None else self.observe(data, anyway=anyway).bounded()
         if pool is None:
             raise DataError(
                 f"{purpose} needs samples, and a rule file holds none. "
@@ -315,11 +341,9 @@ class Explanation:
     def _needed(self) -> list[int] | None:
         return self.rules.tested if self.lens.route.view else None
 
-    def _look(self, samples: Samples, ask_network: bool, workers: Workers = ALONE) -> Sight:
-        sight = self.lens.look(samples, ask_network, workers)
-        route = self.lens.route
-        if route.columns:
-            sanity.check_units(route.columns, self._needed or (), samples[:])
-        elif not route.words and self.record.seen.other_scale(sight.marks):
-            sanity.warn_of_scale(self.record.seen.sizes, float(np.median(sight.marks.sizes)))
-        return sight
+    def _look(
+        self, samples: Samples, ask_network: bool, anyway: bool, workers: Workers = ALONE
+    ) -> Sight:
+        """The one way in for new samples."""
+        sanity.check_inputs(self.lens, samples, self.record.seen, self._needed, anyway)
+        return self.lens.look(samples, ask_network, workers)

@@ -49,6 +49,7 @@ def extract(
     image_shape: Sequence[int] | None = None,
     transformer: Any = None,
     threshold: float | None = None,
+    anyway: bool = False,
     seed: int = 0,
     device: str | None = None,
     n_jobs: int | None = None,
@@ -79,6 +80,7 @@ def extract(
         image_shape: For image files: (height, width) or (channels, height, width).
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
         threshold: The probability from which a model of two classes chooses the second.
+        anyway: Go on, with a warning, where the samples or their labels look broken.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
         client: A Dask client. Its workers run the network and the search.
@@ -92,12 +94,14 @@ def extract(
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)
-        return explanation_of(opened, labels, cut, feature_names, options, workers, deadline)
+        return explanation_of(
+            opened, labels, cut, feature_names, options, workers, deadline, anyway
+        )
 
 
 def explanation_of(
     opened: Opened, labels: Any, cut: str | None, feature_names: Sequence[str] | None,
-    options: Options, workers: Workers, deadline: Deadline = NEVER,
+    options: Options, workers: Workers, deadline: Deadline = NEVER, anyway: bool = False,
 ) -> Explanation:  # fmt: skip
     lens, samples = opened.cut_at(cut), opened.samples
     kept = _rows_as_floats(opened, lens, options)
@@ -107,11 +111,14 @@ def explanation_of(
 
     # A loader's labels are known only now that all its samples are read.
     class_names, own, truth = opened.classes(labels)
+    if not lens.route.own_labels:
+        classes = class_names, own, truth
+        class_names, own, truth = sanity.fitted_classes(classes, intake.classes, opened.class_names)
     lens = replace(lens, route=replace(lens.route, own_labels=own))
     split = intake.split.labelled(lens, truth, opened.given.names, intake.rows)
     whole, problem = split.whole, intake.problem
     sanity.require_several_classes(intake.classes, class_names)
-    sanity.check_answers(whole.sight.scores, whole.labels, class_names)
+    sanity.check_answers(whole, class_names, anyway)
     if lens.route.columns and lens.route.view:
         sanity.check_columns(lens.route.columns, problem.usable, whole.observed, class_names)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rulelens.data.samples import spread
 from rulelens.networks.fingerprint import fingerprint, made_up_samples
 from rulelens.options import Options
 from rulelens.record import Record, package_versions
@@ -20,14 +21,21 @@ from rulelens.viewing.seen import Marks, Seen
 HELD_BACK_SHARE = 0.1
 # Scores on more samples than this gain no precision that matters, and on fewer have none.
 MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
+# The rules cannot do without a sample that makes up more of the data than this.
+COMMON_SHARE = 0.005
 WITNESS_ROWS = 24
+# The usual levels of the inputs are taken from so many values, within these numbers of samples.
+LEVEL_VALUES, LEVEL_SAMPLES = 2**21, (100, 2000)
 
 
 def drawn_to_hold(marks: Marks, options: Options, total: int) -> np.ndarray:
     """Which of some samples the lot holds back from the search, when there are `total` in all."""
-    # A sample's lot follows from its values, so that tracing holds back the same samples.
+    # A sample's lot follows from its values, so that its copies go with it, and so that tracing
+    # holds back the same samples.
     drawn = marks.lots(options.seed) < min(HELD_BACK_SHARE, MOST_HELD_BACK / total)
-    return drawn & (options.method == "compact" and total >= FEWEST_TO_HOLD_BACK)
+    _, kinds, copies = np.unique(marks.checksums, return_inverse=True, return_counts=True)
+    rare = copies <= max(1, COMMON_SHARE * len(kinds))
+    return drawn & rare[kinds] & (options.method == "compact" and rare.sum() >= FEWEST_TO_HOLD_BACK)
 
 
 def holdable(classes: np.ndarray) -> np.ndarray:
@@ -61,7 +69,7 @@ class Split:
     @staticmethod
     def by(whole: Pool, held: np.ndarray) -> "Split":
         training = whole.only(np.flatnonzero(~held)) if held.any() else whole
-        return Split(whole, training, whole.only(np.flatnonzero(held)), held)
+        return Split(whole, training, whole.only(_scoring_rows(whole, held)), held)
 
     def labelled(
         self, lens: Lens, labels: np.ndarray | None, names: tuple[str, ...] | None,
@@ -75,7 +83,8 @@ class Split:
                 pool, lens=lens, labels=None if labels is None else labels[own], names=called
             )
 
-        training, unseen = part(self.training, rows[~self.held]), part(self.unseen, rows[self.held])
+        training = part(self.training, rows[~self.held])
+        unseen = part(self.unseen, rows[_scoring_rows(self.whole, self.held)])
         return Split(part(self.whole, rows), training, unseen, self.held)
 
     def record(
@@ -99,6 +108,11 @@ class Split:
         on_training = score(rules, training, "training")
         held_out = score(rules, unseen, "held back") if unseen else None
         judged = (self.unseen or self.training).sight
+        trial = None
+        if not (lens.route.columns or lens.route.words):
+            firsts = self.whole.sight.marks.firsts
+            most = np.clip(LEVEL_VALUES // example[0].size, *LEVEL_SAMPLES)
+            trial = self.whole.inputs(firsts[spread(len(firsts), int(most))])
         return Record(
             rules=rules,
             training=on_training,
@@ -108,10 +122,16 @@ class Split:
             options=options,
             model=fingerprint(lens.network, witnesses(lens.route, whole_inputs)),
             versions=package_versions(),
-            seen=Seen.of(census.marks),
+            seen=Seen.of(census.marks, trial),
             parent=parent,
             matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
         )
+
+
+def _scoring_rows(whole: Pool, held: np.ndarray) -> np.ndarray:
+    """Copies add no evidence, and would make a score look surer than it is."""
+    firsts = whole.sight.marks.firsts
+    return firsts[held[firsts]]
 
 
 def scored(record: Record, pool: Pool, basis: Basis) -> Record:

@@ -1,5 +1,7 @@
 """Sizes past which work is refused before it starts. docs/limits.md lists them for users."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from rulelens.errors import LimitError
@@ -8,7 +10,7 @@ MOST_FEATURES = 250_000
 MOST_INPUT_VALUES = 2**26
 MOST_RULE_FILE_BYTES = 256 * 2**20
 
-CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_memory(size: int, what: str) -> None:
@@ -22,8 +24,19 @@ def require_memory(size: int, what: str) -> None:
 def free_memory() -> int:
     import psutil
 
-    free = int(psutil.virtual_memory().available)
-    # Inside a container, the machine's free memory is not the limit.
-    if CGROUP_LIMIT.is_file() and (limit := CGROUP_LIMIT.read_text().strip()).isdigit():
-        return min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
+    free, used = psutil.virtual_memory().available, psutil.Process().memory_info().rss
+    return int(min([free, *(limit - used for limit in _cgroup_limits())]))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """A container or a batch job has less than the machine. Any group above it may set a limit."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.is_file() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        # Version 1 has a tree for each controller, and version 2 one for all.
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # Not mounted here, or "max".
+                yield int((CGROUPS / controllers / group / name).read_text())

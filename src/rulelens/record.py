@@ -1,5 +1,6 @@
 """The rule file: versioned JSON, with no code and no samples in it."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import cache
@@ -21,7 +22,7 @@ from rulelens.viewing.lens import Route
 from rulelens.viewing.seen import Seen
 
 FORMAT = "rulelens rules"
-VERSION = 1
+VERSION = 2
 RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scikit-learn")
 
 
@@ -65,7 +66,7 @@ class Record:
 
 def write_record(record: Record, path: FilePath) -> None:
     content = _adapter().dump_python(record, mode="json", exclude_defaults=True)
-    whole = {"format": FORMAT, "version": VERSION, "explanation": content}
+    whole = {"format": FORMAT, "version": VERSION, "explanation": content, "seals": _seals(content)}
     # Indenting makes a file easy to read and to compare, but doubles the size of a huge one.
     text = json.dumps(whole, indent=1 if len(record.rules) <= 1000 and not record.parent else None)
     if len(text) > MOST_RULE_FILE_BYTES:
@@ -87,18 +88,34 @@ def read_record(path: FilePath) -> Record:
         raise RuleFileError(f"{file} is damaged, or no rule file: {first_line(error)}") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise RuleFileError(f"{file} is not a rulelens rule file.")
-    if content.get("version") != VERSION:
+    if content.get("version") not in (1, VERSION):
         raise RuleFileError(
             f"{file} has format version {repr(content.get('version'))[:20]}, and this rulelens "
-            f"reads version {VERSION}. Upgrade rulelens."
+            f"reads versions 1 to {VERSION}. Upgrade rulelens."
         )
     try:
-        return _adapter().validate_python(content.get("explanation"))
+        record = _adapter().validate_python(content.get("explanation"))
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))[:120] or "its top"
         cause = fault["msg"].removeprefix("Value error, ")
         raise RuleFileError(f"{file} is damaged at {place!r}: {cause}.") from error
+    if content["version"] > 1 and content.get("seals") != _seals(content["explanation"]):
+        raise RuleFileError(
+            f"The rules in {file} were edited after they were scored, so its figures are not "
+            "theirs. Undo the edit, or extract the rules again."
+        )
+    return record
+
+
+def _seals(content: dict[str, Any]) -> list[str]:
+    """A digest of the rules and their counts. Names are free to change."""
+    rules = content["rules"]
+    categories = [feature.get("categories") for feature in rules.get("features", {}).values()]
+    sealed = rules["rules"], [*filter(None, categories)]
+    text = json.dumps(json.loads(json.dumps(sealed), parse_int=float), sort_keys=True)
+    parents = _seals(content["parent"]) if content.get("parent") else []
+    return [hashlib.sha256(text.encode()).hexdigest()[:16], *parents]
 
 
 def package_versions() -> dict[str, str]:

@@ -8,7 +8,7 @@ import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Saved
-from rulelens.cli.output import require_free, show, show_json, tell
+from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
 from rulelens.progress import showing_progress
 
@@ -26,10 +26,10 @@ def audit(
     json: shared.Json = False,
 ) -> None:
     """Find what the model leans on, where it is weak, and what it reads against the labels."""
-    require_free([out] if out else [], overwrite)
+    reserve([out] if out else [], overwrite)
     found, dataset = saved.explanation, saved.read(data, training=True)
     with showing_progress(None):
-        samples = found.observe(dataset)
+        samples = found.observe(dataset, anyway=saved.anyway)
         findings = found.audit(samples)
         if out:
             found.report(out, samples, examples=examples, audit=findings)
@@ -72,7 +72,7 @@ def repair(
         *(known.get(name, name) for name in column or ()),
     ]
     with showing_progress(None):
-        cues = found.audit(dataset).cues if cue else ()
+        cues = found.audit(dataset, anyway=saved.anyway).cues if cue else ()
         if any(not 0 <= number < len(cues) for number in cue or ()):
             raise OptionError(f"The audit of {data} has {len(cues)} cues, counted from 0.")
         rejected += [cues[number] for number in cue or ()]
@@ -102,5 +102,5 @@ def compare(
     later = replace(saved, rules=other_rules, model=other_model or saved.model)
     later = replace(later, weights=other_weights) if other_weights or other_model else later
     with showing_progress(None):
-        comparison = found.compare(later.explanation, dataset)
+        comparison = found.compare(later.explanation, dataset, anyway=saved.anyway)
     show_json(comparison.as_dict()) if json else show(comparison)

@@ -10,7 +10,7 @@ from typer import Option
 import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import OUTPUT
-from rulelens.cli.output import require_free, tell
+from rulelens.cli.output import reserve, tell
 from rulelens.errors import OptionError
 from rulelens.files import write_text
 
@@ -59,7 +59,7 @@ def export(
     settings = {name: value for name, value in given.items() if value is not None}
     if settings and format != Format.sql:
         raise OptionError(f"--{next(iter(settings))} is for --format sql only. Leave it out.")
-    require_free([out] if out else [], overwrite)
+    reserve([out] if out else [], overwrite)
 
     found = rulelens.load(rules)
     text = getattr(found.rules, f"to_{format}")(**settings)

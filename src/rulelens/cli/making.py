@@ -9,8 +9,9 @@ import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Fresh
-from rulelens.cli.output import require_free, show, show_json, tell
+from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
+from rulelens.files import together
 from rulelens.progress import showing_progress
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def demo(
 ) -> None:
     """Train a small CNN on handwritten digits, and explain it. Downloads nothing."""
     out = out or _unused(DEMO_FOLDER)
-    require_free([out / RULES, out / REPORT], overwrite)
+    reserve([out / RULES, out / REPORT], overwrite)
     from rulelens.demo import trained_digits
 
     with showing_progress(None):
@@ -70,6 +71,7 @@ def extract(
     feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
     cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None,
     threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None,
+    output: Annotated[str | None, option(MODEL, "One of several outputs: name or index.")] = None,
     method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = Method.compact,
     max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
     max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
@@ -86,7 +88,7 @@ def extract(
     json: shared.Json = False,
 ) -> None:
     """Extract rules from a model, print the widest, and write them all with a report."""
-    require_free([out / RULES, out / REPORT] if out else [], overwrite)
+    reserve([out / RULES, out / REPORT] if out else [], overwrite)
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
     from rulelens.data.reading import read_dataset
@@ -102,13 +104,16 @@ def extract(
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,
             class_names=shared.names(class_names), feature_names=shared.names(feature_names),
             threshold=threshold, seed=seed, max_seconds=max_seconds, n_jobs=jobs, client=client,
-            **fresh.setup,
+            output=output, anyway=fresh.anyway, **fresh.setup,
         )  # fmt: skip
         if trace:
             all_kept = found.pool is not None and len(found.pool) == len(training)
             samples = None if all_kept else training
-            found = found.trace(samples, max_rules=max_traced, n_jobs=jobs, client=client)
-        _finish(found, None if testing is None else found.observe(testing), out, json, examples)
+            found = found.trace(
+                samples, max_rules=max_traced, n_jobs=jobs, client=client, anyway=fresh.anyway
+            )
+        observed = None if testing is None else found.observe(testing, anyway=fresh.anyway)
+        _finish(found, observed, out, json, examples)
 
 
 def _unused(folder: Path) -> Path:
@@ -121,8 +126,9 @@ def _finish(found: "Explanation", test: Any, out: Path | None, json: bool, examp
     if test is not None:
         found = found.scored_on(test)
     if out is not None:
-        found.report(out / REPORT, test, examples=examples)
-        found.save(out / RULES)
+        with together():
+            found.report(out / REPORT, test, examples=examples)
+            found.save(out / RULES)
     show_json(found.summary(None).as_dict()) if json else show(found.summary())
     tell(
         f"\nWrote {out / RULES} and {out / REPORT}"

@@ -3,10 +3,14 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from rulelens.errors import OptionError
+from rulelens.files import reserved
+
+cleanup: ContextVar[ExitStack] = ContextVar("what the command holds until it ends")
 
 
 def show(renderable: Any) -> None:
@@ -19,20 +23,14 @@ def show(renderable: Any) -> None:
         print(renderable)
 
 
+def reserve(paths: Iterable[Path], overwrite: bool) -> None:
+    """Keep these files for the running command, so that none of its work is wasted or lost."""
+    cleanup.get().enter_context(reserved(paths, overwrite))
+
+
 def show_json(content: Any) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def require_free(paths: Iterable[Path], overwrite: bool) -> None:
-    """Checked before the work starts, so that none is wasted."""
-    for path in paths:
-        blocked = next((folder for folder in path.parents if folder.is_file()), None)
-        if blocked or path.is_dir():
-            fault = f"{blocked} is a file" if blocked else "it is a folder"
-            raise OptionError(f"Cannot write {path}: {fault}.")
-        if path.exists() and not overwrite:
-            raise OptionError(f"{path} exists. Choose another place, or pass --overwrite.")

@@ -1,27 +1,45 @@
 """Running a command, and ending in one line when it fails."""
 
+import io
 import os
 import sys
 import warnings
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 
 from rulelens.cli.app import app
-from rulelens.errors import PreprocessingWarning, RulelensError
+from rulelens.cli.output import cleanup
+from rulelens.errors import PreprocessingWarning, RulelensError, SuspectDataError
 
 INTERRUPTED = 130
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8 on every system, whatever its code page can spell.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as held:
+            cleanup.set(held)
             warnings.simplefilter("error", PreprocessingWarning)
             warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-            app(prog_name="rulelens")
+            try:
+                app(prog_name="rulelens")
+            finally:
+                sys.stdout.flush()
+    except SuspectDataError as error:
+        _fail(f"{error.doubt} {_hint(error.doubt)}")
     except RulelensError as error:
         _fail(str(error))
     except PreprocessingWarning as warning:
-        hint = "See --scale, --mean and --std. " * ("preprocessing" in str(warning))
-        _fail(f"{warning} {hint}--anyway goes on regardless.")
+        _fail(f"{warning} {_hint(str(warning))}")
+    except OSError as error:
+        if error.filename is None:
+            _discard_output()
+        if isinstance(error, BrokenPipeError):  # The reader has seen enough, as `head` does.
+            sys.exit(1)
+        _fail(f"Cannot use {error.filename or 'the output'}: {error.strerror or error}.")
     except MemoryError:
         _fail("There is not enough memory. Use fewer samples, or a later cut.")
     except SystemExit as leaving:
@@ -30,6 +48,17 @@ def main() -> None:
             # A normal exit would wait for the threads, and one may be compiling a kernel.
             os._exit(INTERRUPTED)
         raise
+
+
+def _hint(doubt: str) -> str:
+    scaling = "See --scale, --mean and --std. " * ("preprocessing" in doubt)
+    return f"{scaling}--anyway goes on regardless."
+
+
+def _discard_output() -> None:
+    """Or Python would try to write it again on its way out, and print the error a second time."""
+    with suppress(OSError):
+        sys.stdout.close()
 
 
 def _fail(message: str) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, OUTPUT, option
-from rulelens.cli.output import require_free, show_json, tell
+from rulelens.cli.output import reserve, show_json, tell
 from rulelens.errors import OptionError
 
 NETWORK, TRAINING = "Network", "Training"
@@ -77,7 +77,7 @@ def train(
     json: shared.Json = False,
 ) -> None:
     """Train a network on labelled samples, and save it as a folder that is a MODEL."""
-    require_free([out / "model.json"], overwrite)
+    reserve([out / "model.json"], overwrite)
     from rulelens import trainer
     from rulelens.data.reading import Wanted
     from rulelens.training.sources import training_set

@@ -25,7 +25,7 @@ def evaluate(
 
     found, dataset = saved.explanation, saved.read(data)
     with showing_progress(None):
-        scores = found.evaluate(dataset)
+        scores = found.evaluate(dataset, anyway=saved.anyway)
     show_json(scores_as_dict(scores)) if json else show(Summary(found.rules, scores, found.cut, 0))
 
 
@@ -46,7 +46,7 @@ def explain(
         else dataset
     )
     with showing_progress(None):
-        reason = found.explain(dataset.sample(index), data=others.inputs)
+        reason = found.explain(dataset.sample(index), data=others.inputs, anyway=saved.anyway)
     show_json(reason.as_dict()) if json else show(reason)
 
 
@@ -60,7 +60,7 @@ def predict(
 
     found, dataset = saved.explanation, saved.read(data)
     with showing_progress(None):
-        decisions = found.decide(dataset)
+        decisions = found.decide(dataset, anyway=saved.anyway)
     columns = "sample", "prediction", "case"
     names = [found.class_names[label] for label in decisions.classes]
     cases = [str(rulelens.Case(case)) for case in decisions.cases]

@@ -14,6 +14,8 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text, clauses
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# In ASCII, so that printing works in every encoding.
+UNDERLINED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
 class Printable:
@@ -54,7 +56,7 @@ def plural(count: int, noun: str) -> str:
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: int = 1) -> Table:
     """The first `left` columns are set left, and the rest, being numbers, right."""
-    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    made = Table(box=UNDERLINED_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
     for at, header in enumerate(headers):
         made.add_column(header, justify="left" if at < left else "right", overflow="fold")
     for row in rows:

@@ -1,24 +1,38 @@
-"""Signs that a network is being fed otherwise than it was in training."""
+"""Signs that data is broken, or that a model is fed otherwise than it was in training.
+
+A sign that the results would be false is an error, unless the user says `anyway`. One that leaves
+them true, but of a model that may be no good, is a warning.
+"""
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from rulelens.data.class_order import better_order
 from rulelens.data.columns import Columns
-from rulelens.errors import DataError, PreprocessingWarning
+from rulelens.data.samples import Samples, spread
+from rulelens.errors import DataError, PreprocessingWarning, SuspectDataError
 from rulelens.rules.scores import Observed
+from rulelens.viewing.lens import Lens
+from rulelens.viewing.pool import Pool
+from rulelens.viewing.seen import Seen
 
 ADVICE = "Check that the inputs are scaled, normalised and ordered as they were in training."
 LEAK = "Was it meant to be a feature?"
 LABEL_NAMES = ("label", "target")
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index)$|^unnamed)|[a-z]I[dD]$")
-FEWEST_SAMPLES = 30
+FEWEST_SAMPLES, MOST_LISTED = 30, 12
 # With few classes one may rightly have nearly all samples. With many, it hardly ever does.
 NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
 LEAST_KAPPA, LEAST_RANKING = 0.1, 0.65
+TRIAL_SAMPLES = 64
+
+Classes = tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]
+"""The classes' names, their own labels if any, and the true class of each sample."""
 
 
 def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
@@ -30,32 +44,70 @@ def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> 
         )
 
 
-def check_answers(
-    scores: np.ndarray, labels: np.ndarray | None, class_names: Sequence[str]
+def fitted_classes(classes: Classes, answers: np.ndarray, given: Sequence[Any] | None) -> Classes:
+    """With the labels in the order that fits the model's answers, where their order was a guess.
+
+    `given` are the class names that the user or the model has declared.
+    """
+    names, own, truth = classes
+    guessed = own and (given is None or own != names)
+    if truth is None or not guessed or (order := better_order(answers, truth, len(own))) is None:
+        return classes
+    fitted = tuple(own[at] for at in order)
+    return fitted if given is None else names, fitted, np.argsort(order)[truth]
+
+
+def check_inputs(
+    lens: Lens, samples: Samples, seen: Seen, needed: Collection[int] | None, anyway: bool
 ) -> None:
-    """Warn if the network is at chance on the labels or, without any, nearly always one class."""
-    classes, count = scores.argmax(1), len(scores)
-    if count < FEWEST_SAMPLES:
+    """Hold new samples against those that the rules were made from."""
+    route = lens.route
+    if route.columns:
+        check_units(route.columns, needed or (), samples[:], anyway)
+    elif not route.words:
+        trial = lens.conform(samples[spread(len(samples), TRIAL_SAMPLES)])
+        if change := seen.change_of_scale(trial):
+            _doubt(f"{change} Is the preprocessing the same?", anyway)
+
+
+def check_answers(pool: Pool, class_names: Sequence[str], anyway: bool) -> None:
+    """The model must do better than chance on any labels, and tell the samples apart."""
+    classes, labels, count = pool.observed.classes, pool.labels, len(pool)
+    if (
+        labels is not None
+        and (order := better_order(classes, labels, len(class_names))) is not None
+    ):
+        listed = ", ".join(repr(class_names[at]) for at in order[:MOST_LISTED])
+        _doubt(
+            f"The network is right on {(classes == labels).mean():.0%} of the labels, but on "
+            f"{(order[classes] == labels).mean():.0%} if its outputs stand for {listed}"
+            f"{', ...' * (len(order) > MOST_LISTED)}. Give class_names, or --class-names, in the "
+            "order of the outputs, and labels that match them.",
+            anyway,
+        )
         return
     given = np.bincount(classes, minlength=len(class_names)) / count
-    nearly_all = NEARLY_ALL_OF_MANY if len(class_names) >= MANY_CLASSES else NEARLY_ALL
+    commonest = int(given.argmax())
+    many = len(class_names) >= MANY_CLASSES
+    if count < FEWEST_SAMPLES:
+        return
     if labels is not None and (labels != labels[0]).any():
         accuracy = (classes == labels).mean()
         chance = given @ np.bincount(labels, minlength=len(class_names)) / count
         unskilled = (accuracy - chance) / (1 - chance) < max(LEAST_KAPPA, 2 / np.sqrt(count))
         # A sound model may hardly ever choose a rare class, but it still ranks those samples first.
-        if unskilled and (
-            len(class_names) >= MANY_CLASSES or _ranking(scores, labels) < LEAST_RANKING
-        ):
-            _warn(
+        if unskilled and (many or _ranking(pool.sight.scores, labels) < LEAST_RANKING):
+            _doubt(
                 f"The network is right on {accuracy:.0%} of the labels, where chance gives "
-                f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {ADVICE}"
+                f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {ADVICE}",
+                anyway,
             )
-    elif given.max() >= nearly_all:
-        _warn(
-            f"The network gives {class_names[int(given.argmax())]!r} for {given.max():.1%} of the "
-            f"samples. Is the preprocessing right? {ADVICE}"
-        )
+    elif given[commonest] >= (NEARLY_ALL_OF_MANY if many else NEARLY_ALL):
+        found = f"The network gives {class_names[commonest]!r} for {given.max():.1%} of the samples"
+        if _are_blank(pool):
+            _doubt(f"{found}, which are blank or all alike. Is the preprocessing right?", anyway)
+        elif labels is None or labels[0] != commonest:
+            _warn(f"{found}. Is the preprocessing right? {ADVICE}")
 
 
 def check_columns(
@@ -87,7 +139,9 @@ def check_columns(
             _warn(f"The model responds to column {column.name!r}, which looks like an id. {LEAK}")
 
 
-def check_units(columns: Columns, tested: Sequence[int], matrix: np.ndarray) -> None:
+def check_units(
+    columns: Columns, tested: Collection[int], matrix: np.ndarray, anyway: bool
+) -> None:
     """Warn if most of the tested columns of numbers are in other units, such as standardised."""
     odd = {}
     for at in tested:
@@ -107,17 +161,21 @@ def check_units(columns: Columns, tested: Sequence[int], matrix: np.ndarray) -> 
             )
     if 2 * sum(odd.values()) > len(odd):
         name = next(name for name in odd if odd[name])
-        _warn(
+        _doubt(
             f"Column {name!r} is in other units than when the rules were made. Is the "
-            "preprocessing the same?"
+            "preprocessing the same?",
+            anyway,
         )
 
 
-def warn_of_scale(known: tuple[float, float], found: float) -> None:
-    _warn(
-        f"The largest value in a typical sample is {found:.3g}, but it was {known[0]:g} to "
-        f"{known[1]:g} in the samples that the rules were made from. Is the preprocessing the same?"
-    )
+def _are_blank(pool: Pool) -> bool:
+    if len(pool.sight.marks.firsts) == 1:
+        return True
+    if (canvas := pool.lens.route.canvas) is None:
+        return False
+    trial = pool.inputs(spread(len(pool), TRIAL_SAMPLES))
+    same_size = trial[0].size == canvas.size
+    return same_size and not np.ptp(canvas.pictures(trial), axis=(1, 2)).any()
 
 
 def _ranking(scores: np.ndarray, labels: np.ndarray) -> float:
@@ -128,6 +186,12 @@ def _ranking(scores: np.ndarray, labels: np.ndarray) -> float:
     ranks = rankdata(finite - finite.mean(1, keepdims=True), axis=0) / len(labels)
     own = [(ranks[:, label], labels == label) for label in np.unique(labels)]
     return 0.5 + float(np.mean([rank[has].mean() - rank[~has].mean() for rank, has in own]))
+
+
+def _doubt(message: str, anyway: bool) -> None:
+    if not anyway:
+        raise SuspectDataError(message)
+    _warn(message)
 
 
 def _warn(message: str) -> None:
