@@ -21,7 +21,7 @@ def better_order(answers: np.ndarray, labels: np.ndarray, n_classes: int) -> np.
         return None
     halves = np.array_split(np.random.default_rng(0).permutation(len(labels)), 2)
     tables = [_counts(answers[rows], labels[rows], n_classes) for rows in halves]
-    gain = at_stake = 0.0
+    gain, at_stake = 0.0, 1.0  # With no sample at stake, any gain at all would pass.
     for proposing, judging in (tables, tables[::-1]):
         order = _best(proposing)
         moved = np.flatnonzero(order != np.arange(n_classes))
