@@ -1,10 +1,10 @@
 """Column names, which people type with other letter case and stray spaces."""
 
-import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
 from rulelens.errors import DataError
+from rulelens.rules.spelling import folded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,16 +13,14 @@ MOST_LISTED = 12
 
 
 def name_key(name: Hashable) -> str:
-    """What two spellings of one name have in common.
-
-    >>> name_key(" Annual  Income "), name_key(3)
-    ('annual income', '3')
-    """
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    """What two spellings of one name have in common."""
+    return folded(name)
 
 
 def find_column(frame: "pd.DataFrame", name: Hashable) -> Hashable:
     """The frame's own name for a column. The exact spelling wins over any other."""
+    if frame.columns.is_unique and name in frame.columns:
+        return name
     found = [column for column in frame.columns if column == name]
     found = found or [column for column in frame.columns if name_key(column) == name_key(name)]
     if not found:

@@ -1,6 +1,7 @@
 """A table's columns: their names, kinds and categories."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,44 +9,73 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from rulelens.data.categories import MOST_CATEGORIES, Value, category_fields, digest
 from rulelens.data.column_names import find_column
-from rulelens.data.samples import as_array, is_lazy
+from rulelens.data.dates import as_seconds, time_fields
+from rulelens.data.profiles import Profile
+from rulelens.data.samples import as_array, is_lazy, is_sparse
 from rulelens.errors import DataError
 from rulelens.rules.clock import Clock
+from rulelens.rules.spelling import as_text, spelling_key
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# A column with more values than this, like names or ids, keeps only its common ones. The rest
-# could not make a rule, and a rule file is no place for them.
-MOST_CATEGORIES, FEWEST_OF_A_CATEGORY = 64, 5
-MOST_LEVELS = 256
-YES_OR_NO = {"true": 1.0, "false": 0.0}
-
-Value = bool | int | float | str
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+# Numbers with up to so many values, like a grade, single out no more than a category does.
+FEW_NUMBERS = 16
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Literal["number", "whole", "boolean", "category"]
+    kind: Literal["number", "whole", "boolean", "category", "date", "duration"]
     values: tuple[Value, ...] = ()
-    """A category column's values, in the order of their codes."""
+    """A category column's common values, in the order of their codes."""
     low: float = 0.0
     high: float = 1.0
     """Roughly the range of the codes or numbers, from which made-up rows are drawn."""
     dtype: str = ""
     """The column's type in pandas, in which the model gets it."""
-    levels: tuple[Value, ...] = ()
-    """For a pandas Categorical: all its categories, in their own order."""
+    levels: tuple[Value | None, ...] = ()
+    """For a pandas Categorical: all its categories in their own order, with None for rare ones."""
     ordered: bool = False
     opaque: bool = False
-    """Whether its values, like dates or intervals, are kept only as text, or not at all."""
-    clock: Clock | None = None
+    """Whether its values, like intervals, are kept only as text, or not at all."""
+    hashed: bool = False
+    """Whether `values` and `levels` are digests, as they are where no rule tests the column."""
+    zone: str = ""
+    form: str = ""
+    """For dates that the dtype says nothing of: their Python type, or the layout of their text."""
+    gap: Literal["nan", "None", "<NA>", "NaT"] = "nan"
+    """What stands for a gap among objects. To an encoder, None and NaN are two categories."""
+    profile: Profile | None = None
+    """Of a column that the model reads."""
+
+    def __post_init__(self) -> None:
+        self.clock  # noqa: B018
+        shares = self.profile.shares if self.profile and self.kind == "category" else None
+        if shares is not None and len(shares) != len(self.values) + 1:
+            raise ValueError("a profile does not fit its column")
 
     @property
     def categories(self) -> tuple[str, ...]:
-        return tuple(map(category_key, self.values))
+        return tuple(map(as_text, self.values))
+
+    @property
+    def clock(self) -> Clock | None:
+        timed = self.kind == "date" or self.kind == "duration"
+        return Clock(self.kind, self.zone) if timed else None  # type: ignore[arg-type]
+
+    def withheld(self) -> "Column":
+        """Without its values. They keep their codes, and are recognised when data shows them."""
+        if self.kind != "category":
+            return self if self.profile else replace(self, low=0.0, high=1.0)
+        if self.hashed:
+            return self
+        levels = tuple(None if level is None else digest(level) for level in self.levels)
+        values = tuple(map(digest, self.values))
+        return replace(self, values=values, levels=levels, opaque=True, hashed=True)
 
 
 @dataclass(frozen=True)
@@ -55,14 +85,17 @@ class Columns:
     """Whether the model takes a plain array, and no frame with names."""
     numbered: bool = False
     """Whether the frame's columns are labelled 0, 1, 2 and so on."""
+    sparse: Literal["matrix", "array"] | None = None
+    """Which of SciPy's two kinds of sparse input the model takes, if any."""
 
     @staticmethod
     def of(frame: "pd.DataFrame") -> "Columns":
         names = [str(label) for label in frame.columns]
-        if twice := sorted({name for name in names if names.count(name) > 1}):
+        if twice := sorted(name for name, count in Counter(names).items() if count > 1):
             raise DataError(f"The table has several columns named {twice[0]!r}. Rename one.")
+        samples = sample_numbers(frame)
         columns = (
-            replace(_column(name, cells), dtype=str(cells.dtype))
+            _column(name, cells, samples)
             for name, (_, cells) in zip(names, frame.items(), strict=True)
         )
         return Columns(tuple(columns), numbered=list(frame.columns) == list(range(len(names))))
@@ -97,7 +130,9 @@ class Columns:
 def spellings(columns: Columns | None) -> dict[str, tuple[str, ...]]:
     """For each category column, its known values as text."""
     return {
-        c.name: c.categories for c in (columns.columns if columns else ()) if c.kind == "category"
+        column.name: () if column.hashed else column.categories
+        for column in (columns.columns if columns else ())
+        if column.kind == "category"
     }
 
 
@@ -106,11 +141,14 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     if not is_frame(table):
-        table = as_array(table) if hasattr(table, "detach") or is_lazy(table) else table
+        foreign = hasattr(table, "detach") or is_lazy(table) or is_sparse(table)
+        table = as_array(table) if foreign else table
         if np.ndim(table) != 2:
             raise DataError("A table must be a DataFrame, or an array with one sample in each row.")
     frame = (as_frame(table) if is_frame(table) else pd.DataFrame(table)).rename(columns=str)
     by_place = is_nameless(frame.columns) or is_nameless(names)
+    if list(frame.columns) == list(names):
+        return frame
     if set(names) <= set(frame.columns) or not by_place:
         return frame[[find_column(frame, name) for name in names]]
     if frame.shape[1] != len(names):
@@ -142,58 +180,65 @@ def frame_of_array(array: np.ndarray, names: Sequence[str] | None) -> "pd.DataFr
     return pd.DataFrame(array, columns=names if fits else default).infer_objects()
 
 
-def _column(name: str, cells: "pd.Series") -> Column:
+def sample_numbers(frame: "pd.DataFrame") -> np.ndarray:
+    """A number for each row, which its copies share.
+
+    In a table of a few categories, equal rows are bound to occur, and are different samples.
+    """
+    from pandas.api.types import is_numeric_dtype
+    from pandas.util import hash_pandas_object
+
+    numbers = hash_pandas_object(frame, index=False).to_numpy() if frame.size else np.arange(0)
+    coarse = 2 * len(np.unique(numbers)) <= len(frame) and all(
+        cells.nunique() <= (FEW_NUMBERS if is_numeric_dtype(cells) else MOST_CATEGORIES)
+        for _, cells in frame.items()
+    )
+    return np.arange(len(frame)) if coarse else numbers
+
+
+def _column(name: str, cells: "pd.Series", samples: np.ndarray) -> Column:
     from pandas.api.types import infer_dtype
 
-    present = cells.dropna()
+    present, gap = cells.dropna(), "nan"
+    if cells.dtype == object and len(present) < len(cells):
+        gap = Counter(map(str, cells[cells.isna()])).most_common(1)[0][0]
     kind = infer_dtype(present)
+    column = Column(name, "number", dtype=str(cells.dtype))
+    column = replace(column, gap=gap) if gap in ("None", "<NA>", "NaT") else column  # type: ignore[arg-type]
     if kind == "boolean":
-        return Column(name, "boolean")
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        ends = (
-            np.quantile(as_numbers(Column(name, "number"), present), [0.1, 0.9])
-            if len(present)
-            else (0, 1)
-        )
-        low, high = (float(f"{end:.2g}") for end in ends)
-        return Column(name, "whole" if kind == "integer" else "number", (), low, high)
-    counts = present.astype(object).value_counts()
-    if len(counts) > min(MOST_CATEGORIES, max(2, len(present) / 2)):
-        counts = counts[counts >= FEWEST_OF_A_CATEGORY][:MOST_CATEGORIES]
-    values = {category_key(value): _plain(value) for value in counts.index}
-    listed = tuple(values[key] for key in sorted(values))
-    opaque = not listed or kind not in ("string", "categorical", "mixed", "mixed-integer")
-    column = Column(name, "category", listed, 0, max(len(listed) - 1, 0), opaque=opaque)
-    if cells.dtype != "category":
-        return column
-    levels = cells.cat.categories.tolist()
-    storable = len(levels) <= min(MOST_LEVELS, len(present) / 2) and all(
-        isinstance(v, Value) for v in levels
-    )
-    kept = tuple(levels) if storable else ()
-    return replace(column, levels=kept, ordered=bool(cells.cat.ordered), opaque=not storable)
-
-
-def _plain(value: Any) -> Value:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, Value) else str(value)
-
-
-def category_key(value: Any) -> str:
-    """A category is the same whether a file gave it as 3, 3.0 or "3"."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return replace(column, kind="boolean")
+    if kind == "integer":
+        column = replace(column, kind="whole")
+    elif kind not in NUMBERS:
+        if not (fields := time_fields(present, kind)):
+            return replace(column, low=0, **category_fields(cells, samples))
+        column = replace(column, **fields)
+    ends = np.quantile(as_numbers(column, present), [0.1, 0.9]) if len(present) else (0, 1)
+    low, high = (float(f"{end:.2g}") for end in ends)
+    return replace(column, low=low, high=high)
 
 
 def as_numbers(column: Column, cells: "pd.Series") -> np.ndarray:
     import pandas as pd
 
-    plain = cells
-    if not pd.api.types.is_numeric_dtype(cells):
-        plain = cells.astype(object).map(lambda cell: YES_OR_NO.get(str(cell).lower(), cell))
-    values = pd.to_numeric(plain, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if len(wrong := np.flatnonzero(~np.isfinite(values) & cells.notna().to_numpy())):
+    if column.clock:
+        return as_seconds(column, cells)
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(np.float64, na_value=np.nan)
+    else:
+        positions, distinct = cells.factorize()
+        values = np.array([*map(_number, distinct), np.nan])[positions]
+    if (wrong := np.isinf(values)).any():
         raise DataError(
-            f"Column {column.name!r} must hold finite numbers, but row {wrong[0]} has "
-            f"{str(cells.iloc[wrong[0]])[:40]!r}."
+            f"Column {column.name!r} must hold finite numbers, but row {wrong.argmax()} has "
+            f"{str(cells.iloc[wrong.argmax()])[:40]!r}."
         )
     return values
+
+
+def _number(cell: Any) -> float:
+    """NaN for a gap, and infinity for what is no number."""
+    try:
+        return float(spelling_key(cell) or "nan") if isinstance(cell, str) else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return np.inf

@@ -77,6 +77,10 @@ def is_lazy(inputs: Any) -> bool:
     return readable and isinstance(inputs.dtype, np.dtype)
 
 
+def is_sparse(inputs: Any) -> bool:
+    return hasattr(inputs, "tocsr")
+
+
 def is_streamed(inputs: Any) -> bool:
     """Whether these samples are not in memory, and are too many to be put there lightly."""
     inputs = streamed(inputs)
@@ -93,6 +97,10 @@ def as_array(values: Any) -> np.ndarray:
         size = math.prod(values.shape) * values.dtype.itemsize
         require_memory(size, f"Reading all {len(values):,} samples at once")
         return values[:]
+    if is_sparse(values):
+        size = math.prod(values.shape) * values.dtype.itemsize
+        require_memory(size, f"A sparse matrix of shape {values.shape}, with its zeros,")
+        return values.toarray()
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         narrow = values.is_floating_point() and values.element_size() < 4

@@ -1,7 +1,7 @@
 """Which columns of a table a model takes, and proof that it gets them unaltered."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rulelens.data.columns import (
     is_frame,
     is_nameless,
 )
-from rulelens.data.samples import as_array, is_lazy, is_streamed, spread
+from rulelens.data.samples import as_array, is_lazy, is_sparse, is_streamed, spread
 from rulelens.data.texts import as_texts
 from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.limits import require_memory
@@ -26,6 +26,8 @@ from rulelens.opening.models import Setup
 CHECKED_ROWS = 256
 # For each cell of a table: itself, its frame, and its code as a double.
 BYTES_FOR_A_CELL = 16
+# A sparse matrix is filled in, and then held in the copies that a search makes as well.
+BYTES_FOR_A_SPARSE_CELL = 64
 
 
 def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | None]:
@@ -35,7 +37,7 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
     Streamed samples are one only for a model or transformer that takes nothing else.
     """
     if setup.columns:
-        return inputs, Codebook(setup.columns)
+        return inputs, Codebook(setup.columns).read(inputs)[0]
     reader = model if setup.transformer is None else setup.transformer
     known, names = getattr(reader, "feature_names_in_", None), setup.feature_names
     if hasattr(inputs, "shaped"):
@@ -46,6 +48,7 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
             "tokenizer."
         )
 
+    sparse: Literal["matrix", "array"] | None = None
     if is_frame(inputs):
         frame = as_frame(inputs)
         as_array_too = known is None and hasattr(reader, "n_features_in_")
@@ -54,17 +57,30 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
         if names is not None and len(names) == frame.shape[1]:
             frame = _renamed(frame, list(names), is_network(reader) or as_array_too)
     else:
+        if is_sparse(inputs):
+            rows, width = inputs.shape
+            what = f"A sparse matrix of {rows:,} rows and {width:,} columns, with its zeros,"
+            require_memory(BYTES_FOR_A_SPARSE_CELL * rows * width, what)
+            if not is_network(reader):
+                sparse = "array" if type(inputs).__name__.endswith("array") else "matrix"
         array, as_array_too = inputs if is_lazy(inputs) else as_array(inputs), known is None
         shape = array.shape
         named = len(shape) == 2 and names is not None and len(set(names)) == shape[1]
         if len(shape) != 2 or (is_network(reader) and not named):
-            return inputs, None
+            return array if is_sparse(inputs) else inputs, None
         if is_streamed(array):
             if known is None and setup.transformer is None:
                 return inputs, None
             require_memory(BYTES_FOR_A_CELL * shape[0] * shape[1], f"A table of {shape[0]:,} rows")
         frame = frame_of_array(as_array(array), names if known is None else list(known))
-    return frame, Codebook(replace(Columns.of(frame), as_array=as_array_too))
+    columns = replace(Columns.of(frame), as_array=as_array_too, sparse=sparse)
+    if is_network(reader) and (timed := next(iter(columns.clocks), None)) is not None:
+        raise DataError(
+            f"Column {columns.names[timed]!r} holds {columns.columns[timed].kind}s, and a network "
+            "needs numbers. Leave it out, or give the transformer that encodes the table."
+        )
+    codebook = Codebook(columns)
+    return frame, codebook.read(frame)[0] if columns.categorical else codebook
 
 
 def require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None:
@@ -75,7 +91,8 @@ def require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None
         if not same_scores(rebuilt.outputs[name].values, output.values):
             raise ModelError(
                 "The model answers otherwise when the same rows are rebuilt from their values. "
-                "It may read the table's index, or be random. Make what it reads a column."
+                "It may read the table's index, tell None from NaN within one column, or be "
+                "random. Make what it reads a column, and use one kind of gap in each."
             )
 
 

@@ -67,6 +67,8 @@ class Feature:
     filter: Filter | None = None
     clock: Clock | None = None
     """For dates and durations, whose values and thresholds are seconds."""
+    distribution: tuple[tuple[float | None, float], ...] = ()
+    """For a column or a pixel: values and their shares, which a contribution is averaged over."""
 
     @property
     def title(self) -> str:

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
 import numpy as np
 
+from rulelens.privacy import is_shared
+from rulelens.rules.clock import Clock
 from rulelens.rules.condition import Condition
 from rulelens.rules.failures import transpose
 from rulelens.rules.rule import Rule
@@ -30,6 +33,7 @@ class Observations:
 
     values: np.ndarray
     whole: bool = False
+    clock: Clock | None = None
 
     def threshold(self, low: float, high: float) -> float:
         """The shortest decimal that parts `low` from `high`, clear of every observed value.
@@ -41,8 +45,12 @@ class Observations:
         >>> Observations(np.array([29.0, 30.0]), whole=True).threshold(29, 30)
         30.0
         """
+        if self.clock and (time := self.clock.round_between(low, high)) is not None:
+            return time
         if self.whole and math.floor(high) > low:
-            return next(_decimals(math.floor(low) + 0.5, math.floor(high) + 0.5), high)
+            wholes = _decimals(math.floor(low) + 0.5, math.floor(high) + 0.5)
+            choices = list(islice(takewhile(float.is_integer, wholes), TRIES_FOR_EACH_LENGTH))
+            return next(filter(self._discreet, choices), choices[0] if choices else high)
         quartiles = (self.values.item(at * len(self.values) // 4) for at in (1, 3))
         typical = max(map(abs, quartiles))
         size = max(abs(low), abs(high), typical)
@@ -60,6 +68,11 @@ class Observations:
             widest = int(np.diff(marks).argmax())
             return self.threshold(float(marks[widest]), float(marks[widest + 1]))
         return high  # No float lies between the two.
+
+    def _discreet(self, whole: float) -> bool:
+        """Whether it is plainly a round number, or else not the value of just a few samples."""
+        count = self.values.searchsorted(whole, "right") - self.values.searchsorted(whole)
+        return not count or is_shared(count) or float(f"{whole:.2g}") == whole
 
     def about(self, edge: np.floating) -> tuple[float, float]:
         """A value below the edge and one from it up, each a few samples away."""
@@ -108,7 +121,8 @@ class Placer:
             some = observed[start : start + COLUMNS_AT_ONCE]
             for column, values, seen in zip(columns[start:], some, np.sort(some), strict=False):
                 whole = problem.raw and _all_whole(seen[-16:]) and _all_whole(seen)
-                self._columns[column] = values[: len(real)], Observations(seen, whole)
+                clock = problem.clocks.get(int(self.grid.features[column]))
+                self._columns[column] = values[: len(real)], Observations(seen, whole, clock)
 
         workers.map(turn, pieces)
         workers.map(order, range(0, len(columns), COLUMNS_AT_ONCE))
