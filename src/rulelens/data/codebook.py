@@ -44,7 +44,9 @@ class Codebook:
         matrix = np.full(frame.shape, np.nan)
         plain = [
             at
-            for at, (column, dtype) in enumerate(zip(self.columns.columns, frame.dtypes, strict=True))
+            for at, (column, dtype) in enumerate(
+                zip(self.columns.columns, frame.dtypes, strict=True)
+            )
             if column.kind in ("number", "whole", "boolean")
             and isinstance(dtype, np.dtype)
             and dtype.kind in "biuf"

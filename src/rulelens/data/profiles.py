@@ -214,7 +214,11 @@ def _quantiles(ordered: np.ndarray, distinct: np.ndarray) -> Quantiles | None:
     last = count - 1 - int(np.clip(tail, edge - 1, max(edge - 1, count // 20)))
     half = max(first, count - 1 - last, count // 200)
     middles = (round(share * (count - 1)) for share in (0.1, 0.5, 0.9))
-    spans = [(first, first + half), *((at - half, at + half) for at in middles), (last - half, last)]
+    spans = [
+        (first, first + half),
+        *((at - half, at + half) for at in middles),
+        (last - half, last),
+    ]
     ends = ordered[np.clip(spans, first, last)].tolist()
     least, low, middle, high, most = sorted(_roundest(*pair) for pair in ends)
     return least, low, middle, high, most

@@ -70,7 +70,7 @@ def column_feature(pool: Pool, index: int) -> Feature:
 
 
 def with_columns(rules: RuleSet, pool: Pool) -> RuleSet:
-    """The rules with the untested columns of a table described too, which a rule file leaves out."""
+    """The rules with a table's untested columns described too, which a rule file leaves out."""
     if not (pool.lens.route.columns and pool.lens.route.view):
         return rules
     untested = set(range(rules.n_features)).difference(rules.tested)

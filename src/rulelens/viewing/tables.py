@@ -42,15 +42,16 @@ def read_one(lens: Lens, sample: Any, needed: Collection[int] | None) -> tuple[L
 
 
 def same_model(one: Lens, other: Lens) -> bool:
-    if not (one.codebook and one.attached and other.attached):
-        return one.attached is other.attached
-    return one.route.columns is other.route.columns
+    """Whether they are one explanation's, whatever values each has read."""
+    return (
+        one.route.wiring is other.route.wiring if one.codebook else one.attached is other.attached
+    )
 
 
 def withheld(rules: RuleSet, pool: Pool, usable: np.ndarray | None) -> tuple[RuleSet, Lens]:
     """The rules and the lens as a rule file keeps them: with values only of the tested columns.
 
-    Those that the model reads, the `usable` features, get a profile for new data to be held against.
+    Those that the model reads, the `usable` ones, get a profile to hold new data against.
     """
     lens, route = pool.lens, pool.lens.route
     if route.columns is None:
