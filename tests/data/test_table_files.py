@@ -1,4 +1,6 @@
+import re
 import zipfile
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -191,6 +193,129 @@ def test_reads_the_table_below_its_title_and_behind_a_sheet_of_notes(tmp_path):
     path = workbook(tmp_path / "book.xlsx", [["Notes"]], rows)
     found = read_table(path, columns={"code": "text"})
     assert found.to_dict("list") == {"code": ["7", "007"], "x": [1.234, 2.5]}
+
+
+def test_zeros_in_front_make_a_code(read):
+    found = read("zip,n,x\n00710,0,0.5\n,10,00.5\n12345,7,1\n")
+    expected = {"zip": ["00710", np.nan, "12345"], "n": [0, 10, 7], "x": [0.5, 0.5, 1]}
+    assert_frame_equal(found, pd.DataFrame(expected))
+    assert read("zip\n00710\n12\n", columns={"zip": "number"})["zip"].tolist() == [710, 12]
+
+
+def test_a_workbook_gives_codes_as_its_format_shows_them(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["zip", "long", "price"])
+    book.active.append([710, 7101234, 7])
+    for cell, form in zip(book.active[2], ["00000", r"00000\-0000", "0.00"], strict=True):
+        cell.number_format = form
+    book.save(tmp_path / "book.xlsx")
+    found = read_table(tmp_path / "book.xlsx").to_dict("list")
+    assert found == {"zip": ["00710"], "long": ["00710-1234"], "price": [7]}
+
+
+def with_result(path, result):
+    """A workbook with a formula in B2 and in B3, each saved with this result."""
+    workbook(path, [["a", "b"], [1, "=A2"], [1, "=A3"]])
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, re.sub(rb"><f>(A\d)</f><v ?/?>(</v>)?", result, content))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [(rb"><f>\1</f><v>1</v>", 1), (rb' t="str"><f>\1</f><v></v>', np.nan)],
+)
+def test_formulas_give_their_saved_results(tmp_path, result, expected):
+    found = read_table(with_result(tmp_path / "book.xlsx", result))
+    assert_frame_equal(found, pd.DataFrame({"a": [1, 1], "b": expected}))
+
+
+@pytest.mark.parametrize("result", [rb"><f>\1</f><v/>", rb"><f>\1</f><v>0</v>"])
+def test_formulas_that_were_never_worked_out_are_refused(tmp_path, result):
+    with pytest.raises(DataError, match="cell B2: a formula has no saved result"):
+        read_table(with_result(tmp_path / "book.xlsx", result))
+
+
+@pytest.mark.parametrize("letter", ["a", "1"])
+def test_a_very_long_cell(read, letter):
+    found = read(f"text;n\nb;1\n{letter * 128_000};2\nc;3\nd;4\ne;5\n", columns={"text": "text"})
+    assert found["text"].str.len().tolist() == [1, 128_000, 1, 1, 1]
+
+
+DAYS = pd.Series(pd.to_datetime(["2024-01-31", None, "1999-02-01"]), name="day")
+
+
+def days(frame):
+    return frame["day"].astype(DAYS.dtype)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y",
+        "%d-%m-%Y", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y",
+        "%m/%d/%Y %I:%M %p",
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("columns", [None, {"day": "date"}])
+def test_dates_in_every_usual_form(read, form, columns):
+    content = pd.DataFrame({"n": [1, 2, 3], "day": DAYS.dt.strftime(form)}).to_csv(index=False)
+    found = read(content, columns=columns)
+    assert found["day"].dtype.kind == "M" and days(found).equals(DAYS)
+
+
+def test_dates_in_typed_files(tmp_path, read):
+    rows = [["n", "day"], [1, datetime(2024, 1, 31)], [2], [3, date(1999, 2, 1)]]
+    pd.DataFrame({"day": DAYS.dt.date}).to_parquet(tmp_path / "dates.parquet")
+    DAYS.to_frame().to_parquet(tmp_path / "stamps.parquet")
+    tables = [
+        read_table(workbook(tmp_path / "book.xlsx", rows)),
+        read_table(tmp_path / "dates.parquet"),
+        read_table(tmp_path / "stamps.parquet", columns={"day": "date"}),
+        read('{"day": "2024-01-31"}\n{"day": null}\n{"day": "1999-02-01"}', "days.jsonl"),
+    ]
+    assert [t["day"].dtype.kind == "M" and days(t).equals(DAYS) for t in tables] == [True] * 4
+
+
+def test_other_dates_tell_the_order_and_offsets_are_kept(read):
+    found = read(
+        "a,b,one,two,version\n"
+        "01/02/2024,13/02/2024,2024-01-01 10:00+01:00,2024-01-01T10:00+01:00,1.2.10\n"
+        "03/04/2024,14/02/2024,2024-01-01 11:00+01:00,2024-07-01T10:00+02:00,1.3.11\n"
+    )
+    assert found.iloc[0].tolist() == [
+        pd.Timestamp(2024, 2, 1),
+        pd.Timestamp(2024, 2, 13),
+        pd.Timestamp("2024-01-01 09:00Z"),
+        "2024-01-01T10:00+01:00",
+        "1.2.10",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/01/2024", "01/02/2024"], "line 3: '01/02/2024' .* could be 2024-02-01 or 2024-01-02"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4: '01/15/2024' .* in another order"),
+        (["2024-02-28", "2024-02-30"], "line 3: '2024-02-30' .* is no day of the calendar"),
+        (["1/31/24", "1/31/55"], "line 3: '1/31/55' .* either of two centuries"),
+        ([*(f"2024-01-{day:02}" for day in range(1, 21)), "soon"], "'soon' .* is not a date"),
+    ],
+)
+def test_a_doubtful_date_is_refused_unless_nothing_needs_it(read, cells, message):
+    content = "n,day\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+    for columns in (None, {"day": "date"}):
+        with pytest.raises(DataError, match=message):
+            read(content, columns=columns)
+    assert read(content, columns={"n": "number"})["day"].tolist() == cells
+
+
+def test_serial_numbers_are_no_dates(read):
+    with pytest.raises(DataError, match="line 2: '45322' in column 'day' is not a date"):
+        read("day\n45322\n45323\n", columns={"day": "date"})
 
 
 def test_refuses_to_choose_between_two_tables(tmp_path):

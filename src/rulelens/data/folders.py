@@ -5,16 +5,16 @@ import re
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from rulelens.data.folder_layout import Entry
+from rulelens.data.text_files import decoded
 from rulelens.errors import DataError, LimitError, first_line
 
 MOST_FILE_BYTES = 2**29
 MOST_FILES = 5_000_000
-PARTS = {"train": ("train", "training"), "test": ("test", "testing", "val", "valid", "validation")}
-
-Entry = PurePosixPath
+CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
+UTF8_FLAG = 0x800
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class Folder:
         """Without the listing and the open archive, for a process in any working directory."""
         return Folder, (self.path.absolute(),)
 
-    def entries(self, suffixes: tuple[str, ...], part: str) -> list[Entry]:
-        """The files of some kinds. Of `train` and `test` subfolders, only the wanted one counts."""
-        found = [entry for entry in self._all if entry.suffix.lower() in suffixes]
-        depth = _shared_depth(found)
-        tops = {entry.parts[depth].lower() for entry in found if len(entry.parts) > depth + 1}
-        if len(tops) > 1 and tops <= {name for names in PARTS.values() for name in names}:
-            wanted = next((name for name in PARTS[part] if name in tops), None)
-            found = [entry for entry in found if entry.parts[depth].lower() == wanted]
-        return sorted(found, key=_natural)
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Its files in order, without those that systems hide in folders."""
+        if self._archive is None and self.path.is_file():
+            return [Entry(self.path.name)]
+        found = list(self._members) if self._archive else self._walk()
+        if len(found) > MOST_FILES:
+            raise LimitError(f"{self.path} holds over {MOST_FILES:,} files.")
+        return sorted((e for e in found if not any(map(_is_clutter, e.parts))), key=_natural)
 
     def read(self, entry: Entry) -> bytes:
         try:
@@ -69,18 +69,8 @@ class Folder:
     @cached_property
     def _members(self) -> dict[Entry, zipfile.ZipInfo]:
         members = self._archive.infolist() if self._archive else []
-        return {
-            Entry(item.filename.replace("\\", "/")): item for item in members if not item.is_dir()
-        }
-
-    @cached_property
-    def _all(self) -> list[Entry]:
-        if self._archive is None and self.path.is_file():
-            return [Entry(self.path.name)]
-        found = list(self._members) if self._archive else self._walk()
-        if len(found) > MOST_FILES:
-            raise LimitError(f"{self.path} holds over {MOST_FILES:,} files.")
-        return [entry for entry in found if not any(map(_is_clutter, entry.parts))]
+        named = ((_name(item).replace("\\", "/"), item) for item in members)
+        return {Entry(name): item for name, item in named if not name.endswith("/")}
 
     def _walk(self) -> list[Entry]:
         found: list[Entry] = []
@@ -100,21 +90,17 @@ class Folder:
             raise LimitError(f"{self.where(entry)} is larger than {MOST_FILE_BYTES >> 20} MB.")
 
 
-def folder_labels(entries: list[Entry]) -> list[str] | None:
-    """The subfolder of each file, at the first level where they differ. None if some have none."""
-    depth = _shared_depth(entries)
-    if any(len(entry.parts) <= depth + 1 for entry in entries):
-        return None
-    return [entry.parts[depth] for entry in entries]
-
-
-def _shared_depth(entries: list[Entry]) -> int:
-    levels = zip(*(entry.parts[:-1] for entry in entries), strict=False)
-    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
+def _name(item: zipfile.ZipInfo) -> str:
+    """zipfile takes unflagged names for code page 437. macOS writes UTF-8, and Windows 850."""
+    # From Python 3.12, it also knows the extra field in which some programs repeat a name.
+    repeated = item.filename != item.orig_filename.replace(os.sep, "/")
+    if item.flag_bits & UTF8_FLAG or repeated or item.filename.isascii():
+        return item.filename
+    return decoded(item.orig_filename.encode("cp437"), "cp850")
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name.lower() in CLUTTER
 
 
 def _natural(entry: Entry) -> list[list[str]]:

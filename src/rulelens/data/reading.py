@@ -3,23 +3,28 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from rulelens.data.arrays import read_array, read_arrays
 from rulelens.data.column_names import find_column, name_key
 from rulelens.data.columns import Columns
 from rulelens.data.dataset import Dataset
-from rulelens.data.folders import Folder, folder_labels
-from rulelens.data.text_files import decoded, read_lines, read_text
-from rulelens.errors import DataError, first_line
+from rulelens.data.folders import Entry, Folder
+from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
+from rulelens.data.table_values import Kind
+from rulelens.data.text_files import read_lines, read_text
+from rulelens.errors import DataError, ModelError, RulelensError, first_line
 from rulelens.files import FilePath
+from rulelens.rules.spelling import Spellings, spelling_key
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".idx", ".gz", "")
-TEXT_SUFFIXES = (".txt",)
 USUAL_TEXT_COLUMNS = ("text", "sentence", "review", "content", "body", "message")
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,31 @@ class Wanted:
     """For the columns that hold text, the values that are known."""
     drop: tuple[str, ...] = ()
     """Columns that the model does not take, such as an id."""
+    codes: bool = False
+    """Whether 00710 is text, in a column of which nothing is known."""
+    dates: bool = True
+    """Whether dates there get the type of dates."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileTable(Dataset):
+    """A table that can be read again, once a model or rules say what its columns hold."""
+
+    path: Path
+    wanted: Wanted
+    untouched: Any = field(repr=False)
+    """A copy of the frame, to tell whether the user has edited it since."""
+    stamp: tuple[int, int] | None
+
+    def read_for(self, wanted: Wanted) -> "FileTable":
+        wanted = replace(wanted, label=self.wanted.label, drop=self.wanted.drop)
+        same = replace(wanted, part=self.wanted.part) == self.wanted
+        if same or wanted.texts or self.stamp != _stamp(self.path):
+            return self
+        if not self.untouched.equals(self.inputs):
+            return self
+        again = _read_table(self.path, wanted)
+        return replace(again, labels=self.labels) if isinstance(again, FileTable) else self
 
 
 def read(
@@ -52,14 +82,15 @@ def read(
 
     `extract` and an explanation's methods take the result in place of samples and labels.
     """
-    return read_dataset(
-        source, Wanted(label, texts=texts or bool(text_column), text_column=text_column)
-    )
+    texts = texts or bool(text_column)
+    return read_dataset(source, Wanted(label, texts=texts, text_column=text_column, codes=True))
 
 
 def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     if isinstance(inputs, str | os.PathLike):
         return read_dataset(inputs, wanted)
+    if isinstance(inputs, FileTable):
+        return inputs.read_for(wanted)
     dataset = inputs if isinstance(inputs, Dataset) else Dataset(inputs)
     if not _is_loader(dataset.inputs):
         return dataset
@@ -68,6 +99,22 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
 
     loaded = read_loader(dataset.inputs)
     return replace(loaded, labels=loaded.labels_or(dataset.labels))
+
+
+def in_its_types(dataset: Dataset, attempt: Callable[[Dataset], Result]) -> Result:
+    """A file does not say whether a model takes dates or their text, 00710 or 710. A trial does."""
+    try:
+        return attempt(dataset)
+    except (ModelError, DataError):
+        if isinstance(dataset, FileTable):
+            tried, own = [dataset.inputs], dataset.wanted
+            for codes, dates in ((own.codes, False), (not own.codes, True), (not own.codes, False)):
+                with suppress(RulelensError):
+                    other = dataset.read_for(replace(own, codes=codes, dates=dates))
+                    if not any(map(other.inputs.equals, tried)):
+                        tried.append(other.inputs)
+                        return attempt(other)
+        raise
 
 
 def _is_loader(inputs: Any) -> bool:
@@ -85,20 +132,25 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
         and all(map(is_file, parts := str(source).split(",")))
         and parts[1:]
     ):
-        return _read_class_files([Path(part) for part in parts])
+        from rulelens.data.folder_samples import texts_by_class
+
+        return texts_by_class({Entry(Path(p).as_posix()): read_text(Path(p)) for p in parts})
     path, key = _located(source)
     if _is_array(path):
         return read_arrays(path, key, wanted.label, wanted.part)
 
-    from rulelens.data import images, table_files
+    from rulelens.data import folder_samples, images
 
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".zip", *images.SUFFIXES):
-        return _read_folder(Folder(path), wanted)
+        if wanted.label is not None:
+            raise DataError(f"The label file {wanted.label} does not exist.")
+        return folder_samples.read_folder(Folder(path), wanted.part, wanted.texts)
     if (
         wanted.texts
         and not wanted.label
-        and (suffix in TEXT_SUFFIXES or suffix not in table_files.TABLE_SUFFIXES)
+        and not wanted.text_column
+        and suffix not in TABLE_SUFFIXES
     ):
         lines = read_lines(path)
         while lines and not lines[-1].strip():
@@ -119,71 +171,21 @@ def _is_array(path: Path) -> bool:
     return named and not path.is_dir()
 
 
-def _read_folder(folder: Folder, wanted: Wanted) -> Dataset:
-    from rulelens.data import images
-
-    if wanted.label is not None:
-        raise DataError(f"The label file {wanted.label} does not exist.")
-    entries = [] if wanted.texts else folder.entries(images.SUFFIXES, wanted.part)
-    inputs: Any = images.Images.of(folder, entries) if entries else None
-    if not entries:
-        entries = folder.entries(TEXT_SUFFIXES, wanted.part)
-        flat = wanted.texts and folder.path.is_dir() and not folder_labels(entries)
-        if flat and (classes := _class_files(folder.path)):
-            return _read_class_files(classes)
-        inputs = [decoded(folder.read(entry)) for entry in entries]
-    if not entries:
-        raise DataError(f"{folder.path} holds no {'.txt files' if wanted.texts else 'images'}.")
-    return Dataset(inputs, folder_labels(entries), tuple(map(str, entries)))
-
-
-def _class_files(path: Path) -> list[Path]:
-    """Files such as reviews.neg and reviews.pos, or negative.txt and positive.txt."""
-    files = sorted(
-        file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")
-    )
-    stems = [file.stem for file in files]
-    alike = [file for file in files if stems.count(file.stem) > 1]
-    plain = [file for file in files if file.suffix.lower() in TEXT_SUFFIXES]
-    found = alike or plain
-    return found if len(found) > 1 and all(len(read_lines(file)) > 1 for file in found) else []
-
-
-def _read_class_files(files: list[Path]) -> Dataset:
-    """One text a line, and one file a class. Its stem names the class, or else its suffix."""
-    by_stem = len({file.stem for file in files}) == len(files)
-    texts, labels = [], []
-    for file in files:
-        lines = [line for line in read_lines(file) if line.strip()]
-        texts += lines
-        labels += [file.stem if by_stem else file.suffix.lstrip(".")] * len(lines)
-    return Dataset(texts, labels)
-
-
 def _read_table(path: Path, wanted: Wanted) -> Dataset:
-    from rulelens.data.table_files import read_table
-    from rulelens.data.table_values import GAPS
-
-    known = wanted.columns.columns if wanted.columns else ()
-    kinds: dict[str, Any] = {c.name: "number" for c in known if c.kind in ("number", "whole")}
-    kinds |= dict.fromkeys(wanted.categories, "text")
-    if wanted.text_column:
-        kinds[wanted.text_column] = "text"
-    frame = read_table(path, columns=kinds or None)
-    known_by_key = {name_key(name): values for name, values in wanted.categories.items()}
-    for name in frame.columns:
-        if (values := known_by_key.get(name_key(name))) is not None:
-            # A file's cells are stripped, and NA in it is a gap, unless the model knows better.
-            spelled = (
-                dict.fromkeys(GAPS)
-                | {value.strip(): value for value in values}
-                | {v: v for v in values}
-            )
-            frame[name] = frame[name].map(lambda cell, known=spelled: known.get(cell, cell))
+    stamp, kinds = _stamp(path), _kinds(wanted)
+    typing = Typing(wanted.codes or wanted.texts, wanted.dates, lenient=bool(kinds) or wanted.texts)
+    unused: dict[str, Kind] = dict.fromkeys(wanted.drop, "text")
+    frame = read_table(path, columns=kinds | unused, typing=typing)
+    known = {name_key(name): values for name, values in wanted.categories.items()}
+    for name in frame.columns if wanted.columns is None else ():
+        if (values := known.get(name_key(name))) is not None:
+            frame[name] = _respelled(frame[name], Spellings(name, values))
     labels = None if wanted.label is None else frame.pop(_column(frame, wanted.label))
     frame = frame.drop(columns=[_column(frame, name) for name in wanted.drop])
     if not wanted.texts and not wanted.text_column:
-        return Dataset(frame, labels)
+        return FileTable(
+            frame, labels, path=path.absolute(), wanted=wanted, untouched=frame.copy(), stamp=stamp
+        )
     usual = [name for name in frame.columns if str(name).lower() in USUAL_TEXT_COLUMNS]
     choices = [wanted.text_column] if wanted.text_column else usual or list(frame.columns)
     if len(choices) != 1:
@@ -194,6 +196,36 @@ def _read_table(path: Path, wanted: Wanted) -> Dataset:
     return Dataset(
         frame[_column(frame, choices[0])].astype(object).fillna("").map(str).tolist(), labels
     )
+
+
+def _kinds(wanted: Wanted) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = dict.fromkeys(wanted.categories, "text")
+    for column in wanted.columns.columns if wanted.columns else ():
+        if column.kind in ("number", "whole"):
+            kinds[column.name] = "number"
+        elif column.clock and column.clock.kind == "date":
+            kinds[column.name] = "date"
+    if wanted.text_column:
+        kinds[wanted.text_column] = "text"
+    return kinds
+
+
+def _respelled(cells: Any, known: Spellings) -> Any:
+    """As the model's encoder spells them. NA is a gap, unless it is one of the categories."""
+    spelled = {}
+    for cell in cells.dropna().unique():
+        if (at := known.find(cell)) is not None:
+            spelled[cell] = known.categories[at]
+        elif spelling_key(cell):
+            spelled[cell] = cell
+    return cells.map(spelled)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        facts = path.stat()
+        return facts.st_mtime_ns, facts.st_size
+    return None
 
 
 def read_vocabulary(source: FilePath) -> Any:
@@ -212,12 +244,10 @@ def _read_labels(source: str, count: int) -> Any:
     if _is_array(path):
         return read_array(path, key)
 
-    from rulelens.data.table_files import TABLE_SUFFIXES, read_table
-
     lines = [] if path.suffix.lower() in TABLE_SUFFIXES else read_lines(path)
     if len(labels := [line.strip() for line in lines if line.strip()]) == count:
         return list(map(int, labels)) if all(map(str.isdecimal, labels)) else labels
-    frame = read_table(path)
+    frame = read_table(path, typing=Typing(codes=False, dates=False))
     if frame.shape[1] != 1:
         raise DataError(f"{path} has {frame.shape[1]} columns, but a label file must have one.")
     # In a column of words, only the count tells whether the first is a header.

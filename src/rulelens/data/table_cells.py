@@ -7,8 +7,9 @@ import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,18 @@ MOST_SHEET_CELLS = 20_000_000
 NOTES_RATIO = 5
 DIGITS = re.compile(r"[-+.,\deE]+")
 COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?")
+# The sniffer's search for URLs takes the square of a word's length.
+LONG_WORD = re.compile(r"""([^\s,;|"']{40})[^\s,;|"']+""")
+# A number format that makes a code of a number, such as 00000 or 000\-00\-0000.
+CODE_FORMAT = re.compile(r"0+((\\?[- ])0+)+|00+")
+# XlsxWriter, and so pandas, saves 0 for each formula and asks for them to be worked out.
+NOT_CALCULATED = b'fullCalcOnLoad="1"'
+
+Sheet = dict[int, list[str]]
+
+
+class Formula(str):
+    """A cell whose result is yet to be read."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +59,7 @@ class Cells:
 
 
 def text_cells(path: Path) -> Cells:
-    # Fixed-width exports pad their cells with NUL.
-    text = read_text(path).replace("\0", "")
+    text = read_text(path)
     separator, quoting = _dialect(path, text)
     require_memory(BYTES_PER_CELL * (text.count(separator) + text.count("\n")), str(path))
     rows, lines = [], []
@@ -60,16 +72,13 @@ def text_cells(path: Path) -> Cells:
 
 def sheet_cells(path: Path) -> Cells:
     """The visible worksheet that holds the table."""
-    import openpyxl
-
     try:
         _require_small_archive(path)
-        # openpyxl warns of each style and extension that it passes over.
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            with closing(book):
-                visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-                return _largest(path, {sheet.title: _sheet(path, sheet) for sheet in visible})
+        with _workbook(path, results=False) as book:
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            sheets = {sheet.title: _sheet(path, sheet) for sheet in visible}
+        title = _largest(path, sheets)
+        rows = {} if title is None else _with_results(path, title, sheets[title])
     except RulelensError:
         raise
     except Exception as error:
@@ -77,6 +86,9 @@ def sheet_cells(path: Path) -> Cells:
             f"{path} is damaged, locked with a password, or no workbook ({first_line(error)}). "
             "Save it again as .xlsx or CSV."
         ) from error
+    width = max(map(len, rows.values()), default=0)
+    filled = {line: row for line, row in rows.items() if "".join(row).strip()}
+    return Cells(path, [row + [""] * (width - len(row)) for row in filled.values()], list(filled))
 
 
 def as_cell(value: Any) -> str:
@@ -87,6 +99,8 @@ def as_cell(value: Any) -> str:
     """
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return str(value.date())
     return "" if value is None else str(value)
 
 
@@ -99,8 +113,8 @@ def _dialect(path: Path, text: str) -> tuple[str, bool]:
     """The separator, and whether quotation marks enclose cells."""
     import clevercsv
 
-    lines = [line for line in re.split("[\r\n]+", text[:SAMPLE_CHARACTERS]) if line.strip()]
-    lines = lines[:SAMPLE_LINES]
+    start = LONG_WORD.sub(r"\1", text[:SAMPLE_CHARACTERS])
+    lines = [line for line in re.split("[\r\n]+", start) if line.strip()][:SAMPLE_LINES]
     sample = "\n".join(lines)
     words = sample.split()
     numeric = 2 * sum(bool(DIGITS.fullmatch(word)) for word in words) > len(words)
@@ -156,30 +170,83 @@ def _require_small_archive(path: Path) -> None:
     require_memory(4 * size, str(path))
 
 
-def _largest(path: Path, sheets: dict[str, Cells]) -> Cells:
-    sizes = {title: sum(map(len, cells.rows)) for title, cells in sheets.items()}
+@contextmanager
+def _workbook(path: Path, results: bool) -> Iterator[Any]:
+    import openpyxl
+
+    # openpyxl warns of each style and extension that it passes over.
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
+        with closing(book):
+            yield book
+
+
+def _largest(path: Path, sheets: dict[str, Sheet]) -> str | None:
+    sizes = {
+        title: len(rows) * max(map(len, rows.values()), default=0) for title, rows in sheets.items()
+    }
     tables = [title for title, size in sizes.items() if size * NOTES_RATIO > max(sizes.values())]
     if len(tables) > 1:
         raise DataError(
             f"{path} has tables on the sheets {', '.join(map(repr, tables[:5]))}. "
             "Hide all but one, or save that one as a file of its own."
         )
-    return sheets[tables[0]] if tables else Cells(path, [], [])
+    return tables[0] if tables else None
 
 
-def _sheet(path: Path, sheet: Any) -> Cells:
-    # Many programs declare a wrong size, and openpyxl would cut or pad the rows to fit it.
-    sheet.reset_dimensions()
-    rows, lines, width = [], [], 0
-    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        row = list(map(as_cell, values))
+def _sheet(path: Path, sheet: Any) -> Sheet:
+    rows, width = {}, 0
+    for line, cells in _rows(sheet):
+        row = list(map(_shown, cells))
         if "".join(row).strip():
-            rows.append(row)
-            lines.append(line)
+            rows[line] = row
         width = max(width, len(row), 1)
         if line * width > MOST_SHEET_CELLS:
             raise LimitError(
                 f"Sheet {sheet.title!r} of {path} spans more than {MOST_SHEET_CELLS:,} cells. "
                 "Delete stray cells, or save the table as CSV or Parquet."
             )
-    return Cells(path, [row + [""] * (width - len(row)) for row in rows], lines)
+    return rows
+
+
+def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
+    # Many programs declare a wrong size, and openpyxl would cut or pad the rows to fit it.
+    sheet.reset_dimensions()
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _shown(cell: Any) -> str:
+    if cell.data_type == "f":
+        return Formula("=")
+    text = as_cell(cell.value)
+    if cell.data_type != "n" or not text.isdecimal():
+        return text
+    if not CODE_FORMAT.fullmatch(form := cell.number_format.split(";")[0]):
+        return text
+    digits = list(text.zfill(form.count("0")))
+    marks = [digits.pop() if mark == "0" else mark for mark in reversed(form.replace("\\", ""))]
+    return "".join([*digits, *reversed(marks)])
+
+
+def _with_results(path: Path, title: str, rows: Sheet) -> Sheet:
+    """openpyxl gives either the formulas or their results, and None for one that was not saved."""
+    if not any(isinstance(cell, Formula) for row in rows.values() for cell in row):
+        return rows
+    results = []
+    with _workbook(path, results=True) as book:
+        for line, cells in _rows(book[title]):
+            for at, cell in enumerate(rows.get(line, ())):
+                if isinstance(cell, Formula):
+                    results.append(cells[at])
+                    rows[line][at] = _shown(cells[at])
+    # A result that is the empty text has no value either, but it has a type.
+    unsaved = [cell for cell in results if cell.value is None and cell.data_type == "n"]
+    if all(cell.value == 0 for cell in results):
+        with zipfile.ZipFile(path) as archive:
+            unsaved = results if NOT_CALCULATED in archive.read("xl/workbook.xml") else []
+    if unsaved:
+        raise DataError(
+            f"{path}, cell {unsaved[0].coordinate}: a formula has no saved result. Open the "
+            "workbook in a spreadsheet program, recalculate it and save it."
+        )
+    return rows

@@ -4,6 +4,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +14,7 @@ import numpy as np
 
 from rulelens.data.column_names import find_column, name_key
 from rulelens.data.table_cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
+from rulelens.data.table_dates import date_parts, dated
 from rulelens.data.table_layout import find_table
 from rulelens.data.table_values import Column, Kind, typed
 from rulelens.data.text_files import read_lines
@@ -36,26 +39,49 @@ Kinds = Mapping[str, Kind]
 Place = Callable[[int], str]
 
 
+@dataclass(frozen=True)
+class Typing:
+    """What becomes of the columns whose kind is not known."""
+
+    codes: bool = True
+    """Whether digits with zeros in front are text, and not numbers."""
+    dates: bool = True
+    """Whether dates get the type of dates, and do not stay as they are written."""
+    lenient: bool = False
+    """Whether a column that is in doubt is text, and no error."""
+
+    def values(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
+        found = dated([c for c in columns if self.dates or c.kind == "date"], self.lenient)
+        others = [column for column in columns if column.name not in found]
+        found |= typed(others, separator, self.lenient, self.codes)
+        return {column.name: found[column.name] for column in columns}
+
+
 def read_table(
-    path: FilePath, *, names: Sequence[str] | None = None, columns: Kinds | None = None
+    path: FilePath,
+    *,
+    names: Sequence[str] | None = None,
+    columns: Kinds | None = None,
+    typing: Typing | None = None,
 ) -> "pd.DataFrame":
     """The table in a file. One with an unknown suffix is read as text.
 
     `names` are those of all the file's columns, in order, for a file without a header. `columns`
-    says of each expected name whether it holds a "number" or a "text". It helps to find the
-    header and keeps codes such as 007 as they are; it selects and renames nothing.
+    says of each expected name whether it holds a "number", a "text" or a "date". It helps to find
+    the header and keeps codes such as 007 as they are; it selects and renames nothing.
     """
     import pandas as pd
 
     file, suffix = Path(path), Path(path).suffix.lower()
     kinds = dict(columns or {})
+    typing = typing or Typing(lenient=bool(kinds))
     if not file.is_file():
         raise DataError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
     if suffix in OTHER_WORKBOOKS:
         raise DataError(f"rulelens does not read {suffix} files. Save {file} as .xlsx or CSV.")
     if suffix in PARQUET or suffix in JSON_LINES:
         frame, place = _read_parquet(file) if suffix in PARQUET else _read_json_lines(file)
-        return _conformed(file, frame, place, names, kinds)
+        return _conformed(file, frame, place, names, kinds, typing)
 
     cells = sheet_cells(file) if suffix in WORKBOOKS else text_cells(file)
     header, body = find_table(cells, names, kinds)
@@ -65,7 +91,7 @@ def read_table(
         Column.of(name, grid[:, at], kind, body.place)
         for at, (name, kind) in enumerate(zip(header, _kinds(header, kinds), strict=True))
     ]
-    return pd.DataFrame(dict(zip(header, typed(found, body.separator, bool(kinds)), strict=True)))
+    return pd.DataFrame(typing.values(found, body.separator))
 
 
 def _read_parquet(path: Path) -> tuple["pd.DataFrame", Place]:
@@ -114,7 +140,12 @@ def _record(line: str, place: str) -> dict[str, Any]:
 
 
 def _conformed(
-    path: Path, frame: "pd.DataFrame", place: Place, names: Sequence[str] | None, kinds: Kinds
+    path: Path,
+    frame: "pd.DataFrame",
+    place: Place,
+    names: Sequence[str] | None,
+    kinds: Kinds,
+    typing: Typing,
 ) -> "pd.DataFrame":
     """A table whose file has its own names and types, made like one that was read from text."""
     import pandas as pd
@@ -128,27 +159,31 @@ def _conformed(
     values = {}
     for name, kind, (_, series) in zip(header, _kinds(header, kinds), frame.items(), strict=True):
         values[name] = series
-        if _needs_reading(series, kind):
+        if _needs_reading(series, kind, typing):
             cells = np.array([as_cell(v) for v in series.to_numpy(object, na_value=None)], object)
             column = Column.of(name, cells, kind or _own_kind(path, series), place)
-            values[name] = typed([column], None, bool(kinds))[0]
+            values[name] = typing.values([column], None)[name]
     return pd.DataFrame(values)
 
 
-def _needs_reading(series: "pd.Series", kind: Kind | None) -> bool:
-    """Numbers stay as they are unless text is expected, and so do dates, lists and the like."""
-    if kind == "text" or series.dtype.kind in "biuf":
-        return kind == "text"
-    return kind == "number" or any(isinstance(value, str | Decimal) for value in series)
+def _needs_reading(series: "pd.Series", kind: Kind | None, typing: Typing) -> bool:
+    """Numbers and timestamps stay as they are unless another kind is expected. So do lists."""
+    if series.dtype.kind in "biufM":
+        return kind not in (None, "date" if series.dtype.kind == "M" else "number")
+    written = (str, Decimal, date) if typing.dates else (str, Decimal)
+    return kind is not None or any(isinstance(value, written) for value in series)
 
 
 def _own_kind(path: Path, series: "pd.Series") -> Kind | None:
-    """Strings are text, except that many programs put quotes round the numbers in JSON."""
+    """Strings are text, except that JSON has no dates, and many programs quote its numbers."""
     present = series.dropna().tolist()
     if not all(isinstance(value, str) for value in present):
         return None
-    quoted = path.suffix.lower() in JSON_LINES and all(map(JSON_NUMBER.fullmatch, present))
-    return "number" if quoted else "text"
+    if path.suffix.lower() not in JSON_LINES:
+        return "text"
+    if all(map(JSON_NUMBER.fullmatch, present)):
+        return "number"
+    return None if all(map(date_parts, filter(None, present))) else "text"
 
 
 def _kinds(header: list[str], kinds: Kinds) -> list[Kind | None]:

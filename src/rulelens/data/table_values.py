@@ -11,7 +11,7 @@ import numpy as np
 from rulelens.data.table_cells import SPACES, tidy
 from rulelens.errors import DataError
 
-Kind = Literal["number", "text"]
+Kind = Literal["number", "text", "date"]
 
 # What pandas.read_csv takes for a gap, and so what a model that was trained after it has met.
 GAPS = {"", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null", "None", "<NA>", "#N/A"}
@@ -19,6 +19,7 @@ NUMBER_GAPS = {gap.lower() for gap in GAPS} | {"?"}
 TRUTHS = {"true": True, "false": False}
 ANSWERS = TRUTHS | {"yes": True, "no": False}
 GROUPING = " \u00a0\u202f'\u2019"
+CODE, PADDED = re.compile(r"\d+"), re.compile(r"0\d+")
 SHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
 # A column with this many different numbers is a measurement, and a few words in it are slips.
 MEASURED, FEW_WORDS = 20, 3
@@ -75,17 +76,29 @@ class Column:
             return []
         return [mark for mark, form in SPELLINGS.items() if all(map(form.fullmatch, self.filled))]
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether it holds only digits, some with zeros in front that a number would lose."""
+        return all(map(CODE.fullmatch, self.filled)) and any(map(PADDED.fullmatch, self.filled))
+
     def fault(self, cell: str, cause: str) -> DataError:
         place = self.place(int(np.argmax(self.codes == self.cells.index(cell))))
         return DataError(f"{place}: {cell[:40]!r} in column {self.name!r} {cause}")
 
 
-def typed(columns: list[Column], separator: str | None, lenient: bool) -> list[np.ndarray]:
-    """The values of each column. If `lenient`, one of no known kind is text wherever in doubt."""
+def typed(
+    columns: list[Column], separator: str | None, lenient: bool, codes: bool
+) -> dict[str, np.ndarray]:
+    """The values of each column. If `lenient`, one of no known kind is text wherever in doubt.
+
+    With `codes`, so is one that holds the likes of 00710.
+    """
     shown = {column.marks[0] for column in columns if len(column.marks) == 1}
-    values = []
+    values = {}
     for column in columns:
-        if column.marks:
+        if codes and column.kind is None and column.is_padded:
+            distinct = np.array([c if c.isdecimal() else np.nan for c in column.cells], object)
+        elif column.marks:
             distinct = _numbers(column, _decimal_mark(column, shown, separator))
         elif (truths := _truths(column)) is not None:
             distinct = truths
@@ -94,7 +107,7 @@ def typed(columns: list[Column], separator: str | None, lenient: bool) -> list[n
                 _refuse_slips(column)
             gaps = {""} if column.kind == "text" else GAPS
             distinct = np.array([np.nan if c in gaps else c for c in column.cells], object)
-        values.append(distinct[column.codes])
+        values[column.name] = distinct[column.codes]
     return values
 
 

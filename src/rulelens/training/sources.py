@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from rulelens.data.columns import as_frame, is_frame
+from rulelens.data.columns import MOST_CATEGORIES, as_frame, is_frame
 from rulelens.data.dataset import Dataset
-from rulelens.data.reading import Wanted, as_dataset
+from rulelens.data.reading import FileTable, Wanted, as_dataset
 from rulelens.errors import DataError
 
 # Photographs are read at this size at most. It is enough for a report, and far quicker.
@@ -16,7 +16,9 @@ WORDS_IN_PROSE = 4
 
 
 def training_set(source: Any, wanted: Wanted) -> Dataset:
-    dataset = _read(source, wanted)
+    dataset = _read(source, replace(wanted, codes=True))
+    if isinstance(dataset, FileTable):
+        dataset = Dataset(dataset.inputs.apply(_counted), dataset.labels)
     inputs = dataset.inputs
     if is_frame(inputs):
         inputs = _table_or_texts(as_frame(inputs))
@@ -28,16 +30,21 @@ def training_set(source: Any, wanted: Wanted) -> Dataset:
 
 
 def _read(source: Any, wanted: Wanted) -> Dataset:
-    """A folder with a file of texts for each class is only found by asking for texts."""
+    """A file of texts, one a line, is only found by asking for texts."""
     try:
-        dataset = as_dataset(source, wanted)
+        return as_dataset(source, wanted)
     except DataError as error:
         with suppress(DataError):
             if (texts := as_dataset(source, replace(wanted, texts=True))).labels is not None:
                 return texts
         raise error from error.__cause__
-    unsorted = dataset.labels is None and dataset.names and isinstance(dataset.inputs, list)
-    return as_dataset(source, replace(wanted, texts=True)) if unsorted else dataset
+
+
+def _counted(cells: Any) -> Any:
+    """Digits with zeros in front are codes, unless there are too many for rules to name them."""
+    distinct = {cell for cell in cells if isinstance(cell, str)} if cells.dtype.kind == "O" else ()
+    digits = all(cell.isdecimal() for cell in distinct)
+    return cells.astype(float) if digits and len(distinct) > MOST_CATEGORIES else cells
 
 
 def _table_or_texts(frame: Any) -> Any:
