@@ -49,3 +49,9 @@ def test_labels_that_are_not_indices_name_the_classes():
     assert as_labels([3, 1], 2, names).tolist() == [2, 0]
     with pytest.raises(RulelensError, match="indices or class names"):
         as_labels([2, 1], 2, names)
+
+
+def test_other_spellings_of_a_label_are_that_label():
+    assert as_labels(["Pos ", "neg", "POS"], 3, ["neg", "pos"]).tolist() == [1, 0, 1]
+    assert as_labels(["01", "02"], 2, ["low", "high"], own=["1", "2"]).tolist() == [0, 1]
+    assert as_labels(["01", "00"], 2, ["low", "high"]).tolist() == [1, 0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulelens.data.samples import as_array
 from rulelens.errors import DataError, OptionError
+from rulelens.rules.spelling import Spellings
 
 
 def name_classes(n_classes: int, names: Any = None, labels: Any = None) -> tuple[str, ...]:
@@ -47,6 +48,11 @@ def as_labels(
         raise DataError(f"There are {count:,} samples but {len(values):,} labels.")
     distinct, positions = np.unique(values, return_inverse=True)
     texts = list(map(label_text, distinct))
+    if distinct.dtype.kind == "U":
+        texts = _respelled(texts, own) or _respelled(texts, class_names) or texts
+        if not set(texts) <= {*own, *class_names} and all(text.isdecimal() for text in texts):
+            distinct = np.array([int(text) for text in texts])
+            values = distinct[positions]
     if set(texts) <= set(own) and as_array(labels).size == count:
         return np.array([own.index(text) for text in texts])[positions]
     named = [class_names.index(text) for text in texts if text in class_names]
@@ -64,6 +70,12 @@ def as_labels(
         f"The labels {_some(unknown)} are none of the model's classes, which are "
         f"{_some(class_names)}. Use class indices, or name the classes as the labels do."
     )
+
+
+def _respelled(texts: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names that the texts spell, if they all spell one."""
+    places = list(map(Spellings("label", names).find, texts))
+    return [] if None in places else [names[at] for at in places if at is not None]
 
 
 def _vector(labels: Any, n_classes: int) -> np.ndarray:
