@@ -56,7 +56,8 @@ def _column(rng, kind, n_rows):
     if kind == 0:
         values = rng.normal(size=n_rows) * 10.0 ** rng.integers(-12, 18)
     elif kind == 1:
-        texts = rng.permutation([*ODD, "", "AGE"])[:4].tolist()
+        texts = rng.permutation([*ODD, "", "AGE"])[:3].tolist()
+        texts.append("never met")
         return [texts[code] for code in codes], codes, tuple(texts[:3])
     elif kind == 2:
         values = rng.integers(-5, 5, n_rows)

@@ -39,6 +39,18 @@ def test_reads_numbers_that_were_imported_as_text(run):
 
 
 @both_engines
+@pytest.mark.parametrize("cell", ["old", "12,5", "-"])
+def test_a_cell_that_is_no_number_gives_no_class(run, cell):
+    found = run(one_rule("age").to_sql(), {"age": ["4", cell]})
+    assert found == [("yes", "agree"), (None, "unreadable: age")]
+
+
+def test_tests_more_columns_than_half_of_what_sqlite_allows():
+    names = [f"x{at}" for at in range(1100)]
+    assert in_sqlite(one_rule(*names).to_sql(), {name: [1] for name in names}) == [("yes", "agree")]
+
+
+@both_engines
 def test_a_tie_goes_to_the_first_class(run):
     tied = replace(LOANS, rules=(Rule(1, (ADULT,)), Rule(0, (ADULT,))))
     assert run(tied.to_sql(), {"age": [40, 20]}) == [("refuse", "conflict"), ("refuse", "none")]

@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from rulelens.rules.clock import EPOCH, Clock
 from rulelens.rules.condition import Condition
+from rulelens.rules.exports.values import Tested, usual_forms
 from rulelens.rules.rule import Rule
+from rulelens.rules.spelling import GAPS, NUMBER, TRUTHS
 from rulelens.rules.voting import NEAR_MISS, weight
 from rulelens.rules.wording import number
 
@@ -14,7 +17,7 @@ HEADING = '''\
 """IF-THEN rules that stand in for a trained classifier. Written by rulelens.
 
 predict(row) gives the name of a class. A row is a dict from column name to value, or a list
-of all the features in their order. None and NaN are missing values.
+of all the features in their order. None, NaN and the texts in GAPS are missing values.
 """
 '''
 
@@ -58,32 +61,84 @@ def _values(row):
     if not named and len(row) != N_FEATURES:
         raise ValueError(f"A row needs {N_FEATURES} values, but this one has {len(row)}.")
     values = {}
-    for name, (position, kind) in COLUMNS.items():
-        if named and name not in row.keys():
-            raise ValueError(f"The row has no column {name!r}. Pass None for a missing value.")
-        values[name] = _value(row[name if named else position], name, kind)
+    for name, column in COLUMNS.items():
+        value = row[_column_name(row, name) if named else column["place"]]
+        try:
+            values[name] = _value(value, column)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            kind = column["kind"] + " such as 2024-01-31" * (column["kind"] == "date")
+            raise ValueError(f"Column {name!r} must hold a {kind}, not {value!r}.") from None
     return values
 
 
-def _value(value, name, kind):
+def _column_name(row, name):
+    if name in row.keys():
+        return name
+    found = [key for key in row.keys() if _folded(key) == _folded(name)]
+    if len(found) != 1:
+        raise ValueError(f"The row has no column {name!r}. Pass None for a missing value.")
+    return found[0]
+
+
+def _value(value, column):
     # Neither NaN nor pandas' NA is equal to itself, and NA cannot be used as a truth value.
     if value is None or str(value == value) != "True":
         return None
-    if kind == "text":
-        whole = hasattr(value, "is_integer") and value.is_integer()
-        return str(int(value) if whole and not isinstance(value, int) else value)
-    if isinstance(value, str) and value.strip().lower() in ("", "nan"):
+    text = _folded(value)
+    if text in column.get("gaps", GAPS):
         return None
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"Column {name!r} must hold a number, not {value!r}.") from None
+    if column["kind"] == "text":
+        whole = hasattr(value, "is_integer") and not isinstance(value, int) and value.is_integer()
+        exact = str(int(value) if whole else value)
+        return column["spellings"].get(_key(_folded(exact)), exact)
+    if column["kind"] == "date":
+        return _seconds(text, column.get("offsets"))
+    if column["kind"] == "duration":
+        return value.total_seconds()
+    return float(TRUTHS.get(text, value))
+
+
+def _folded(value):
+    return " ".join(str(value).translate(PLAIN).casefold().split())
+
+
+def _key(text):
+    """The same for 710, 00710 and 710.0, and for 1, true and yes."""
+    sign = text[:1] if text.startswith(("+", "-")) else ""
+    whole, _, decimals = text[len(sign) :].partition(".")
+    if not (whole + decimals).isdecimal():
+        return TRUTHS.get(text, text)
+    return f"{sign.strip('+')}{whole.lstrip('0') or 0}.{decimals.rstrip('0')}".rstrip(".")
+'''
+
+DATES = '''\
+def _seconds(text, offsets=None):
+    """Since 1970. With a zone's `offsets` that is in UTC, and otherwise as the date is written."""
+    text = text.replace("/", "-").replace(" utc", "z").replace("z", "+00").replace("t", " ")
+    date, _, rest = text.partition(" ")
+    year, month, day = map(int, (date + "-1" * (date.count("-") == 1)).split("-"))
+    if year < 1000 or not (1 <= month <= 12 and 1 <= day <= 31):
+        raise ValueError(text)
+    # Counted from March, a year ends with its leap day.
+    year, month = divmod(12 * year + month - 3, 12)
+    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day
+    zone = rest.lstrip(" 0123456789:.")
+    time = (rest[: len(rest) - len(zone)].strip() or "0").split(":")
+    seconds = 86400 * (days - 719469) + sum(float(n) * s for n, s in zip(time, (3600, 60, 1)))
+    if not zone:
+        return seconds - [by for start, by in offsets or [(seconds, 0)] if start <= seconds][-1]
+    zone = zone.replace(":", "")
+    ahead = int(zone[0] + "1") * (3600 * int(zone[1:3]) + 60 * int(zone[3:5] or 0))
+    return seconds - ahead if offsets else seconds
+
+
 '''
 
 
 def source(rules: "RuleSet") -> str:
+    tested = Tested.by(rules)
     classes = "".join(f"    {name!r},\n" for name in rules.class_names)
-    columns = "".join(_column(rules, index) for index in rules.tested)
+    columns = "".join(map(_column, tested))
     listed = "".join(_rule(rules, rule, index) for index, rule in enumerate(rules))
     return (
         f"{HEADING}\n"
@@ -91,6 +146,11 @@ def source(rules: "RuleSet") -> str:
         "# Each column that a rule tests: its place among all the features, and its kind.\n"
         f"COLUMNS = {{\n{columns}}}\n"
         f"N_FEATURES = {rules.n_features}\n\n"
+        f"GAPS = {sorted(GAPS)}\n"
+        f"TRUTHS = {TRUTHS}\n"
+        "# Full-width letters become plain ones, and a file's byte-order mark goes.\n"
+        "PLAIN = {0xFEFF: None, **{code + 0xFEE0: code for code in range(33, 127)}}\n\n"
+        f"{(chr(10) + DATES) * any(column.kind == 'date' for column in tested)}"
         '# A rule fires if all its conditions hold, and "then" is a place in CLASSES.\n'
         f"RULES = [\n{listed}]\n\n"
         "# Each rule votes with its weight, times this for 0, 1, ... failed conditions.\n"
@@ -99,9 +159,25 @@ def source(rules: "RuleSet") -> str:
     )
 
 
-def _column(rules: "RuleSet", index: int) -> str:
-    feature = rules.feature(index)
-    return f"    {feature.name!r}: {(index, 'text' if feature.categories else 'number')},\n"
+def _column(column: Tested) -> str:
+    facts: dict[str, object] = {"place": column.index, "kind": column.kind}
+    if column.kind == "text":
+        facts["spellings"] = {
+            form: category
+            for key, category in column.respelled.items()
+            for form in _forms(key, category)
+        }
+    if len(column.gaps) < len(GAPS):
+        facts["gaps"] = column.gaps
+    if column.feature.clock and column.feature.clock.zone:
+        facts["offsets"] = [((start - EPOCH).total_seconds(), by) for start, by in column.offsets]
+    return f"    {column.feature.name!r}: {facts},\n"
+
+
+def _forms(key: str, category: str) -> list[str]:
+    if NUMBER.fullmatch(key):
+        return [key]
+    return sorted(set(map(str.casefold, usual_forms(category))))
 
 
 def _rule(rules: "RuleSet", rule: Rule, index: int) -> str:
@@ -124,7 +200,7 @@ def _condition(rules: "RuleSet", condition: Condition) -> str:
     feature = rules.feature(condition.feature)
     parts = [repr(feature.name), repr(condition.op)]
     if condition.op in ("<", ">="):
-        parts.append(number(condition.threshold))
+        parts.append(_bound(feature.clock, condition.threshold))
     elif condition.op in ("in", "not in"):
         parts.append(repr([feature.categories[index] for index in condition.categories]))
     elif condition.or_missing:
@@ -132,3 +208,10 @@ def _condition(rules: "RuleSet", condition: Condition) -> str:
     if condition.or_missing:
         parts.append("'or missing'")
     return f"({', '.join(parts)})"
+
+
+def _bound(clock: Clock | None, threshold: float) -> str:
+    """A date stands as its text, which a reader can check."""
+    if clock is None or clock.kind != "date" or clock.zone:
+        return number(threshold)
+    return f"_seconds({clock.text(threshold)!r})"

@@ -1,17 +1,18 @@
-"""The rules as one SELECT, in four steps from the inside out.
+"""The rules as one SELECT, in five steps from the inside out.
 
-It reads the columns, counts each rule's failed conditions, adds up each class's votes, and names
-the winner.
+It tidies each cell's text, reads the cell's value, counts each rule's failed conditions, adds up
+each class's votes, and names the winner.
 """
 
 import math
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rulelens.errors import LimitError, OptionError
 from rulelens.rules.condition import Condition
-from rulelens.rules.exports.sql_syntax import chain, name, real, string
+from rulelens.rules.exports.sql_syntax import chain, name, string
+from rulelens.rules.exports.sql_values import bound, reading, tidied
+from rulelens.rules.exports.values import Tested
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.voting import NEAR_MISS, Case, weight
@@ -28,29 +29,33 @@ BITS_IN_COLUMN = 63
 LEAD = 10**18
 # SQLite would copy a subquery's expressions into every use of them, unless it has an OFFSET.
 ONCE_PER_ROW = "LIMIT 1000000000000000000 OFFSET 0"
-# How a gap reads as text: in a column imported from CSV, and as DuckDB's NaN, which is no NULL.
-NOT_NUMBERS = "'', 'nan', '-nan', 'NaN'"
-NUMERIC_CODE = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 RESULTS = ("prediction", "case")
 
 
 def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]) -> str:
     labels = sorted({rule.label for rule in rules}) or [0]
-    features = [rules.feature(index) for index in rules.tested]
+    tested = Tested.by(rules)
+    features = [column.feature for column in tested]
     _check(labels, features, keep)
     source = name(table) if schema is None else f"{name(schema)}.{name(table)}"
-    aliases = _aliases(len(keep), features)
+    aliases = _aliases("kept_", len(keep), features)
+    (unreadable,) = _aliases("unreadable_", 1, features)
 
     # With its table in front, an unknown column is an error in SQLite, and not a string.
-    values = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
-    values += map(_value, features)
+    cells = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
+    own_cells, values = _values(tested, unreadable)
     counts, failed = _failure_counts(rules)
     votes = [_votes(rules, label, failed) for label in labels]
     results = [f"{alias} AS {name(kept)}" for kept, alias in zip(keep, aliases, strict=True)]
-    results += _prediction(labels, rules.class_names), _case(labels)
+    results += _prediction(labels, rules.class_names, unreadable), _case(labels, unreadable)
 
-    query = _select(values, f"{source} AS t")
-    steps = {"features": aliases + counts, "failures": aliases + votes, "votes": results}
+    query = _select(cells + own_cells, f"{source} AS t")
+    steps = {
+        "cells": aliases + values,
+        "features": [*aliases, unreadable, *counts],
+        "failures": [*aliases, unreadable, *votes],
+        "votes": results,
+    }
     for inner, columns in steps.items():
         query = _select(columns, f"(\n{query}{ONCE_PER_ROW}\n) AS {inner}")
     return query
@@ -78,9 +83,8 @@ def _check(labels: list[int], features: list[Feature], keep: Sequence[str]) -> N
             )
 
 
-def _aliases(count: int, features: list[Feature]) -> list[str]:
-    """Names that carry the kept columns to the result, and that no feature has."""
-    stem = "kept_"
+def _aliases(stem: str, count: int, features: list[Feature]) -> list[str]:
+    """Names for the query's own columns, which no feature has."""
     while any(feature.name.lower().startswith(stem) for feature in features):
         stem += "_"
     return [f"{stem}{index}" for index in range(count)]
@@ -91,18 +95,23 @@ def _select(columns: Sequence[str], source: str) -> str:
     return f"SELECT\n  {listed}\nFROM {source}\n"
 
 
-def _value(feature: Feature) -> str:
-    """The column as text or as a double, with NULL for a gap, whatever its type in the table."""
-    column = name(feature.name)
-    text = f"CAST(t.{column} AS TEXT)"
-    present = f"WHEN {text} NOT IN ({NOT_NUMBERS})"
-    if not feature.categories:
-        return f"CASE {present} THEN CAST(t.{column} AS DOUBLE PRECISION) END AS {column}"
-    if all(map(NUMERIC_CODE.fullmatch, feature.categories)):
-        # Numeric codes with gaps are often stored as floats, which read as '7.0'.
-        whole = f"WHEN {text} LIKE '%.0' THEN SUBSTR({text}, 1, LENGTH({text}) - 2)"
-        return f"CASE {whole}\n    {present} THEN {text} END AS {column}"
-    return f"{text} AS {column}"
+def _values(tested: list[Tested], unreadable: str) -> tuple[list[str], list[str]]:
+    """The first two steps. The second also names the first column that cannot be read."""
+    cells, values, faults = [], [], ""
+    texts = _aliases("text_", len(tested), [column.feature for column in tested])
+    for column, text in zip(tested, texts, strict=True):
+        cell = name(column.feature.name)
+        cells.append(f"t.{cell} AS {cell}")
+        if 2 * len(tested) <= MOST_COUNT_COLUMNS:
+            cells.append(f"{tidied(column, f't.{cell}')} AS {text}")
+        else:
+            text = tidied(column, f"cells.{cell}")
+        read = reading(column, f"cells.{cell}", text)
+        values.append(f"{read.value} AS {cell}")
+        if read.unreadable:
+            faults += f"\n    WHEN {read.unreadable}\n      THEN {string(column.feature.name)}"
+    first = f"CASE{faults}\n  END" if faults else "CAST(NULL AS TEXT)"
+    return cells, [*values, f"{first} AS {unreadable}"]
 
 
 def _test(rules: "RuleSet", condition: Condition) -> str:
@@ -114,7 +123,7 @@ def _test(rules: "RuleSet", condition: Condition) -> str:
 def _comparison(condition: Condition, feature: Feature) -> str:
     column = name(feature.name)
     if condition.op in ("<", ">="):
-        return f"{column} {condition.op} {real(condition.threshold)}"
+        return f"{column} {condition.op} {bound(feature, condition.threshold)}"
     if condition.op in ("missing", "present"):
         return f"{column} IS {'NULL' if condition.op == 'missing' else 'NOT NULL'}"
     listed = [feature.categories[index] for index in condition.categories]
@@ -166,21 +175,21 @@ def _vote(rule: Rule, failed: str) -> str:
     return f"CAST({weight(rule)} AS BIGINT) * {factor}"
 
 
-def _prediction(labels: list[int], class_names: Sequence[str]) -> str:
+def _prediction(labels: list[int], class_names: Sequence[str], unreadable: str) -> str:
     """The first class that no later one beats."""
-    branches = ""
+    branches = f"\n    WHEN {unreadable} IS NOT NULL THEN NULL"
     for place, label in enumerate(labels[:-1], 1):
         unbeaten = chain(" AND ", [f"votes_{label} >= votes_{later}" for later in labels[place:]])
         branches += f"\n    WHEN {unbeaten} THEN {string(class_names[label])}"
     last = string(class_names[labels[-1]])
-    return (f"CASE{branches}\n    ELSE {last}\n  END" if branches else last) + " AS prediction"
+    return f"CASE{branches}\n    ELSE {last}\n  END AS prediction"
 
 
-def _case(labels: list[int]) -> str:
+def _case(labels: list[int], unreadable: str) -> str:
     fired = [f"CASE WHEN votes_{label} >= {LEAD} THEN 1 ELSE 0 END" for label in labels]
     count = chain("\n    + ", fired)
     return (
-        f"CASE {count}\n"
+        f"COALESCE('unreadable: ' || {unreadable}, CASE {count}\n"
         f"    WHEN 0 THEN '{Case.NONE!s}' WHEN 1 THEN '{Case.AGREE!s}' ELSE '{Case.CONFLICT!s}'\n"
-        '  END AS "case"'
+        '  END) AS "case"'
     )
