@@ -74,7 +74,7 @@ def as_samples(inputs: Any) -> Samples:
 def is_lazy(inputs: Any) -> bool:
     """Whether these are samples that are read only when their rows are asked for."""
     readable = not hasattr(inputs, "__array__") and isinstance(inputs, Samples)
-    return readable and isinstance(inputs.dtype, np.dtype)
+    return readable and not is_sparse(inputs) and isinstance(inputs.dtype, np.dtype)
 
 
 def is_sparse(inputs: Any) -> bool:
