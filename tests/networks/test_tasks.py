@@ -59,7 +59,7 @@ def test_one_logit_is_a_classifier_however_large_it_gets():
 def test_keras_tells_regression_by_its_loss(loss):
     model = dense([[1, 0]], None)
     model.compile(loss=loss)
-    with pytest.raises(ModelError, match="regression: it has one plain output"):
+    with pytest.raises(ModelError, match="regression: it has a plain output"):
         rulelens.extract(model, X)
 
 

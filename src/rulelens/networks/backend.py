@@ -1,5 +1,6 @@
 """The little that a framework must offer. Everything else about a network is built on it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rulelens.errors import ModelError, first_line
 from rulelens.networks.side_inputs import SideInputs
 
 INPUT = "input"
 """The cut in front of the first layer."""
+
+# As PyTorch, ONNX Runtime, TensorFlow and JAX put it.
+NO_MEMORY = re.compile(r"out of memory|(failed to|can't) allocate|resource.?exhausted", re.I)
 
 Role = Literal["convolution", "embedding", "linear", "other"]
 
@@ -26,6 +31,8 @@ class Layer:
     """None unless the layer takes floats with one row per sample."""
     gives: tuple[int, ...] | None = None
     calls: int = 1
+    channels_last: bool = False
+    """Whether a convolution has its channels on the last axis, as in Keras."""
 
     @property
     def dense(self) -> bool:
@@ -41,6 +48,33 @@ class Output:
 
     values: np.ndarray
     unsquashed: bool = False
+    title: str = ""
+    """The model's own name for an output that a run gives by its place."""
+
+
+@dataclass(frozen=True)
+class Label(Output):
+    """The class that the model itself chose for each sample, as a place in `classes`."""
+
+    classes: tuple[Any, ...] = ()
+    behind: tuple[str, ...] = ()
+    """The outputs that may hold the scores which it chose by."""
+
+    @property
+    def names(self) -> tuple[Any, ...]:
+        return () if self.classes == tuple(range(len(self.classes))) else self.classes
+
+
+class OutOfMemoryError(ModelError):
+    """A failure that a smaller batch may not meet."""
+
+
+def failure(inputs: np.ndarray, error: Exception, cause: str | None = None) -> ModelError:
+    """What to raise for an error inside the model."""
+    cause = cause or first_line(error)
+    if isinstance(error, MemoryError) or NO_MEMORY.search(f"{type(error).__name__} {error}"):
+        return OutOfMemoryError(f"The model runs out of memory: {cause} Try another device.")
+    return ModelError(f"The model fails on samples of shape {inputs.shape[1:]}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -64,9 +98,13 @@ class Backend(ABC):
     """What the model itself calls its classes, in the order of its scores, if it says."""
     tolerance: float = 0.02
     """How far the same model's scores may differ elsewhere: devices and half precision round."""
+    rounding: float = 1e-4
+    """How far its scores may move here when a layer's input is read out and put back."""
     steps: tuple[str, np.ndarray] | None = None
     """The cut and the edges of the model's own staircase, if it has one: a row of edges for all
     features, or one for each. A PyTorch model gives both from a method `staircase_edges()`."""
+    other_inputs: Mapping[str, bool] = {}
+    """Its inputs beside the samples, by their usual names, and whether each is required."""
     side_inputs: SideInputs | None = None
     """Set before the first run, and picklable. The model gets those that it has inputs for."""
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelens.errors import DataError, ModelError
+from rulelens.errors import DataError, ModelError, RulelensError
 from rulelens.networks.backend import Backend, Run
 from rulelens.networks.layout import Shape, arrange, layouts
-from rulelens.networks.network import Network, Wiring, filled, same_scores, score_columns
+from rulelens.networks.network import Network, Wiring, filled, same_scores, survey_batch
+from rulelens.networks.outputs import answering, wired_to_answer
 from rulelens.networks.scaling import Scaling
-from rulelens.networks.tasks import require_classifier
+from rulelens.networks.tasks import CompetingOutput, require_classifier
 
 
 def connect(
@@ -24,13 +25,9 @@ def connect(
         scaling = replace(scaling, scale=1.0)
     network, run = _first_layout_that_runs(backend, samples, scaling)
     inputs = network.wiring.conform(samples)
-    output = _score_output(network, run)
-    network = replace(network, wiring=replace(network.wiring, output=output))
-    if not run.outputs[output].unsquashed and _gives_probabilities(network, inputs):
-        network = replace(network, wiring=replace(network.wiring, gives="probabilities"))
+    network = replace(network, wiring=wired_to_answer(network, inputs, output))
+    network = replace(network, wiring=_with_reading(network, run, inputs))
     _require_repeatable(network, inputs[:16])
-    columns = _widths(run, len(survey_batch(network)))[output]
-    require_classifier(run.outputs[output], network.forward(inputs)[1], columns)
     return network
 
 
@@ -40,11 +37,6 @@ def reconnect(backend: Backend, wiring: Wiring, example: np.ndarray) -> Network:
     with suppress(ModelError):  # Real samples may run where this made-up example does not.
         _run_or_single(network)
     return network
-
-
-def survey_batch(network: Network) -> np.ndarray:
-    """A batch of an unusual size, so that the batch axis stands out in every layer's shape."""
-    return network.for_model(filled(network.example, network.backend.batch_size or 3))
 
 
 def _first_layout_that_runs(
@@ -87,7 +79,7 @@ def _run_or_single(network: Network) -> Run:
 def _checked_run(network: Network) -> Run:
     batch = survey_batch(network)
     run = network.backend.run(batch)
-    if not _widths(run, len(batch)):
+    if not answering(run, len(batch)):
         shapes = " and ".join(
             f"{output.values.dtype} of shape {output.values.shape}"
             for output in run.outputs.values()
@@ -99,35 +91,37 @@ def _checked_run(network: Network) -> Run:
     return run
 
 
-def _score_output(network: Network, run: Run) -> str:
-    """The output with the class scores, where a model also returns features or the like."""
-    batch = survey_batch(network)
-    widths = _widths(run, len(batch))
-    if "logits" in widths:
-        return "logits"
-    if len(set(widths.values())) > 1:
-        dense = [layer.gives for layer in network.backend.layers(batch) if layer.dense]
-        last = max(dense[-1] or ()) if dense else None
-        if last not in widths.values():
-            raise ModelError(
-                f"The model has the outputs {', '.join(widths)}, and it is not clear which holds "
-                "the class scores. Name that one 'logits', or return it alone."
-            )
-        widths = {name: width for name, width in widths.items() if width == last}
-    return next(iter(widths))
+def _with_reading(network: Network, run: Run, inputs: np.ndarray) -> Wiring:
+    """The wiring, with what kind of numbers the scores are."""
+    wiring = network.wiring
+    name = wiring.behind if wiring.n_labels else wiring.output
+    if name is None:
+        return wiring
+    output, values = run.outputs[name], network.outputs(inputs, [name])[name]
+    alone = values.shape[1] == 1
+    bounded = not output.unsquashed and bool(values.min() >= 0 and values.max() <= 1 + 1e-6)
+    add_up = not alone and np.allclose(values.sum(1), 1, atol=1e-2)
+    bounded = bounded and (add_up or _stays_bounded(network, inputs, name))
+    if bounded and (alone or add_up):
+        wiring = replace(wiring, gives="probabilities")
+    if wiring.n_labels:
+        return wiring
+    require_classifier(output, values, bounded)
+    if alone:
+        return replace(wiring, read_as="probability" if bounded or output.unsquashed else "logit")
+    told = output.unsquashed or wiring.gives != "scores" or isinstance(output, CompetingOutput)
+    return wiring if told else replace(wiring, read_as="logits")
 
 
-def _gives_probabilities(network: Network, inputs: np.ndarray) -> bool:
-    scores = network.forward(inputs)[1]
-    batch = survey_batch(network)
-    if _widths(network.backend.run(batch), len(batch))[network.wiring.output] > 1:
-        return bool(scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2))
+def _stays_bounded(network: Network, inputs: np.ndarray, name: str) -> bool:
+    """Scores may happen to lie in [0, 1] on real samples, but not on wild ones as well."""
     if inputs.dtype.kind == "f" and not network.backend.takes_bytes:
-        # Scores may happen to lie in [0, 1] on real samples, but not on wild ones as well.
         wild = np.concatenate([inputs[:8] * 64, inputs[:8] * -64])
-        with suppress(ModelError):
-            scores = np.concatenate([scores, network.forward(wild)[1]])
-    return not ((scores[:, 1] < 0) | (scores[:, 1] > 1)).any()
+        # A table's codes, for one, cannot be made wild.
+        with suppress(RulelensError, IndexError), np.errstate(all="ignore"):
+            values = network.outputs(wild, [name])[name]
+            return not ((values < 0) | (values > 1)).any()
+    return True
 
 
 def _require_repeatable(network: Network, inputs: np.ndarray) -> None:
@@ -139,11 +133,6 @@ def _require_repeatable(network: Network, inputs: np.ndarray) -> None:
             "The model gives other scores when it meets the same sample again, so no rules can "
             "describe it. Look for dropout that ignores eval mode, or statistics across the batch."
         )
-
-
-def _widths(run: Run, count: int) -> dict[str, int]:
-    columns = {name: score_columns(output.values, count) for name, output in run.outputs.items()}
-    return {name: values.shape[1] for name, values in columns.items() if values is not None}
 
 
 def _fits(shape: Shape, declared: tuple[int | None, ...] | None) -> bool:

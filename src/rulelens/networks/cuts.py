@@ -8,9 +8,8 @@ import numpy as np
 
 from rulelens.errors import ModelError
 from rulelens.networks.backend import INPUT, Layer
-from rulelens.networks.connecting import survey_batch
 from rulelens.networks.layout import Shape
-from rulelens.networks.network import Network, same_scores
+from rulelens.networks.network import Network, same_scores, survey_batch
 from rulelens.progress import task
 
 MOST_NAMED = 12
@@ -131,6 +130,6 @@ class _Prover:
             scores = network.injected(others, network.forward(self._inputs)[0])
         except ValueError:
             return "the model fails when its features are replaced"
-        if not same_scores(scores, self._scores, tolerance=1e-4):
+        if not same_scores(scores, self._scores, network.backend.rounding):
             return "part of the model passes round it"
         return None

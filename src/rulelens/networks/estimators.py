@@ -1,11 +1,20 @@
 """What a fitted scikit-learn object shows of itself."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 DEEPEST = 8
+
+
+def is_regressor(model: Any) -> bool:
+    # A mixin without BaseEstimator has the method, which then fails. So does a class.
+    with suppress(AttributeError, TypeError):
+        return bool(model.__sklearn_tags__().estimator_type == "regressor")
+    mixed_in = any(kind.__name__ == "RegressorMixin" for kind in type(model).__mro__)
+    return mixed_in or getattr(model, "_estimator_type", None) == "regressor"
 
 
 def text_categories(model: Any, names: Sequence[Any] = ()) -> dict[str, tuple[str, ...]]:

@@ -10,13 +10,13 @@ import keras
 import numpy as np
 
 from rulelens.errors import ModelError, OptionError, first_line
-from rulelens.networks.backend import Backend, Layer, Output, Role, Run
+from rulelens.networks.backend import Backend, Layer, Output, Role, Run, failure
 from rulelens.networks.keras_copies import SavedModel
 from rulelens.networks.keras_taps import Squashes, named_layers, to_numpy, visiting
 from rulelens.networks.locks import exclusive
 from rulelens.networks.shipping import blank_keras_object
-from rulelens.networks.side_inputs import main_input, matched
-from rulelens.networks.tasks import SigmoidOutput, regression
+from rulelens.networks.side_inputs import main_input, matched, usual_names
+from rulelens.networks.tasks import CompetingOutput, Quantity, SigmoidOutput
 
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
 REGRESSION_LOSS = re.compile(r"mse|mae|mape|msle|huber(loss)?|logcosh|mean\w+error")
@@ -33,7 +33,9 @@ class KerasBackend(Backend):
         self._model = model
         self._layers = named_layers(model)
         self._embeds = any(_role(layer) == "embedding" for layer in self._layers.values())
-        self._loss = _loss_name(model)
+        titles = getattr(model, "output_names", None) or ()
+        self._titles = {str(place): title for place, title in enumerate(titles)}
+        self._losses = _losses(model, self._titles)
         self._dtype = None
         self._inputs: dict[str, str] = {}
         if declared := getattr(model, "inputs", None):
@@ -42,6 +44,9 @@ class KerasBackend(Backend):
                 raise ModelError(f"The Keras model must take tensors of numbers, not: {names}.")
             self._inputs = {value.name: value.dtype for value in declared}
             main = declared[[*self._inputs].index(main_input([*self._inputs]))]
+            others = [name for name in self._inputs if name != main.name]
+            others = ["attention_mask" if name == "padding_mask" else name for name in others]
+            self.other_inputs = usual_names(others, others)
             self.input_shape, self._dtype = tuple(main.shape[1:]), main.dtype
             # A Sequential model that was built by its first batch reports that batch's size.
             self.batch_size = None if isinstance(model, keras.Sequential) else main.shape[0]
@@ -69,7 +74,8 @@ class KerasBackend(Backend):
         def note(name: str, taken: Any, apply: Callable[[Any], Any]) -> Any:
             layer, calls = self._layers[name], found[name].calls + 1 if name in found else 1
             takes = _shape(taken, len(inputs))
-            found[name] = Layer(name, type(layer).__name__, _role(layer), takes, calls=calls)
+            last = getattr(layer, "data_format", None) == "channels_last"
+            found[name] = Layer(name, type(layer).__name__, _role(layer), takes, None, calls, last)
             result = apply(taken)
             found[name] = replace(found[name], gives=_shape(result, len(inputs)))
             return result
@@ -104,9 +110,11 @@ class KerasBackend(Backend):
                 f"Layer {cut!r} ran {len(met)} times on one batch, so it cannot be the cut. "
                 "Choose a layer that always runs once."
             )
-        outputs = {name: squashes.output(tensor) for name, tensor in _named_tensors(result)}
-        if len(outputs) == 1:
-            outputs = {name: self._as_trained(output) for name, output in outputs.items()}
+        outputs = {}
+        for name, tensor in _named_tensors(result):
+            loss = self._losses.get(name, self._losses.get(""))
+            output = _as_trained(squashes.output(tensor), loss)
+            outputs[name] = replace(output, title=self._titles.get(name, ""))
         return Run(outputs, to_numpy(met[0]) if met and features is None else None)
 
     @exclusive
@@ -126,17 +134,6 @@ class KerasBackend(Backend):
     def weights(self) -> Iterator[np.ndarray]:
         return (to_numpy(keras.ops.convert_to_tensor(weight)) for weight in self._model.weights)
 
-    def _as_trained(self, output: Output) -> Output:
-        """What the loss says of scores that no softmax or sigmoid follows."""
-        if output.unsquashed:
-            return output
-        values = output.values
-        # Values within [0, 1] may be probabilities from a sigmoid that is no layer's.
-        unbounded = values.shape[1:] in ((), (1,)) and ((values < 0) | (values > 1)).any()
-        if unbounded and REGRESSION_LOSS.fullmatch(self._loss):
-            raise regression(f"it has one plain output, and its loss is {self._loss}")
-        return SigmoidOutput(values) if self._loss == "binarycrossentropy" else output
-
     def _call(self, inputs: np.ndarray) -> Any:
         ids = self._embeds and inputs.dtype.kind in "iu"
         dtype = self._dtype or ("int32" if ids else self._model.variable_dtype)
@@ -148,9 +145,7 @@ class KerasBackend(Backend):
             with _evaluating():
                 return self._model(packed, training=False)
         except Exception as error:
-            raise ModelError(
-                f"The model fails on samples of shape {inputs.shape[1:]}: {_cause(error)}"
-            ) from error
+            raise failure(inputs, error, _cause(error)) from error
 
     def _packed(self, tensor: Any, sides: Mapping[str, np.ndarray]) -> Any:
         """The inputs in the list or the dict in which they were declared."""
@@ -174,10 +169,11 @@ def _evaluating() -> Iterator[None]:
         if keras.backend.backend() == "torch":
             import torch
 
+            from rulelens.networks.pytorch_settings import FULL_PRECISION
+
             stack.enter_context(torch.no_grad())
             if torch.cuda.is_available():
-                # TF32 moves features by far more than the clearance around a threshold.
-                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+                stack.enter_context(FULL_PRECISION)
         yield
 
 
@@ -200,10 +196,27 @@ def _role(layer: Any) -> Role:
     return "convolution" if any(map(CONVOLUTION.fullmatch, kinds)) else "other"
 
 
-def _loss_name(model: Any) -> str:
+def _losses(model: Any, titles: Mapping[str, str]) -> dict[str, str]:
+    """The loss of each output, by its key or place. The key of one for all outputs is empty."""
     loss = getattr(model, "loss", None)
-    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
-    return name.lower().replace("_", "")
+    if not isinstance(loss, Mapping):
+        loss = dict(enumerate(loss)) if isinstance(loss, list | tuple) else {"": loss}
+    found = {}
+    for key, one in loss.items():
+        name = one if isinstance(one, str) else getattr(one, "__name__", type(one).__name__)
+        found[str(key)] = name.lower().replace("_", "")
+    return {place: found[title] for place, title in titles.items() if title in found} | found
+
+
+def _as_trained(output: Output, loss: str | None) -> Output:
+    """What its loss says of an output."""
+    if loss and "categorical" in loss:
+        return CompetingOutput(output.values, output.unsquashed)
+    if output.unsquashed or not loss:
+        return output
+    if REGRESSION_LOSS.fullmatch(loss):
+        return Quantity(output.values, sign=f"it has a plain output, and its loss is {loss}")
+    return SigmoidOutput(output.values) if loss.startswith("binary") else output
 
 
 def _shape(value: Any, count: int) -> tuple[int, ...] | None:

@@ -1,5 +1,6 @@
 """A reader for each kind of model file. None runs code from a file unless that is trusted."""
 
+import json
 import os
 import pickle
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from rulelens.errors import ModelError, first_line
+
+ACTIVATIONS = ("relu", "gelu", "silu", "elu", "leaky_relu", "mish")
 
 
 def untrusted(path: Path, what: str, otherwise: str) -> ModelError:
@@ -49,10 +52,17 @@ def unpickle_torch(path: Path, trust: bool, otherwise: str) -> Any:
 
     kinds = [kind for kind in vars(torch.nn).values() if isinstance(kind, type)]
     layers: list[Any] = [kind for kind in kinds if issubclass(kind, torch.nn.Module)]
+    # The parts of attention and transformer layers.
+    layers.append(torch.nn.modules.linear.NonDynamicallyQuantizableLinear)
+    layers += (getattr(torch.nn.functional, name) for name in ACTIVATIONS)
     try:
-        with torch.serialization.safe_globals(layers):
+        with torch.serialization.safe_globals(layers), warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
             return torch.load(path, map_location="cpu", weights_only=not trust)
     except pickle.UnpicklingError as error:
+        if not trust and any("pickle protocol" in str(warning.message) for warning in said):
+            what = "uses a pickle protocol that PyTorch cannot read safely"
+            raise untrusted(path, what, "have it saved without pickle_protocol") from error
         if trust or "GLOBAL" not in str(error):
             raise ModelError(f"{path} is damaged, or was not written by torch.save.") from error
         raise untrusted(path, "holds more than torch.nn layers", otherwise) from error
@@ -85,7 +95,7 @@ def read_keras(path: Path, trust: bool) -> Any:
     choose_keras_backend()
     keras = _extra("keras", path)
     try:
-        return keras.saving.load_model(path.resolve(), compile=False, safe_mode=not trust)
+        model = keras.saving.load_model(path.resolve(), compile=False, safe_mode=not trust)
     except (TypeError, ValueError) as error:
         if not trust and "safe_mode" in str(error):
             raise untrusted(path, "holds a Python function", "ask for an ONNX export") from error
@@ -95,6 +105,30 @@ def read_keras(path: Path, trust: bool) -> Any:
                 "where the function defines them and loads the model."
             ) from error
         raise
+    # The loss tells a regression model. Compiling would need the code of any custom loss.
+    model.loss = _loss_names(_keras_training(path, legacy).get("loss"))
+    return model
+
+
+def _keras_training(path: Path, legacy: bool) -> dict[str, Any]:
+    if legacy:
+        import h5py
+
+        with h5py.File(path) as file:
+            return dict(json.loads(file.attrs.get("training_config", "{}")))
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("config.json")).get("compile_config") or {}
+
+
+def _loss_names(saved: Any) -> Any:
+    """A saved loss by its name, or those of several outputs in their list or dict."""
+    if isinstance(saved, list):
+        return list(map(_loss_names, saved))
+    if not isinstance(saved, dict):
+        return saved
+    if "class_name" not in saved:
+        return {key: _loss_names(part) for key, part in saved.items()}
+    return saved["config"] if saved["class_name"] == "function" else saved["class_name"]
 
 
 def read_transformers(folder: Path, trust: bool) -> Any:

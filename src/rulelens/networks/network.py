@@ -11,7 +11,7 @@ import numpy as np
 
 from rulelens.errors import DataError, LimitError, ModelError, OptionError
 from rulelens.limits import MOST_INPUT_VALUES
-from rulelens.networks.backend import INPUT, Backend, Run
+from rulelens.networks.backend import INPUT, Backend, OutOfMemoryError, Run
 from rulelens.networks.layout import Shape, arrange, layouts
 from rulelens.networks.scaling import Scaling
 
@@ -20,6 +20,16 @@ INPUT_BATCH = 2**17
 FEATURE_BATCH = 2**20
 # Each batch of a wide dense head reads all its weights and runs the body once, so it needs rows.
 WIDE_BATCH, WIDE_ROWS = 2**24, 1024
+LARGEST_BATCH = 4096
+NO_PROBABILITIES = "threshold needs a model that gives probabilities, and this one gives classes."
+READINGS = {
+    "logits": "The model's outputs were read as scores of classes that exclude each other, of "
+    "which the highest wins. That is wrong for a multi-label or a regression model.",
+    "logit": "The model's one output was read as a logit: above {logit:.3g} is the second class. "
+    "That is wrong for a regression model.",
+    "probability": "The model's one output was read as a probability: above {probability:g} is "
+    "the second class.",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,12 @@ class Wiring:
     gives: Literal["scores", "probabilities"] = "scores"
     threshold: float | None = None
     """The probability from which a model of two classes chooses the second."""
+    n_labels: int = 0
+    """The number of classes, if `output` holds the class itself and no scores."""
+    behind: str | None = None
+    """The output with the scores that such a class is chosen by, if there is one."""
+    read_as: Literal["", "logits", "logit", "probability"] = ""
+    """What the output was taken for, where the model does not say."""
 
     def __post_init__(self) -> None:
         if min(self.input_shape, default=0) < 1 or math.prod(self.input_shape) > MOST_INPUT_VALUES:
@@ -44,6 +60,13 @@ class Wiring:
     @property
     def n_features(self) -> int:
         return math.prod(self.feature_shape)
+
+    @property
+    def reading(self) -> str:
+        """How a bare output was read, in words. Empty where the model leaves no doubt."""
+        chance = self.threshold or 0.5
+        sentence = READINGS.get(self.read_as, "")
+        return sentence.format(probability=chance, logit=math.log(chance / (1 - chance)))
 
     def conform(self, batch: np.ndarray) -> np.ndarray:
         """The batch in the model's layout and in the units that rules on the input test."""
@@ -89,7 +112,7 @@ class Network:
             return self.forward(shaped)[1]
         if not self._head_runs_alone:
             return self.injected(np.resize(self.example, (1, *self.example.shape[1:])), shaped)
-        size = int(np.clip(FEATURE_BATCH // self.wiring.n_features, 8, 4096))
+        size = int(np.clip(FEATURE_BATCH // self.wiring.n_features, 8, LARGEST_BATCH))
         if size < min(len(features), WIDE_ROWS) and self.head_work is not None:
             size = min(WIDE_BATCH // self.wiring.n_features + 1, WIDE_ROWS)
         return self._in_batches(lambda part: self._inject(self.example, part), size, shaped)[0]
@@ -109,6 +132,15 @@ class Network:
 
         return self._in_batches(step, self.batch_size, inputs)
 
+    def outputs(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """The named outputs as the model gives them, with a row for each sample."""
+
+        def step(batch: np.ndarray) -> tuple[np.ndarray, ...]:
+            found = self.backend.run(self.for_model(batch)).outputs
+            return tuple(found[name].values.reshape(len(batch), -1) for name in names)
+
+        return dict(zip(names, self._in_batches(step, self.batch_size, inputs), strict=True))
+
     def for_model(self, inputs: np.ndarray) -> np.ndarray:
         return self.wiring.scaling.for_model(inputs) if self.wiring.scaling else inputs
 
@@ -118,9 +150,7 @@ class Network:
         cut, shape = self.wiring.cut, self.wiring.feature_shape
         if cut != INPUT and not (self.backend.batch_size or self._head_runs_alone):
             return None
-        layers = self.backend.layers(
-            self.for_model(filled(self.example, self.backend.batch_size or 3))
-        )
+        layers = self.backend.layers(survey_batch(self))
         head = dropwhile(lambda layer: cut not in (INPUT, layer.name), layers)
         weighted = [layer for layer in head if layer.role in ("linear", "convolution")]
         if not weighted:  # The model shows nothing, so only the features can tell.
@@ -149,6 +179,11 @@ class Network:
         return same_scores(alone, scores)
 
     @cached_property
+    def _fitting(self) -> dict[int, int]:
+        """For a batch size that ran out of memory, a smaller one."""
+        return {}
+
+    @cached_property
     def _feature_type(self) -> np.dtype:
         inputs = filled(self.example, self.backend.batch_size or 2)
         features = self.backend.run(self.for_model(inputs), self.wiring.cut).features
@@ -172,7 +207,26 @@ class Network:
         return (self._scores(run, len(features)),)
 
     def _scores(self, run: Run, count: int) -> np.ndarray:
-        output = run.outputs.get(self.wiring.output)
+        wiring = self.wiring
+        if not wiring.n_labels:
+            return self._read(run, wiring.output, count)
+        if wiring.threshold is not None:
+            if wiring.behind is None:
+                raise OptionError(NO_PROBABILITIES)
+            return self._read(run, wiring.behind, count)
+        output = run.outputs.get(wiring.output)
+        chosen = None if output is None else label_column(output.values, count)
+        if chosen is None or chosen.min() < 0 or chosen.max() >= wiring.n_labels:
+            raise ModelError(
+                f"The model's output {wiring.output!r} is not always one of {wiring.n_labels} "
+                "classes. Have it return its class scores, and name those as the output."
+            )
+        if wiring.behind is None:
+            return np.eye(wiring.n_labels, dtype=np.float32)[chosen]
+        return backing(self._read(run, wiring.behind, count), chosen)
+
+    def _read(self, run: Run, name: str, count: int) -> np.ndarray:
+        output = run.outputs.get(name)
         values = None if output is None else score_columns(output.values, count)
         if values is None:
             raise ModelError("The model does not give one row of class scores for each sample.")
@@ -190,15 +244,26 @@ class Network:
         self, step: Callable[..., tuple[np.ndarray, ...]], size: int, *arrays: np.ndarray
     ) -> list[np.ndarray]:
         fixed = self.backend.batch_size
-        size = fixed or size
-        results = []
-        for start in range(0, len(arrays[0]), size):
-            parts = [array[start : start + size] for array in arrays]
+        results, start = [], 0
+        while start < len(arrays[0]):
+            parts = [a[start : start + (fixed or self._fitting.get(size, size))] for a in arrays]
             count = len(parts[0])
-            # A lone sample is doubled, because `squeeze()` in a model would drop its batch axis.
-            result = step(*(filled(part, fixed or max(count, 2)) for part in parts))
-            results.append([values[:count] for values in result])
+            try:
+                # A lone sample is doubled, because `squeeze()` would drop its batch axis.
+                result = step(*(filled(part, fixed or max(count, 2)) for part in parts))
+            except OutOfMemoryError:
+                if fixed or count <= 2:
+                    raise
+                self._fitting[size] = max(count // 2, 2)
+            else:
+                results.append([values[:count] for values in result])
+                start += count
         return [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
+
+
+def survey_batch(network: Network) -> np.ndarray:
+    """A batch of an unusual size, so that the batch axis stands out in every layer's shape."""
+    return network.for_model(filled(network.example, network.backend.batch_size or 3))
 
 
 def filled(batch: np.ndarray, count: int) -> np.ndarray:
@@ -220,6 +285,31 @@ def score_columns(values: np.ndarray, count: int) -> np.ndarray | None:
     if sum(size > 1 for size in values.shape[1:]) > 1:
         return None
     return as_matrix(values.reshape(count, -1))
+
+
+def label_column(values: np.ndarray, count: int) -> np.ndarray | None:
+    """An output as a vector, or None unless it is one whole number for each of the samples."""
+    whole = values.dtype.kind in "biu" and values.size == count
+    return values.reshape(count).astype(np.int64) if whole else None
+
+
+def backing(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The scores, with the chosen class raised to the top wherever another one leads."""
+    scores, rows = scores.copy(), np.flatnonzero(scores.argmax(1) != chosen)
+    top = scores[rows].max(1)
+    scores[rows, chosen[rows]] = np.maximum(top + 1, np.nextafter(top, np.inf))
+    return scores
+
+
+def as_distribution(scores: np.ndarray) -> np.ndarray:
+    """Probabilities for two classes or more, from logits or from probabilities."""
+    bounded = scores.min() >= 0 and scores.max() <= 1
+    if scores.shape[1] == 1:
+        scores = np.hstack([1 - scores if bounded else 0 * scores, scores])
+    if bounded and np.allclose(scores.sum(1), 1, atol=1e-2):
+        return scores
+    powers = np.exp(scores - scores.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
 
 
 def same_scores(found: np.ndarray, wanted: np.ndarray, tolerance: float = 1e-3) -> bool:

@@ -1,39 +1,25 @@
 """ONNX models, run by ONNX Runtime."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from rulelens.errors import ModelError, OptionError, first_line
-from rulelens.networks.backend import Backend, Layer, Output, Role, Run
-from rulelens.networks.side_inputs import main_input, matched
-from rulelens.networks.tasks import SigmoidOutput
+from rulelens.networks import onnx_nodes
+from rulelens.networks.backend import Backend, Label, Layer, Output, Run, failure
+from rulelens.networks.side_inputs import main_input, matched, usual_names
+from rulelens.networks.tasks import Quantity, SigmoidOutput
 
-ROLES: dict[str, Role] = {
-    "Conv": "convolution",
-    "ConvInteger": "convolution",
-    "ConvTranspose": "convolution",
-    "QLinearConv": "convolution",
-    "Gemm": "linear",
-    "MatMul": "linear",
-}
-SQUASHING = {"Softmax", "LogSoftmax", "Sigmoid"}
-RESHAPING = {"Identity", "Reshape", "Squeeze", "Flatten", "ZipMap"}
-
-
-@dataclass(frozen=True)
-class _Step:
-    """A node that is computed from the model's input. `takes` is the first tensor that is."""
-
-    kind: str
-    role: Role
-    takes: str
-    gives: str
+# A serialised graph holds 2 GB at most, so weights of more values than this go beside it.
+MOST_VALUES_INSIDE = 2**16
+# ONNX Runtime fuses and widens half-precision and quantised nodes, but not across a cut.
+COARSE_ROUNDING = 0.02
 
 
 class OnnxBackend(Backend):
@@ -47,9 +33,14 @@ class OnnxBackend(Backend):
         self._model = model
         self._inputs = inputs
         self._input = inputs[main_input([*inputs])]
-        self._providers = _providers(device)
-        self._steps = _steps(graph, self._input.name)
-        self._outputs = {value.name: _before_squash(graph, value.name) for value in graph.output}
+        others = [name for name in inputs if name != self._input.name]
+        self.other_inputs = usual_names(others, others)
+        self._device = device
+        _providers(device)
+        self._nodes = onnx_nodes.in_order(graph.node)
+        self._steps = onnx_nodes.steps_from(self._nodes, self._input.name)
+        self._quantised = onnx_nodes.quantisations(graph, self._nodes)
+        self._read_outputs()
         self._sessions: dict[tuple[str | None, tuple[str, ...]], Any] = {}
 
         declared = self._input.type.tensor_type
@@ -57,6 +48,11 @@ class OnnxBackend(Backend):
         self.takes_bytes = self._dtype == np.uint8
         if sizes := [max(dim.dim_value, 0) or None for dim in declared.shape.dim]:
             self.batch_size, self.input_shape = sizes[0], tuple(sizes[1:])
+        # Dynamic quantisation takes its scale from the whole batch, so each sample goes in alone.
+        if any(node.op_type.startswith("DynamicQuantize") for node in self._nodes):
+            self.batch_size = self.batch_size or 1
+        if self._quantised or any(t.data_type == TensorProto.FLOAT16 for t in graph.initializer):
+            self.rounding = COARSE_ROUNDING
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_sessions": {}}
@@ -88,10 +84,14 @@ class OnnxBackend(Backend):
         else:
             values = self._compute(wanted, inputs, (tapped, features))
         outputs = {
-            name: (SigmoidOutput if squash == "Sigmoid" else Output)(values[source], bool(squash))
-            for name, (source, squash) in self._outputs.items()
+            name: replace(form, values=values[source])
+            for name, (source, form) in self._outputs.items()
             if isinstance(values[source], np.ndarray)
         }
+        count = len(inputs if features is None else features)
+        for name in self._choices:
+            if name in outputs and outputs[name].values.size == count:
+                outputs[name] = self._label(name, outputs[name].values, inputs)
         return Run(outputs, values.get(tapped) if tapped else None)
 
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -100,6 +100,40 @@ class OnnxBackend(Backend):
 
     def weights(self) -> Iterator[np.ndarray]:
         return (numpy_helper.to_array(tensor) for tensor in self._model.graph.initializer)
+
+    def _read_outputs(self) -> None:
+        """Find the tensor to read for each output. The scores behind a label are outputs too."""
+        makers = {name: node for node in self._nodes for name in node.output}
+        outputs = self._model.graph.output
+        self._classes: dict[str, tuple[Any, ...]] = {}
+        self._choices = {
+            value.name: choice
+            for value in outputs
+            if (choice := onnx_nodes.choice_behind(makers, self._steps, value.name))
+            and _may_be_label(value, choice, self._steps)
+        }
+        self._outputs: dict[str, tuple[str, Output]] = {}
+        for name in [*(v.name for v in outputs), *(c.scores for c in self._choices.values())]:
+            source, squash = onnx_nodes.before_squash(makers, name)
+            form = (SigmoidOutput if squash == "Sigmoid" else Output)(np.empty(0), bool(squash))
+            if onnx_nodes.is_regression(self._model, makers, name):
+                form = Quantity(np.empty(0), sign="it was converted from a regressor")
+            self._outputs[name] = source, form
+
+    def _label(self, name: str, labels: np.ndarray, inputs: np.ndarray) -> Label:
+        choice = self._choices[name]
+        if name not in self._classes:
+            # Each possible choice is sent through whatever the graph does to it afterwards.
+            found = self._compute([choice.chosen, choice.scores], inputs)
+            chosen = found[choice.chosen]
+            options = choice.options or range(found[choice.scores].size // chosen.size)
+            if name != choice.chosen:
+                fed = ((choice.chosen, np.full_like(chosen, option)) for option in options)
+                options = [self._compute([name], inputs, one)[name].item(0) for one in fed]
+            self._classes[name] = tuple(dict.fromkeys(options))
+        places = {label: place for place, label in enumerate(self._classes[name])}
+        indices = np.array([places.get(label, -1) for label in labels.ravel().tolist()])
+        return Label(indices, classes=self._classes[name], behind=(choice.scores, *self._outputs))
 
     def _compute(
         self,
@@ -116,41 +150,45 @@ class OnnxBackend(Backend):
             dtype = helper.tensor_dtype_to_np_dtype(self._inputs[name].type.tensor_type.elem_type)
             feed[name] = np.ascontiguousarray(values, dtype)
         if injected:
-            feed[injected[0]] = np.ascontiguousarray(injected[1])
+            name, values = injected
+            coding = self._quantised.get(name)
+            feed[name] = np.ascontiguousarray(coding.codes(values) if coding else values)
         names = tuple(dict.fromkeys(wanted))
         key = injected[0] if injected else None, names
         # Threads need no lock: a session is safe to share, and at worst two make the same one.
         if (session := self._sessions.get(key)) is None:
             session = self._sessions[key] = self._session(feed, names)
         try:
-            return dict(zip(names, session.run(names, feed), strict=True))
+            results = dict(zip(names, session.run(names, feed), strict=True))
         except Exception as error:
-            raise ModelError(
-                f"The model fails on samples of shape {inputs.shape[1:]}: {first_line(error)}"
-            ) from error
+            raise failure(inputs, error) from error
+        coded = results.keys() & self._quantised.keys()
+        return results | {name: self._quantised[name].real(results[name]) for name in coded}
 
     def _session(self, feed: dict[str, np.ndarray], wanted: Sequence[str]) -> Any:
         """A session for just the nodes that lie between the fed tensors and the wanted ones."""
         graph = self._model.graph
         needed = set(wanted)
         nodes = []
-        for node in reversed(graph.node):
+        for node in reversed(self._nodes):
             if any(name in needed and name not in feed for name in node.output):
                 nodes.append(node)
-                needed.update(_inputs(node))
+                needed.update(onnx_nodes.reads(node))
         # A declared shape lets ONNX Runtime choose its faster convolutions.
         inputs = [*self._inputs.values()] + [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
             for name, array in feed.items()
             if name not in self._inputs
         ]
+        weights, beside = _split([tensor for tensor in graph.initializer if tensor.name in needed])
         part = helper.make_model(
             helper.make_graph(
                 nodes[::-1],
                 "part",
                 inputs,
                 [helper.make_empty_tensor_value_info(name) for name in wanted],
-                [tensor for tensor in graph.initializer if tensor.name in needed],
+                weights,
+                sparse_initializer=graph.sparse_initializer,
             ),
             opset_imports=self._model.opset_import,
             functions=self._model.functions,
@@ -160,49 +198,43 @@ class OnnxBackend(Backend):
         settings.log_severity_level = 4
         # Spinning threads would hold the cores that the search needs next.
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = _providers(self._device)
         try:
-            return onnxruntime.InferenceSession(part.SerializeToString(), settings, self._providers)
+            settings.add_external_initializers([*beside], [*beside.values()])
+            return onnxruntime.InferenceSession(part.SerializeToString(), settings, providers)
         except Exception as error:
             raise ModelError(f"ONNX Runtime cannot load the model: {first_line(error)}") from error
 
 
-def _steps(graph: onnx.GraphProto, source: str) -> dict[str, _Step]:
-    steps: dict[str, _Step] = {}
-    computed = {source}
-    for index, node in enumerate(graph.node):
-        taken = [name for name in _inputs(node) if name in computed]
-        if taken and node.output and node.op_type not in ("Shape", "Size"):
-            computed.update(node.output)
-            looks_up = node.op_type == "Gather" and taken == node.input[1:]
-            role = "embedding" if looks_up else ROLES.get(node.op_type, "other")
-            name = node.name if node.name and node.name not in steps else f"{node.op_type}_{index}"
-            steps[name] = _Step(node.op_type, role, taken[0], node.output[0])
-    return steps
+def _split(tensors: Sequence[TensorProto]) -> tuple[list[TensorProto], dict[str, Any]]:
+    """The weights with a stub for each large one, and those values. A session copies them."""
+    inside, beside = [], {}
+    for tensor in tensors:
+        native = helper.tensor_dtype_to_np_dtype(tensor.data_type).isbuiltin == 1
+        if math.prod(tensor.dims) > MOST_VALUES_INSIDE and native and tensor.HasField("raw_data"):
+            values = numpy_helper.to_array(tensor)
+            beside[tensor.name] = onnxruntime.OrtValue.ortvalue_from_numpy(values)
+            stub = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+            stub.data_location = TensorProto.EXTERNAL
+            stub.external_data.add(key="location", value="beside")
+            inside.append(stub)
+        else:
+            inside.append(tensor)
+    return inside, beside
 
 
-def _inputs(node: onnx.NodeProto) -> Iterator[str]:
-    """The tensors that a node reads, including those that its branches and loops read."""
-    yield from node.input
-    for attribute in node.attribute:
-        for inner in attribute.g.node:
-            yield from _inputs(inner)
-
-
-def _before_squash(graph: onnx.GraphProto, output: str) -> tuple[str, str | None]:
-    """The tensor to read for an output, and the softmax or sigmoid that this passes over."""
-    makers = {name: node for node in graph.node for name in node.output}
-    node = makers.get(output)
-    if node and node.op_type == "ZipMap":
-        output = node.input[0]
-    for _ in makers:
-        if node is None or node.op_type not in RESHAPING:
-            break
-        node = makers.get(node.input[0])
-    if node and node.op_type in SQUASHING:
-        across_batch = any(item.name == "axis" and item.i == 0 for item in node.attribute)
-        if not across_batch:
-            return node.input[0], node.op_type
-    return output, None
+def _may_be_label(
+    value: onnx.ValueInfoProto, choice: onnx_nodes.Choice, steps: dict[str, onnx_nodes.Step]
+) -> bool:
+    """Floats are scores, unless they are just the choice in another type."""
+    kind = value.type.tensor_type.elem_type
+    if not kind or helper.tensor_dtype_to_np_dtype(kind).kind != "f":
+        return bool(kind)
+    casts = {s.gives: s.takes for s in steps.values() if s.kind in {*onnx_nodes.RESHAPING, "Cast"}}
+    name = value.name
+    while name in casts:
+        name = casts[name]
+    return name == choice.chosen
 
 
 def _providers(device: str | None) -> list[Any]:

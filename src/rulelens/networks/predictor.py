@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -10,8 +10,11 @@ import numpy as np
 
 from rulelens.errors import ModelError, RulelensError, first_line
 from rulelens.networks.backend import Backend, Layer, Output, Run
-from rulelens.networks.estimators import learned_arrays
-from rulelens.networks.tasks import SCOPE, multi_label, regression
+from rulelens.networks.boosters import Booster, as_function
+from rulelens.networks.estimators import is_regressor, learned_arrays
+from rulelens.networks.network import backing
+from rulelens.networks.outputs import named_output, several_outputs
+from rulelens.networks.tasks import SCOPE, SigmoidOutput, multi_label, regression
 
 MOST_CLASSES = 1000
 # A user's function need not be safe in threads, and the warning filters belong to the process.
@@ -26,11 +29,17 @@ class Predictor(Backend):
 
     tolerance = 1e-4
 
-    def __init__(self, model: Any, classes: Sequence[Any] | None, by_probability: bool) -> None:
-        kind = getattr(getattr(model, "__sklearn_tags__", object)(), "estimator_type", None)
-        if kind == "regressor":
+    def __init__(
+        self,
+        model: Any,
+        classes: Sequence[Any] | None,
+        by_probability: bool,
+        output: str | int | None = None,
+    ) -> None:
+        if is_regressor(model):
             raise regression(f"it is a {type(model).__name__}")
-        self._model = model
+        self._model = model = as_function(model)
+        self._output = output
         self.gives_probabilities = False
         """Known once it has run."""
         self._scorer = getattr(model, "predict_proba", None)
@@ -52,7 +61,7 @@ class Predictor(Backend):
         """Find the classes of a model that gives labels and does not list them."""
         found: set[Any] = set()
         for batch in batches:
-            answers = _call(self._predict, batch)
+            answers = self._answers(batch)
             whole = (
                 answers.dtype.kind == "f"
                 and not (answers % 1).any()
@@ -75,7 +84,33 @@ class Predictor(Backend):
         return []
 
     def run(self, inputs: Any, cut: str | None = None, features: np.ndarray | None = None) -> Run:
-        answers = _call(self._predict, inputs)
+        name = "" if self._output is None else str(self._output)
+        return Run({name: self._read(self._answers(inputs), inputs)})
+
+    def weights(self) -> Iterator[np.ndarray]:
+        return learned_arrays(
+            self._model.trees if isinstance(self._model, Booster) else self._model
+        )
+
+    def _answers(self, inputs: Any) -> np.ndarray:
+        count = np.shape(inputs)[0]
+        outputs = _named(_call(self._predict, inputs), count)
+        if self._output is not None:
+            answers = outputs[named_output([*outputs], self._output)]
+        elif len(outputs) > 1:
+            raise several_outputs(outputs)
+        else:
+            (answers,) = outputs.values()
+        if answers.dtype == object and any(answer is None for answer in answers.flat):
+            raise ModelError("The model returns None. It must return a class for each sample.")
+        if answers.shape[:1] != (count,) and (answers.ndim or count > 1):
+            raise ModelError(
+                f"For {count} samples the model gives a result of shape {answers.shape}. "
+                "It must give a class, or a row of class scores, for each sample."
+            )
+        return np.atleast_1d(answers)
+
+    def _read(self, answers: np.ndarray, inputs: Any) -> Output:
         if not _are_labels(answers, self.classes):
             if answers.dtype.kind != "f":
                 raise multi_label("it gives several labels for a sample")
@@ -86,17 +121,11 @@ class Predictor(Backend):
                 )
             self.gives_probabilities = True
             if answers.size > len(answers):
-                return Run({"": Output(answers)})
+                return Output(answers)
             chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
-            return Run({"": Output(np.log(chance / (1 - chance)), unsquashed=True)})
-        chosen, rows = self._indices(answers.ravel()), np.arange(len(answers))
-        scores = self._scores(inputs, len(answers))
-        behind = scores.argmax(1) != chosen
-        scores[rows[behind], chosen[behind]] = scores[behind].max(1) + 1
-        return Run({"": Output(scores, unsquashed=True)})
-
-    def weights(self) -> Iterator[np.ndarray]:
-        return learned_arrays(self._model)
+            return SigmoidOutput(np.log(chance / (1 - chance)), unsquashed=True)
+        chosen = self._indices(answers.ravel())
+        return Output(backing(self._scores(inputs, len(answers)), chosen), unsquashed=True)
 
     def _indices(self, labels: np.ndarray) -> np.ndarray:
         distinct, positions = np.unique(labels, return_inverse=True)
@@ -110,11 +139,10 @@ class Predictor(Backend):
     def _scores(self, inputs: Any, count: int) -> np.ndarray:
         shape = count, len(self.classes)
         if self._scorer:
-            scores = np.log(_call(self._scorer, inputs).astype(float).clip(1e-6))
+            scores = np.log(_array(_call(self._scorer, inputs)).astype(float).clip(1e-6))
         else:
-            scores = (
-                _call(self._decider, inputs).astype(float) if self._decider else np.zeros(shape)
-            )
+            decided = _call(self._decider, inputs) if self._decider else np.zeros(shape)
+            scores = _array(decided).astype(float)
         scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
         return scores if scores.shape == shape else np.zeros(shape)
 
@@ -128,6 +156,7 @@ class Prepared(Backend):
         self.inner = inner
         self._decode, self._transformer = decode, transformer
         self.batch_size, self.tolerance = inner.batch_size, inner.tolerance
+        self.classes, self.rounding = inner.classes, inner.rounding
 
     def prepare(self, matrix: np.ndarray) -> Any:
         return self.transform(self._decode(matrix))
@@ -135,9 +164,8 @@ class Prepared(Backend):
     def transform(self, table: Any) -> Any:
         if self._transformer is None:
             return table
-        return _call(
-            getattr(self._transformer, "transform", self._transformer), table, "transformer"
-        )
+        transform = getattr(self._transformer, "transform", self._transformer)
+        return _array(_call(transform, table, "transformer"))
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         return self.inner.layers(self.prepare(inputs))
@@ -155,20 +183,43 @@ def _text(label: Any) -> str:
     return str(label).removesuffix(".0")
 
 
-def _call(function: Any, inputs: Any, name: str = "model") -> np.ndarray:
+def _call(function: Any, inputs: Any, name: str = "model") -> Any:
     try:
         with _CALLING, warnings.catch_warnings():
             # Made-up rows may hold categories that an encoder has not met, and it says so each
             # time.
             warnings.simplefilter("ignore", UserWarning)
-            result = function(inputs.copy())
+            return function(inputs.copy())
     except RulelensError:
         raise
     except Exception as error:
         raise ModelError(f"The {name} fails on these samples: {first_line(error)}") from error
+
+
+def _named(result: Any, count: int) -> dict[str, np.ndarray]:
+    """The outputs in a result. A list is one output, unless it holds a matrix for the batch."""
+    parts = {}
+    if hasattr(result, "logits"):
+        parts = {"logits": result.logits}
+    elif isinstance(result, Mapping):
+        parts = dict(result)
+    elif isinstance(result, tuple) or (
+        isinstance(result, list) and any(getattr(part, "ndim", 0) > 1 for part in result)
+    ):
+        parts = dict(zip(getattr(result, "_fields", range(len(result))), result, strict=True))
+    arrays = {str(name): _array(part) for name, part in parts.items()}
+    if any(values.shape[:1] == (count,) for values in arrays.values()):
+        return arrays
+    return {"": _array(result)}
+
+
+def _array(result: Any) -> np.ndarray:
     if hasattr(result, "detach"):
         result = result.detach().cpu()
-    return np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    try:
+        return np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"The model's result is no array: {first_line(error)}") from error
 
 
 def _are_labels(answers: np.ndarray, classes: Sequence[Any] = ()) -> bool:

@@ -1,11 +1,12 @@
 """PyTorch models, run as they are and left as they were."""
 
-import copy
-from collections.abc import Iterator, Mapping, Sequence
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import partial, wraps
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,15 +14,46 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
-from rulelens.networks.backend import Backend, Layer, Output, Run
+from rulelens.networks.backend import Backend, Layer, OutOfMemoryError, Output, Run, failure
 from rulelens.networks.locks import exclusive
+from rulelens.networks.network import LARGEST_BATCH
 from rulelens.networks.pytorch_calls import Signature
-from rulelens.networks.pytorch_copies import picklable
+from rulelens.networks.pytorch_copies import copy_to, picklable
 from rulelens.networks.pytorch_plans import FirstConvolution, Plan, choose_plan, copied
+from rulelens.networks.pytorch_settings import EAGER, FULL_PRECISION
 from rulelens.networks.pytorch_taps import Operations, Recorder, Survey, Tap, to_numpy
 from rulelens.networks.tasks import SigmoidOutput, require_declared_classifier
 
 TRIAL_SAMPLES = 3
+# For a program that takes batches up to some size. Smaller ones are filled up to this.
+BOUNDED_BATCH = 64
+DYNAMIC_OPERATION = re.compile(r"quantized::\w+_dynamic")
+
+Result = TypeVar("Result")
+
+
+def _guarded(method: Callable[..., Result]) -> Callable[..., Result]:
+    """One thread at a time. A model that fails only on a GPU that nobody asked for goes home."""
+
+    @exclusive
+    @wraps(method)
+    @torch.inference_mode(False)
+    def guarded(self: "TorchBackend", inputs: np.ndarray, *args: Any, **kwargs: Any) -> Result:
+        try:
+            return method(self, inputs, *args, **kwargs)
+        except ModelError as error:
+            can_shrink = isinstance(error, OutOfMemoryError) and len(inputs) > TRIAL_SAMPLES
+            if self._wanted or self._device == self._home or (can_shrink and not self.batch_size):
+                raise
+        away = self._device, self._running
+        self._move(self._home)
+        try:
+            return method(self, inputs, *args, **kwargs)
+        except ModelError:
+            self._device, self._running = away
+            raise
+
+    return guarded
 
 
 class TorchBackend(Backend):
@@ -31,39 +63,58 @@ class TorchBackend(Backend):
         require_declared_classifier(model)
         if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(model)):
             raise ModelError("The model has lazy layers without weights. Train or load it first.")
-        home = next(_tensors(model), torch.empty(0)).device
-        self._original = model
-        self._device = _choose_device(device, home)
-        # Moving a model changes it, and so does running an embedding with max_norm.
-        renormalises = any(getattr(module, "max_norm", None) for module in model.modules())
-        if self._device != home or renormalises:
-            model = _copy_to(model, self._device)
-        self._model = model
+        self._model, self._wanted = model, device
+        self._home = next(_tensors(model), torch.empty(0)).device
+        try:
+            self._move(_choose_device(device, self._home))
+        except ModelError:
+            if device:
+                raise
+            self._move(self._home)
         self._signature = Signature.of(model, self._program)
+        self.other_inputs = self._signature.others
         self._dtype: torch.dtype | None = None
         self._hooked: set[str] | None = None
         self._plans: dict[tuple[tuple[int, ...], str | None], Plan] = {}
-        self.batch_size = _exported_batch_size(model)
+        self.batch_size = _exported_batch_size(model) or _quantised_batch_size(model)
         if hasattr(type(model), "staircase_edges"):
             self.steps = model.staircase_edges()  # type: ignore[operator]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """With what it has found out, so that the copy runs the model in just the same way."""
+        """With what it has found out. The other process chooses its own device, as this one did."""
         kept = ("_dtype", "_hooked", "_plans", "batch_size", "side_inputs")
         found = {name: getattr(self, name) for name in kept}
-        model = self._original if self._program is None else self._program
-        return TorchBackend, (picklable(model), str(self._device)), found
+        model = self._model if self._program is None else self._program
+        if self._home.type != "cpu":
+            model = copy_to(model, torch.device("cpu"))
+        return TorchBackend, (picklable(model), self._wanted), found
 
-    @exclusive
+    @torch.inference_mode(False)
+    def _move(self, device: torch.device) -> None:
+        running = self._model
+        # Moving a model changes it, and so does running an embedding with max_norm.
+        renormalises = any(getattr(module, "max_norm", None) for module in running.modules())
+        if device != self._home or renormalises:
+            try:
+                moved = copy_to(running if self._program is None else self._program, device)
+            except Exception as error:
+                raise ModelError(
+                    f"The model cannot be copied to {device}: {first_line(error)} "
+                    "Move it there yourself, or pass the device that it is on."
+                ) from error
+            running = moved if self._program is None else moved.module()
+        self._device, self._running = device, running
+
+    @_guarded
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         tensor = self._as_tensor(inputs)
-        survey = Survey(self._model, len(inputs))
-        with survey.listening(), Operations(self._model, survey.operation):
+        survey = Survey(self._running, len(inputs))
+        with survey.listening(), Operations(self._running, survey.operation):
             self._call(tensor, inputs)
         self._hooked = survey.hooked
         return list(survey.layers.values())
 
-    @exclusive
+    @_guarded
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
@@ -90,7 +141,7 @@ class TorchBackend(Backend):
             return False
         first = FirstConvolution()
         tensor = self._as_tensor(inputs, channels_last=True)
-        with Operations(self._model, first.operation):
+        with Operations(self._running, first.operation):
             self._call(tensor, inputs)
         return bool(first.channels_last)
 
@@ -100,10 +151,10 @@ class TorchBackend(Backend):
         tensor = self._as_tensor(inputs, plan.channels_last)
         tap = Tap(cut, features)
         by_operation = cut is not None and cut not in (self._hooked or ())
-        operations = Operations(self._model, tap.operation if by_operation else None)
+        operations = Operations(self._running, tap.operation if by_operation else None)
         with ExitStack() as stack:
             if cut is not None and not by_operation:
-                module = self._model.get_submodule(cut)
+                module = self._running.get_submodule(cut)
                 stack.enter_context(module.register_forward_pre_hook(tap.hook, with_kwargs=True))
             if by_operation or plan.watched:
                 stack.enter_context(operations)
@@ -113,17 +164,18 @@ class TorchBackend(Backend):
                 f"Layer {cut!r} ran {tap.calls} times on one batch, so it cannot be the cut. "
                 "Choose a layer that always runs once."
             )
+        titles = {str(place): field for place, field in enumerate(getattr(result, "_fields", ()))}
         outputs = {}
         for name, values in named_tensors(result):
             logits = operations.unsquashed(values)
             if logits is None:
-                outputs[name] = Output(to_numpy(values))
+                outputs[name] = Output(to_numpy(values), False, titles.get(name, ""))
             else:
                 kind = SigmoidOutput if operations.ends_in_sigmoid else Output
-                outputs[name] = kind(to_numpy(logits), unsquashed=True)
+                outputs[name] = kind(to_numpy(logits), True, titles.get(name, ""))
         return Run(outputs, tap.captured)
 
-    @exclusive
+    @_guarded
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         if self._hooked is None:
             self.layers(inputs)
@@ -131,19 +183,19 @@ class TorchBackend(Backend):
         with ExitStack() as stack:
             for name in set(names) & (self._hooked or set()):
                 hook = partial(recorder.hook, name)
-                stack.enter_context(self._model.get_submodule(name).register_forward_hook(hook))
-            stack.enter_context(Operations(self._model, recorder.operation))
+                stack.enter_context(self._running.get_submodule(name).register_forward_hook(hook))
+            stack.enter_context(Operations(self._running, recorder.operation))
             self._call(tensor, inputs)
         return recorder.results
 
     def weights(self) -> Iterator[np.ndarray]:
-        for value in self._original.state_dict().values():
+        for value in self._model.state_dict().values():
             if isinstance(value, torch.Tensor) and value.is_floating_point():
                 yield to_numpy(value.to_dense())
 
     def _as_tensor(self, inputs: np.ndarray, channels_last: bool = False) -> torch.Tensor:
         """A copy, in the first type that the model runs on."""
-        tensor = copied(inputs, channels_last).to(self._device)
+        tensor = copied(inputs, channels_last)
         if self._dtype is None:
             errors = []
             for dtype in self._likely_types(inputs):
@@ -161,27 +213,26 @@ class TorchBackend(Backend):
         return tensor.to(self._dtype)
 
     def _likely_types(self, inputs: np.ndarray) -> list[torch.dtype]:
-        floats = (tensor.dtype for tensor in _tensors(self._model) if tensor.is_floating_point())
+        floats = (tensor.dtype for tensor in _tensors(self._running) if tensor.is_floating_point())
         types = [next(floats, torch.float32), torch.float32]
         if _is_whole(inputs):
             embeds = any(
-                isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self._model.modules()
+                isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self._running.modules()
             )
             types.insert(0 if embeds and inputs.dtype.kind in "iu" else 2, torch.int64)
         return list(dict.fromkeys(types))
 
     def _call(self, tensor: torch.Tensor, inputs: np.ndarray) -> Any:
-        args, kwargs = self._signature.arguments(tensor, self.sides(inputs))
+        sides = self.sides(inputs)
         try:
-            with _evaluating(self._model, self._device):
-                return self._model(*args, **kwargs)
+            # The type comes first and the device last, because MPS takes no float64.
+            args, kwargs = self._signature.arguments(tensor.to(self._device), sides)
+            with _evaluating(self._running, self._device):
+                return self._running(*args, **kwargs)
         except RulelensError:
             raise
         except Exception as error:
-            raise ModelError(
-                f"The model fails on samples of shape {tuple(tensor.shape[1:])}: "
-                f"{first_line(error)}"
-            ) from error
+            raise failure(inputs, error) from error
 
 
 @contextmanager
@@ -197,9 +248,11 @@ def _evaluating(model: nn.Module, device: torch.device) -> Iterator[None]:
         # Fused TorchScript kernels would hide the operations that a cut taps.
         stack.enter_context(torch.jit.optimized_execution(False))
         if device.type == "cuda":
-            # TF32 moves features by far more than the clearance around a threshold.
-            exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-            stack.enter_context(exact)
+            stack.enter_context(FULL_PRECISION)
+        if (
+            "torch._dynamo" in sys.modules
+        ):  # Without it nothing is compiled, and it is slow to load.
+            stack.enter_context(EAGER)
         yield
 
 
@@ -213,44 +266,59 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 def _choose_device(wanted: str | None, home: torch.device) -> torch.device:
     if wanted is None:
-        if home.type != "cpu" or not torch.cuda.is_available():
-            return home
-        wanted = "cuda"
+        if home.type == "cpu" and torch.cuda.is_available():
+            return torch.device("cuda")
+        return (
+            torch.device("mps")
+            if home.type == "cpu" and torch.backends.mps.is_available()
+            else home
+        )
     try:
         return torch.empty(0, device=wanted).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise OptionError(f"Device {wanted!r} cannot be used: {first_line(error)}") from error
 
 
-def _copy_to(model: nn.Module, device: torch.device) -> nn.Module:
-    try:
-        return copy.deepcopy(model).to(device)
-    except Exception as error:
-        raise ModelError(
-            f"The model cannot be copied to {device}: {first_line(error)} "
-            "Move it there yourself, or pass the device that it is on."
-        ) from error
-
-
 def _exported_batch_size(model: nn.Module) -> int | None:
-    """A program from `torch.export` keeps its example's batch size unless told otherwise."""
+    """A program from `torch.export` keeps its example's batch size, or has a range for it."""
     graph = getattr(model, "graph", None) if not isinstance(model, torch.jit.ScriptModule) else None
     if isinstance(graph, torch.fx.Graph):
         for node in graph.find_nodes(op="placeholder"):
-            example = node.meta.get("val")
-            if isinstance(example, torch.Tensor) and isinstance(example.shape[0], int):
-                return example.shape[0]
+            if isinstance(example := node.meta.get("val"), torch.Tensor):
+                if isinstance(size := example.shape[0], int):
+                    return size
+                allowed = getattr(model, "range_constraints", {}).get(size.node.expr)
+                if allowed is not None and (allowed.lower > 2 or allowed.upper < LARGEST_BATCH):
+                    return int(max(allowed.lower, min(allowed.upper, BOUNDED_BATCH)))
+                break
     return None
 
 
+def _quantised_batch_size(model: nn.Module) -> int | None:
+    """Dynamic quantisation takes its scale from the whole batch, so each sample goes in alone."""
+    if isinstance(model, torch.jit.ScriptModule):
+        return 1 if DYNAMIC_OPERATION.search(str(model.inlined_graph)) else None
+    return 1 if any("quantized.dynamic" in type(m).__module__ for m in model.modules()) else None
+
+
 def named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
-    """The tensors in a result, which may be a tuple, a dict or an object with `logits`."""
+    """The tensors in a result, which may be a tuple, a dict or an object that holds them."""
     if isinstance(result, torch.Tensor):
         yield name, result
-    elif hasattr(result, "logits"):
-        yield from named_tensors(result.logits, "logits")
-    elif isinstance(result, Mapping | tuple | list):
-        for key, part in result.items() if isinstance(result, Mapping) else enumerate(result):
+        return
+    if isinstance(result, tuple | list):
+        parts: Mapping[Any, Any] = dict(enumerate(result))
+        if getattr(result, "logits", None) is not None:
+            parts = result._asdict()  # type: ignore[union-attr]
+    else:
+        parts = result if isinstance(result, Mapping) else getattr(result, "__dict__", {})
+    for key, part in parts.items():
+        # Beside logits, transformers may return every layer's states, which are slow to copy.
+        if (
+            "logits" not in parts
+            or (isinstance(part, torch.Tensor) and part.ndim < 3)
+            or key == "logits"
+        ):
             yield from named_tensors(part, f"{name}.{key}".lstrip("."))
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 
-from rulelens.networks.side_inputs import main_input, matched
+from rulelens.networks.side_inputs import main_input, matched, usual_names
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,20 @@ class Signature:
             takes_any,
         )
 
+    @property
+    def main(self) -> str:
+        return main_input(self.required or self.names[:1])
+
+    @property
+    def others(self) -> dict[str, bool]:
+        found = usual_names([name for name in self.names if name != self.main], self.required)
+        passes_on = self.takes_any and "attention_mask" not in found
+        return {"attention_mask": False, "token_type_ids": False} | found if passes_on else found
+
     def arguments(
         self, samples: Tensor, sides: Mapping[str, np.ndarray]
     ) -> tuple[list[Tensor], dict[str, Any]]:
-        main = main_input(self.required or self.names[:1])
+        main = self.main
         found = matched(sides, [name for name in self.names if name != main], self.required)
         if self.takes_any and not found:  # A wrapper that passes on whatever it gets.
             found = dict(sides)

@@ -57,7 +57,7 @@ class Operations(TorchDispatchMode):
         super().__init__()
         self._visit = visit
         self._count = 0
-        self._squash: tuple[Tensor, Tensor, int] | None = None
+        self._squash: tuple[Any, Any, Tensor] | None = None
         self.ends_in_sigmoid = False
         self._model = model
 
@@ -82,9 +82,14 @@ class Operations(TorchDispatchMode):
             name = self._names.get(args[weight].data_ptr(), f"{role}_{self._count}")
             before, after = args[:at], args[at + 1 :]
             return self._visit(name, role, args[at], lambda x: func(*before, x, *after, **kwargs))
+        if torch.is_inference_mode_enabled():
+            # A forward may turn this on, and then `linear` or `softmax` arrive in one piece.
+            with self:
+                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
+                    return result
         result = func(*args, **kwargs)
         if kind in SQUASHING and args[0].shape[:1] != () and _acts_per_sample(args):
-            self._squash = args[0], result, result._version
+            self._squash = func, args, result
             self.ends_in_sigmoid = kind == "sigmoid"
         return result
 
@@ -92,10 +97,11 @@ class Operations(TorchDispatchMode):
         """What went into the softmax or sigmoid that made this output, if one did."""
         if self._squash is None:
             return None
-        logits, squashed, version = self._squash
+        squash, args, squashed = self._squash
         same = output.data_ptr() == squashed.data_ptr() and output.numel() == squashed.numel()
-        if same and output.is_contiguous() and squashed._version == version:
-            return logits.reshape(output.shape)
+        # Either end may have been changed in place since.
+        if same and output.is_contiguous() and squash(*args).allclose(squashed, equal_nan=True):
+            return args[0].reshape(output.shape)
         return None
 
 

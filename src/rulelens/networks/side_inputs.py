@@ -29,10 +29,7 @@ def matched(
     """The given arrays that a model has inputs for, under the model's own names."""
     found = {}
     for name in names:
-        plain = _plain(name)
-        # A model that has both `attention_mask` and `mask` means something else by the second.
-        source = plain if OTHER_NAMES.get(plain) in names else OTHER_NAMES.get(plain, plain)
-        if (values := given.get(name, given.get(source))) is not None:
+        if (values := given.get(name, given.get(_usual(name, names)))) is not None:
             found[name] = values
         elif name in required:
             offered = f"There is only {', '.join(given)}" if given else "Nothing gives it"
@@ -41,6 +38,16 @@ def matched(
                 "model's tokenizer if it has one, or wrap the model so that it takes one input."
             )
     return found
+
+
+def usual_names(names: Sequence[str], required: Collection[str]) -> dict[str, bool]:
+    return {_usual(name, names): name in required for name in names}
+
+
+def _usual(name: str, names: Sequence[str]) -> str:
+    plain = _plain(name)
+    # A model that has both `attention_mask` and `mask` means something else by the second.
+    return plain if OTHER_NAMES.get(plain) in names else OTHER_NAMES.get(plain, plain)
 
 
 def _plain(name: str) -> str:
