@@ -49,7 +49,10 @@ class Intake:
                 values, streamed.classes[rows], None if labels is None else labels[rows]
             )
 
-        seen, unseen = np.flatnonzero(streamed.counted), np.flatnonzero(~streamed.counted)
+        # The marks of the held rows come first. Copies of a held-back sample are scored once.
+        marked = np.r_[self.rows, np.setdiff1d(np.arange(len(streamed.classes)), self.rows)]
+        firsts = np.sort(marked[self.marks.firsts])
+        seen, unseen = np.flatnonzero(streamed.counted), firsts[~streamed.counted[firsts]]
         return Census(observed(seen), observed(unseen), self.marks)
 
 
@@ -109,5 +112,6 @@ def _problem(split: Split, options: Options, workers: Workers) -> Problem:
         own_edges=steps[1] if steps and steps[0] == route.wiring.cut else None,
         raw=not route.hidden,
         categorical=route.columns.categorical if route.columns and route.view else {},
+        clocks=route.columns.clocks if route.columns and route.view else {},
         copier=ImageCopier(training, options.seed, workers) if route.canvas else None,
     )

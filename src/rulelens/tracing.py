@@ -11,6 +11,7 @@ from rulelens.meaning.phrase_lists import PhraseLists, phrase_lists
 from rulelens.meaning.pixels import Pixels
 from rulelens.meaning.responses import Nudger, features_of, pixel_responses, telling_rows
 from rulelens.options import Options
+from rulelens.privacy import FEWEST_SHARING
 from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.rules.ruleset import RuleSet
@@ -71,7 +72,13 @@ def _view(
     if route.words:
         with task("Listing phrases"):
             winners = Split.of(pool, options).training.winners(parents.tested)
-            return phrase_lists(winners, _thresholds(parents))
+            lists = phrase_lists(winners, _thresholds(parents))
+        if not lists.lists:
+            raise DataError(
+                f"No phrase that decides a rule occurs in {FEWEST_SHARING} different texts, so "
+                "none can be listed. Trace on more texts."
+            )
+        return lists
     if route.columns:
         raise DataError("Rules on a table's columns come straight from extract: leave out cut.")
     if pool.lens.network.example.dtype.kind in "iu" and len(route.wiring.input_shape) == 1:

@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as f
 
 import rulelens
+from rulelens.opening.models import Setup
+from rulelens.opening.opened import open_model
 from rulelens.rules.feature import Region
+from rulelens.rules.wording import clauses
+from rulelens.viewing.pool import Pool
 from tests import worlds, zoo
 
 X = zoo.images(200, (3, 12, 18))
@@ -81,3 +86,90 @@ def test_after_global_pooling_a_crop_lies_where_the_pattern_is(onnx, tmp_path):
 def test_a_unit_of_a_dense_layer_claims_no_channel():
     rules = rulelens.extract(zoo.cnn(), zoo.images(), cut="8", max_rules=3).rules
     assert {rules.feature(at).pattern.channel for at in rules.tested} == {None}
+
+
+class Ending(nn.Module):
+    """Four maps of 4 x 4, and then `end`, which no layer shows."""
+
+    def __init__(self, end):
+        super().__init__()
+        self.conv, self.side, self.end = nn.Conv2d(1, 4, 2, 2), nn.Conv2d(1, 2, 2, 2), end
+        self.out = nn.Linear(self.features(torch.zeros(2, 1, 8, 8)).shape[1], 2)
+
+    def features(self, x):
+        return self.end(self.conv(x).relu(), lambda: self.side(x))
+
+    def forward(self, x):
+        return self.out(self.features(x))
+
+
+def joined(*maps):
+    return torch.cat([own.flatten(1) for own in maps], 1)
+
+
+def all_patterns(model, x):
+    opened = open_model(model, x, Setup())
+    lens = opened.cut_at(None)
+    patterns = Pool(lens, opened.samples, lens.look(opened.samples)).patterns
+    return [patterns.pattern(at, 0) for at in range(lens.route.n_features)]
+
+
+ENDS = {
+    "none": (lambda m, _: joined(m), lambda at: at // 16),
+    "channels last": (lambda m, _: joined(m.permute(0, 2, 3, 1)), lambda at: at % 4),
+    "by rows": (lambda m, _: joined(m.transpose(1, 2)), lambda at: at // 4 % 4),
+    "pooled": (lambda m, _: joined(f.max_pool2d(m, 2)), lambda at: at // 4),
+    "both": (lambda m, _: joined(m.mean((2, 3)), m.amax((2, 3))), lambda at: at % 4),
+    "both in parts": (
+        lambda m, _: joined(f.avg_pool2d(m, 2), f.max_pool2d(m, 2)),
+        lambda at: at // 4 % 4,
+    ),
+    "two branches": (lambda m, side: joined(m, side()), lambda at: None),
+    "pyramid": (lambda m, _: joined(m.amax((2, 3)), f.max_pool2d(m, 2)), lambda at: None),
+}
+
+
+@pytest.mark.parametrize("onnx", [False, True])
+@pytest.mark.parametrize("name", ENDS)
+def test_a_feature_names_its_true_channel_or_none_and_no_two_read_alike(name, onnx, tmp_path):
+    x, (end, channel) = zoo.images(60), ENDS[name]
+    model = zoo.balanced(lambda: Ending(end), x)
+    found = all_patterns(zoo.save_onnx(model, x, tmp_path / "m.onnx") if onnx else model, x)
+    assert [pattern.channel for pattern in found] == [channel(at) for at in range(len(found))]
+    named = [(pattern.channel, pattern.place) for pattern in found if pattern.channel is not None]
+    assert len(set(named)) == len(named)
+    if name == "both":
+        assert (found[1].place, found[5].place) == ("overall, on average", "overall, at its peak")
+    if name == "none":
+        assert [found[at].place for at in (16, 17, 26)] == [
+            "at the top left",
+            "at the top, a little left",
+            "in the centre, a little down and right",
+        ]
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 1), (8, 8, 8), (8, 10, 6)])
+def test_a_keras_network_has_its_channels_last(shape):
+    import keras
+
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Conv2D(4, 2, 2), keras.layers.Flatten(), keras.layers.Dense(2)]
+    found = all_patterns(keras.Sequential([keras.Input(shape), *layers]), zoo.images(60, shape))
+    for at, pattern in enumerate(found):
+        row, column, channel = np.unravel_index(at, (4, shape[1] // 2, 4))
+        assert pattern.channel == channel
+        assert pattern.field == Region(2 * row, 2 * column, 2 * row + 2, 2 * column + 2)
+
+
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("channels", [6, 13])
+def test_images_of_many_channels_may_have_them_at_either_end(channels, last):
+    first = worlds.corners(250, channels=channels)
+    x = first.transpose(0, 2, 3, 1) if last else first
+    model = worlds.corner_cnn(channels=channels)
+    found = rulelens.extract(model, x)
+    assert found.rules.feature(3).pattern.place == "at the bottom right"
+    traced = found.trace()
+    words = [c.words for rule in traced.rules for c in clauses(rule, traced.rules.feature)]
+    assert all("channel 0 of pixel" in text for text in words)
+    assert (traced.predict(x) == zoo.classes_of(model, first)).mean() > 0.97

@@ -92,3 +92,66 @@ def test_a_wide_cut_takes_about_one_row_for_each_feature_that_is_read():
     assert probe.responsive().tolist() == read.tolist()
     assert sum(batches) < 1.1 * 4096
     assert max(batches) >= 1000
+
+
+def test_a_rare_combination_that_decides_is_not_missed():
+    x = zoo.rows(5000, 4)
+    x[:, 1:3] = np.random.default_rng(1).integers(20, size=(5000, 2))
+
+    def model(rows):
+        banned = (rows[:, 1] == 7) & (rows[:, 2] == 11) & (rows[:, 0] > 1)
+        return ((rows[:, 0] > 0) & ~banned).astype(int)
+
+    assert (model(x) != (x[:, 0] > 0)).any()
+    assert probe_of(model, x).responsive().tolist() == [True, True, True, False]
+
+
+def failing(rows, bad, how):
+    if how == "raises" and bad.any():
+        raise ValueError("not a possible sample")
+    return np.where(bad[:, None], np.nan, np.c_[rows[:, 0], -rows[:, 0]])
+
+
+@pytest.mark.parametrize("how", ["nan", "raises"])
+@pytest.mark.parametrize("method", ["compact", "dimlp"])
+def test_a_model_may_reject_a_few_impossible_samples(method, how):
+    x = zoo.rows(200, 3)
+    x[:, 2] = x[:, 1] + np.abs(x[:, 2])
+
+    def model(rows):
+        return failing(rows, rows[:, 2] < rows[:, 1] - 2, how)
+
+    found = rulelens.extract(model, x, method=method)
+    assert found.rules.tested == [0]
+    assert (found.predict(x) == (x[:, 0] < 0)).mean() > 0.98
+
+
+@pytest.mark.parametrize("how", ["nan", "raises"])
+@pytest.mark.parametrize("lasting", [False, True])
+def test_a_model_that_breaks_down_while_it_is_probed_is_an_error(lasting, how):
+    x, calls = zoo.rows(200, 3), []
+
+    def model(rows):
+        calls.append(len(rows))
+        broken = len(calls) > sound if lasting else len(calls) == sound + 1
+        return failing(rows, np.full(len(rows), broken), how)
+
+    sound = 10**6
+    probe = probe_of(model, x)
+    sound = len(calls)
+    with pytest.raises(rulelens.RulelensError, match=r"NaN|not a possible sample"):
+        probe.responsive()
+
+
+@pytest.mark.parametrize("how", ["nan", "raises"])
+@pytest.mark.parametrize("shape", [(3,), (1, 4, 4)])
+def test_a_model_that_answers_only_the_real_samples_is_an_error(shape, how):
+    x = zoo.images(200, (1, 4, 4)) - 0.4 if len(shape) > 1 else zoo.rows(200, 3)
+    known = {row.tobytes() for row in x}
+
+    def model(rows):
+        bad = np.array([row.astype(x.dtype).tobytes() not in known for row in rows])
+        return failing(rows.reshape(len(rows), -1), bad, how)
+
+    with pytest.raises(rulelens.RulelensError, match="made up from yours"):
+        rulelens.extract(model, x)

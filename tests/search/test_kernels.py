@@ -65,3 +65,14 @@ def test_blame(above):
     np.testing.assert_array_equal([failures, blamed], [failed, 7 * failed])
     kernels.blame(failures, blamed, codes, 4, above, 7, -1)
     assert not failures.any() and not blamed.any()
+
+
+def test_a_full_disk_leaves_a_kernel_uncached(monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    def double(value):
+        return 2 * value
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert kernels.kernel(double)(4) == 8

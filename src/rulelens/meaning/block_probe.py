@@ -9,6 +9,7 @@ from rulelens.meaning.canvas import within
 from rulelens.meaning.pixels import Pixels
 from rulelens.meaning.responses import MOST_IMAGES, Nudger, pixel_responses
 from rulelens.networks.network import Network
+from rulelens.networks.probe import LOWEST_SCORE
 
 IMAGES_AT_ONCE = 32
 
@@ -26,7 +27,7 @@ class BlockProbe:
 
     def responsive(self) -> np.ndarray:
         def margins(images: np.ndarray) -> np.ndarray:
-            scores = self.network.forward(images)[1]
+            scores = self.network.forward(images)[1].clip(LOWEST_SCORE)
             return scores - scores.mean(1, keepdims=True)
 
         rows = np.unique(np.linspace(0, len(self.features) - 1, MOST_IMAGES).astype(int))

@@ -1,12 +1,14 @@
 """Where the values of a sample lie in its image."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rulelens.networks.layout import MOST_CHANNELS, Shape
+from rulelens.networks.backend import Layer
+from rulelens.networks.layout import Shape, channels_last
 from rulelens.rules.feature import Region
 
 
@@ -22,8 +24,10 @@ class Canvas:
             raise ValueError("an image has no pixels")
 
     @staticmethod
-    def of(shape: Shape) -> "Canvas | None":
+    def of(shape: Shape, layers: Sequence[Layer] = ()) -> "Canvas | None":
         """The image that samples of this shape hold, if they can be one.
+
+        The first convolution among a model's `layers` settles which axis holds the channels.
 
         >>> Canvas.of((32, 48, 3))
         Canvas(height=32, width=48, channels=3, channels_last=True)
@@ -32,7 +36,7 @@ class Canvas:
             canvas = Canvas(shape[0], shape[1])
         elif len(shape) != 3:
             return None
-        elif shape[2] < shape[0] and (shape[2] <= MOST_CHANNELS or shape[0] == shape[1]):
+        elif _channels_last(shape, layers):
             canvas = Canvas(shape[0], shape[1], shape[2], channels_last=True)
         else:
             canvas = Canvas(shape[1], shape[2], shape[0])
@@ -66,6 +70,19 @@ class Canvas:
             if down or across
             else "in the centre"
         )
+
+
+def _channels_last(shape: Shape, layers: Sequence[Layer]) -> bool:
+    first = next((layer for layer in layers if layer.role == "convolution"), None)
+    if first and first.takes == shape:
+        return first.channels_last
+    if first and len(first.takes or ()) == 3 and shape[0] != shape[2]:
+        count = (first.takes or ())[2 * first.channels_last]
+        if count in (shape[0], shape[2]):
+            return count == shape[2]
+    if first and first.takes in ((shape[2], *shape[:2]), (*shape[1:], shape[0])):
+        return not first.channels_last
+    return channels_last(shape)
 
 
 def within(region: Region, channel: int | None = None) -> tuple[Any, ...]:

@@ -1,36 +1,24 @@
 """What a hidden feature of an image network is: its channel, its place, and what excites it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from rulelens.meaning.canvas import Canvas
+from rulelens.meaning.channels import FeatureMap, Order, correlation, find_order, last_maps
 from rulelens.meaning.responses import Nudger, features_of, responding
-from rulelens.networks.backend import Layer
-from rulelens.networks.cuts import body_layers
 from rulelens.networks.network import Network
 from rulelens.rules.feature import Pattern, Region
 
-# The map in front of global pooling is sought among so many of the last layers.
-LAST_MAPS = 8
+# The map in front of global pooling, pooled, follows the features at least so well.
 LEAST_CORRELATION = 0.5
 # A deep network responds a little to every pixel. A crop shows this share of its response.
 CROP_SHARE = 0.6
 SHALLOW = 0.75
-
-
-@dataclass(frozen=True)
-class _Map:
-    """A layer's result, whose places are pooled into the features."""
-
-    name: str
-    channels_last: bool
-
-    def read(self, network: Network, images: np.ndarray) -> np.ndarray:
-        """As (image, channel, row, column)."""
-        (values,) = network.results(images, [self.name])
-        return np.moveaxis(values, 3, 1) if self.channels_last else values
+# A field of up to this share of the image's side has edges that tell its place.
+NARROW = 0.6
 
 
 @dataclass(frozen=True)
@@ -43,20 +31,16 @@ class Patterns:
     """A few on which the features are active."""
 
     def pattern(self, feature: int, middle: float) -> Pattern:
-        if self._pooled:
-            return Pattern(feature, "overall", self.canvas.whole, middle)
-        down, across = self._profile(feature)
-        if self._channels is None or not (down.any() and across.any()):
-            field = _box(down, across, self.canvas)
-            return Pattern(None, "", field, middle)
-        place = self.canvas.place(float(_centre(down)), float(_centre(across)))
-        return Pattern(int(self._channels[feature]), place, _box(down, across, self.canvas), middle)
+        if (order := self._order) is None:
+            return Pattern(None, "", _box(*self._profile(feature), self.canvas), middle)
+        slot, field = order.slot(feature), _box(*self._profile(feature), self.canvas)
+        return Pattern(order.channel(feature), self._places[slot], field, middle)
 
     def regions(self, feature: int, images: np.ndarray) -> list[Region]:
         """The part of each image that the feature looks at. After pooling, where it peaks."""
-        if not self._pooled or self._map is None:
+        if self._order is None or self._map is None:
             return [_crop(*self._profile(feature), self.canvas)] * len(images)
-        maps = self._map.read(self.network, images)[:, feature]
+        maps = self._map.read(self.network, images)[:, self._order.channel(feature)]
         peaks = np.unravel_index(maps.reshape(len(maps), -1).argmax(1), maps.shape[1:])
         down, across = self._map_profiles
         height = maps.shape[1]
@@ -66,25 +50,26 @@ class Patterns:
         ]
 
     @cached_property
-    def _maps(self) -> list[Layer]:
-        """The layers that give maps, unless a dense layer mixes those before the cut."""
-        layers = body_layers(self.network)
-        maps = [layer for layer in layers if len(layer.gives or ()) == 3 and not _flat(layer)]
-        last = layers.index(maps[-1]) if maps else 0
-        return [] if any(layer.dense for layer in layers[last:]) else maps
+    def _maps(self) -> list[FeatureMap]:
+        return last_maps(self.network, self.images)
 
     @cached_property
-    def _channel_counts(self) -> list[int]:
-        shape = (self._maps[-1].gives or ()) if self._maps else ()
-        convolutions = [layer.gives for layer in self._maps if layer.role == "convolution"]
-        ends = {*shape[:1], *shape[2:]}
-        if convolutions and (made := ends & {convolutions[-1][0], convolutions[-1][2]}):  # type: ignore[index]
-            ends = made
-        return sorted(count for count in ends if self.network.wiring.n_features % count == 0)
+    def _order(self) -> Order | None:
+        return find_order(self.network, self.images, self._maps)
 
     @cached_property
-    def _pooled(self) -> bool:
-        return self.network.wiring.n_features in self._channel_counts
+    def _slots(self) -> np.ndarray:
+        assert self._order
+        return self._order.slots(self.network.wiring.n_features)
+
+    @cached_property
+    def _places(self) -> list[str]:
+        """For each slot, words that no other has."""
+        assert self._order
+        if poolings := self._order.poolings:
+            return _numbered([f"overall, {how}" if how else "overall" for how in poolings])
+        profiles = (self._profile(feature) for feature in self._slots[:, 0])
+        return _numbered(_places(np.array([[*map(_centre, own)] for own in profiles]), self.canvas))
 
     @cached_property
     def _profiles(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,53 +77,28 @@ class Patterns:
         down, across = nudger.profiles("Placing the features")
         return down / down.max(0).clip(1e-30), across / across.max(0).clip(1e-30)
 
-    @cached_property
-    def _layout(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each feature's channel and place, by the order of flattening that fits the responses."""
-        down, across = self._profiles
-        alive = down.any(0) & across.any(0)
-        centres = np.c_[_centre(down[:, alive]), _centre(across[:, alive])]
-        index = np.arange(down.shape[1])
-        best, least = None, 0.5 * centres.var(0).sum() if alive.any() else 0
-        for count in self._channel_counts:
-            for channels, places in (
-                divmod(index, len(index) // count),
-                divmod(index, count)[::-1],
-            ):
-                own = places[alive]
-                sums = np.array([np.bincount(own, axis) for axis in centres.T]).T
-                spread = (centres - sums[own] / np.bincount(own)[own, None]).var(0).sum()
-                if spread < least:
-                    best, least = (channels, places), spread
-        return best
-
-    @property
-    def _channels(self) -> np.ndarray | None:
-        return None if self._layout is None else self._layout[0]
-
     def _profile(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
         """All channels at one place share a receptive field, and together show all of it."""
-        if self._pooled:
+        order = self._order
+        if order and order.poolings:
             return np.ones(self.canvas.height), np.ones(self.canvas.width)
-        together = (
-            [feature] if self._layout is None else self._layout[1] == self._layout[1][feature]
-        )
+        together = self._slots[order.slot(feature)] if order else [feature]
         down, across = self._profiles
         return down[:, together].mean(1), across[:, together].mean(1)
 
     @cached_property
-    def _map(self) -> _Map | None:
-        """The layer whose channels, pooled, best follow the features."""
-        features = self.network.forward(self.images)[0]
+    def _map(self) -> FeatureMap | None:
+        """After global pooling, the layer whose channels, pooled, best follow the features."""
+        if not (self._order and self._order.poolings):
+            return None
+        features = self.network.forward(self.images)[0][:, self._slots[0]]
         best, most = None, LEAST_CORRELATION
-        for layer in self._maps[-LAST_MAPS:]:
-            for axis in (0, 2):
-                if (layer.gives or ())[axis] == features.shape[1]:
-                    found = _Map(layer.name, axis == 2)
-                    maps = found.read(self.network, self.images)
-                    for pooled in (maps.mean((2, 3)), maps.max((2, 3))):
-                        if (fit := _correlation(pooled, features)) >= most:
-                            best, most = found, fit
+        for found in self._maps[::-1]:
+            if found.channels == self._order.channels:
+                maps = found.read(self.network, self.images)
+                for pooled in (maps.mean((2, 3)), maps.max((2, 3))):
+                    if (fit := correlation(pooled, features)) >= most:
+                        best, most = found, fit
         return best
 
     @cached_property
@@ -158,12 +118,47 @@ class Patterns:
         return joined[0], joined[1]
 
 
-def _flat(layer: Layer) -> bool:
-    return sum(size > 1 for size in layer.gives or ()) < 2
+def _places(centres: np.ndarray, canvas: Canvas) -> list[str]:
+    """The ninth that holds each (row, column), and where several share one, which each is.
+
+    >>> _places(np.array([[1, 1], [1, 3.5], [1, 4.5], [4, 4]]), Canvas(9, 9))
+    ['at the top left', 'at the top, a little left', 'at the top, a little right', 'in the centre']
+    """
+    ninths = np.array([canvas.place(*at) if np.isfinite(at).all() else "" for at in centres])
+    places = ninths.astype(object)
+    for ninth in set(ninths.tolist()) - {""}:
+        own = centres[ninths == ninth]
+        if len(own) == 1:
+            continue
+        offsets = own - own.mean(0)
+        steps = np.round(offsets / np.abs(offsets).max().clip(1e-9)).astype(int)
+        ways = [(("", "down", "up")[a], ("", "right", "left")[b]) for a, b in steps]
+        words = [f"a little {' and '.join(filter(None, way))}" * any(way) for way in ways]
+        # "At the top, a little down" would read as a contradiction.
+        sides = ("top" in ninth or "bottom" in ninth, "left" in ninth or "right" in ninth)
+        if len(set(words)) < len(words) or steps[:, sides].any():
+            words = [f"near row {row:.0f}, column {column:.0f}" for row, column in own]
+        places[ninths == ninth] = [f"{ninth}, {more}" if more else ninth for more in words]
+    return list(places)
 
 
-def _centre(profiles: np.ndarray) -> np.ndarray:
-    return np.arange(len(profiles)) @ profiles / profiles.sum(0)
+def _numbered(places: list[str]) -> list[str]:
+    """Two poolings of one field, say, differ in nothing else that can be told."""
+    counts, seen, found = Counter(places), Counter[str](), []
+    for place in places:
+        seen[place] += 1
+        found.append(f"{place} (measure {seen[place]})".strip() if counts[place] > 1 else place)
+    return found
+
+
+def _centre(profile: np.ndarray) -> float:
+    """The middle of a narrow field; of a wide one, where its response is centred."""
+    inside = np.flatnonzero(responding(profile))
+    if not len(inside):
+        return np.nan
+    if np.ptp(inside) < NARROW * len(profile):
+        return float(inside[0] + inside[-1]) / 2
+    return float(np.arange(len(profile)) @ profile / profile.sum())
 
 
 def _box(down: np.ndarray, across: np.ndarray, canvas: Canvas) -> Region:
@@ -189,10 +184,3 @@ def _heart(profile: np.ndarray) -> tuple[int, int]:
     ends = totals.searchsorted(totals + CROP_SHARE * totals[-1])
     lengths = np.where(ends < len(totals), ends - np.arange(len(totals)), len(totals))
     return int(lengths.argmin()), int(ends[lengths.argmin()])
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    first, second = first - first.mean(0), second - second.mean(0)
-    return float(
-        (first * second).sum() / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-30)
-    )

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.meaning.phrases import FEWEST_TEXTS, Winners
+from rulelens.meaning.phrases import Winners
+from rulelens.privacy import is_shared
 
 LONGEST_PHRASE = 3
 MOST_PHRASES = 1000
@@ -75,15 +76,14 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
     """A list for each (feature, threshold) that has one.
 
     Most whole n-grams never come again, so a part of one is listed where that part alone is a sure
-    sign. A phrase must occur in two texts, which keeps single texts out of the
-    file.
+    sign. Lists are saved, so a phrase that few distinct texts share is in none.
     """
     texts = np.where(winners.words.real(winners.texts), winners.texts, -1).astype(np.int64)
     known = np.unique(_keys(texts))
     known = known[known > 0]
     holding = _holding(texts, known).tocsc()
     totals = np.diff(holding.indptr)
-    eligible = totals >= FEWEST_TEXTS
+    eligible = is_shared(holding.T @ winners.originals.astype(np.float32))
     lists = []
     for feature, threshold in wanted:
         reached = winners.features[:, feature] >= threshold

@@ -1,6 +1,7 @@
 """The phrases behind a rule's conditions, over a whole collection of texts."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,15 +9,18 @@ import numpy as np
 
 from rulelens.data.texts import Words
 from rulelens.meaning.filters import Filters
+from rulelens.privacy import is_shared
 from rulelens.rules.condition import Condition
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import PRINTED_PHRASES
 
 KEPT_PHRASES = 8
 # Rules are saved and shared, so they quote only short phrases that several texts have.
-LONGEST_QUOTE, FEWEST_TEXTS = 5, 2
+LONGEST_QUOTE = 5
 # Only so many of a condition's phrases, by weight, are put into words to choose from.
 CANDIDATES = 40
+# The texts in which the sub-words of one phrase are completed to whole words.
+MOST_SPELLED = 32
 LETTER = re.compile(r"\w")
 # Passes of the network that may be spent on features that are located by blanking words out.
 MOST_BLANKED = 30_000
@@ -40,6 +44,8 @@ class Winners:
     features: np.ndarray
     spans: dict[int, np.ndarray]
     """For each feature, a start and an end for each text. Both are 0 where it was not located."""
+    originals: np.ndarray
+    """For each text, whether it is no copy of an earlier one."""
 
     def of_condition(self, rule: Rule, condition: Condition) -> list[Phrase]:
         """For `>=`, the winners in the covered texts. For `<`, those that it keeps out.
@@ -47,7 +53,7 @@ class Winners:
         The commonest come first.
         """
         rows = self._rows(rule, condition)[0]
-        firsts, counts, means = self._grouped(
+        firsts, _, counts, means = self._grouped(
             condition, rows, self.windows(condition.feature, rows)
         )
         spans = self.spans[condition.feature]
@@ -63,10 +69,10 @@ class Winners:
     def typical(self, rule: Rule, condition: Condition) -> list[Phrase]:
         """A few phrases to print: frequent, strong, of real words, and unlike each other.
 
-        Where too few whole winners come twice, they are taken from all texts that reach the
-        threshold, and at last from parts of winners.
+        Each wins in enough distinct texts to be shared. Where too few whole winners do, they are
+        taken from all texts that reach the threshold, and at last from parts of winners.
         """
-        covered, reached = self._rows(rule, condition)
+        covered, reached = (rows[self.originals[rows]] for rows in self._rows(rule, condition))
         width = self.windows(condition.feature, reached).shape[1]
         sources = [(covered, width), (reached, width)] * (width <= LONGEST_QUOTE)
         sources += [(reached, length) for length in (3, 2, 1) if length < width]
@@ -87,11 +93,12 @@ class Winners:
     def _grouped(
         self, condition: Condition, rows: np.ndarray, ids: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """For each distinct row of ids: where it first comes, how often, and its activation."""
+        """For each distinct row of ids: its first place, each place's group, its count, its mean."""
         keys = np.ascontiguousarray(ids).view(f"V{ids.shape[1] * ids.itemsize}").ravel()
         _, firsts, groups, counts = np.unique(keys, True, True, True)
         return (
             firsts,
+            groups,
             counts,
             np.bincount(groups, self.features[rows, condition.feature], len(counts)) / counts,
         )
@@ -105,20 +112,26 @@ class Winners:
             fresh[:, shift:] &= (parts[:, shift:] != parts[:, :-shift]).any(2)
         which, offsets = np.nonzero(fresh)
         ids, rows = parts[which, offsets], rows[which]
-        firsts, counts, means = self._grouped(condition, rows, ids)
+        _, groups, counts, means = self._grouped(condition, rows, ids)
         # By count alone, "of the" would win wherever a threshold is low.
         weights = np.sqrt(counts) * (means - condition.threshold) ** 3
-        order = [
-            at for at in np.argsort(-weights, kind="stable").tolist() if counts[at] >= FEWEST_TEXTS
-        ]
+        order = np.argsort(-weights, kind="stable")
+        starts = self.spans[condition.feature][rows, 0] + offsets
         found = []
-        for at in order[:CANDIDATES]:
-            row, size = rows[firsts[at]], int((ids[firsts[at]] >= 0).sum())
-            start = self.spans[condition.feature][row, 0] + offsets[firsts[at]]
-            found.append(
-                Phrase(self._text(row, start, start + size), int(counts[at]), float(means[at]))
-            )
+        for at in order[is_shared(counts[order])][:CANDIDATES]:
+            own = np.flatnonzero(groups == at)
+            text, count = self._commonest(rows[own], starts[own], int((ids[own[0]] >= 0).sum()))
+            if is_shared(count):
+                found.append(Phrase(text, count, float(means[at])))
         return found
+
+    def _commonest(self, rows: np.ndarray, starts: np.ndarray, size: int) -> tuple[str, int]:
+        """The same tokens in some texts, as words. Sub-words may be parts of different ones."""
+        text = self._text(rows[0], starts[0], starts[0] + size)
+        if text == self.words.phrase(self.words.tokens(self.texts[rows[0], starts[0] :][:size])):
+            return text, len(rows)
+        places = zip(rows[:MOST_SPELLED], starts, strict=False)
+        return Counter(self._text(row, at, at + size) for row, at in places).most_common(1)[0]
 
     def windows(self, feature: int, rows: np.ndarray) -> np.ndarray:
         """The ids of the feature's winner in each of the texts, filled up with -1."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from rulelens.meaning.canvas import Canvas, within
 from rulelens.meaning.pixels import Pixels
+from rulelens.networks.answers import MOST_REJECTED_SHARE, answers, too_many_rejected
 from rulelens.networks.network import Network
 from rulelens.progress import task
 from rulelens.rules.feature import Region
@@ -37,8 +38,8 @@ class Nudger:
         count = max(FEWEST_IMAGES, MOST_VALUES // (len(parts) * self.canvas.size))
         images = self.images[:count]
         low, high = self.images.min(), self.images.max()
-        before = self.measure(images)
-        found = np.zeros((len(parts), before.shape[1]), np.float32)
+        before = answers(self.measure, images, images)
+        found = np.full((len(parts), before.shape[1]), np.nan, np.float32)
         size = max(1, VALUES_AT_ONCE // max(self.canvas.size, before.shape[1]))
         with task(title, len(images) * len(parts)) as advance:
             for image, usual in zip(images, before, strict=True):
@@ -47,9 +48,14 @@ class Nudger:
                     changed = np.repeat(image[None], len(some), axis=0)
                     for picture, part in zip(self.canvas.pictures(changed), some, strict=True):
                         picture[part] = np.where(picture[part] > low / 2 + high / 2, low, high)
-                    change = np.abs(np.nan_to_num(self.measure(changed) - usual))
-                    np.maximum(found[start : start + size], change, out=found[start : start + size])
+                    change = np.abs(answers(self.measure, changed, images[:2]) - usual)
+                    np.fmax(found[start : start + size], change, out=found[start : start + size])
                     advance(len(some))
+        # A part whose every change is rejected is read, if anything is known of it.
+        unknown = np.isnan(found[:, 0])
+        if unknown.mean() > MOST_REJECTED_SHARE:
+            raise too_many_rejected()
+        found[unknown] = found[~unknown].max(0)
         # Rounding differs with the batch size, and is no response.
         return np.where(found > 1e-5 * np.abs(before).max(0), found, 0)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 Shape = tuple[int, ...]
+# An axis this short holds colours, whatever the others are.
 MOST_CHANNELS = 4
 
 
@@ -19,10 +20,10 @@ def layouts(shape: Shape) -> list[Shape]:
     found = [shape]
     if grey := _grey(shape):
         found += [(1, *grey), (*grey, 1), grey, (math.prod(grey),)]
-    elif len(shape) == 3 and shape[2] <= MOST_CHANNELS:
-        found.append((shape[2], *shape[:2]))
-    elif len(shape) == 3 and shape[0] <= MOST_CHANNELS:
-        found.append((*shape[1:], shape[0]))
+    elif len(shape) == 3:
+        to_first, to_last = (shape[2], *shape[:2]), (*shape[1:], shape[0])
+        likelier_first = [to_first, to_last] if channels_last(shape) else [to_last, to_first]
+        found += likelier_first[: 1 if min(shape[0], shape[2]) <= MOST_CHANNELS else 2]
     return list(dict.fromkeys(found))
 
 
@@ -31,7 +32,18 @@ def arrange(batch: np.ndarray, shape: Shape) -> np.ndarray:
     given = batch.shape[1:]
     if given == shape or _grey(given):
         return batch.reshape(len(batch), *shape)
-    return np.moveaxis(batch, *((3, 1) if given[2] <= MOST_CHANNELS else (1, 3)))
+    return np.moveaxis(batch, *((3, 1) if shape == (given[2], *given[:2]) else (1, 3)))
+
+
+def channels_last(shape: Shape) -> bool:
+    """Whether an image of this shape seems to have its channels last, and not first.
+
+    >>> [channels_last(s) for s in [(32, 48, 13), (9, 9, 103), (103, 9, 9), (3, 3, 40)]]
+    [True, True, False, False]
+    """
+    if min(shape[0], shape[2]) > MOST_CHANNELS and shape[1] in (shape[0], shape[2]):
+        return shape[1] != shape[2]
+    return shape[2] < shape[0]
 
 
 def _grey(shape: Shape) -> Shape | None:

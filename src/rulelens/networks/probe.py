@@ -10,6 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
+from rulelens.networks.answers import (
+    MOST_REJECTED_SHARE,
+    answers,
+    classes_or_none,
+    rejected,
+    too_many_rejected,
+)
 from rulelens.networks.backend import INPUT
 from rulelens.networks.network import Network
 from rulelens.progress import task
@@ -19,6 +26,11 @@ LEAST_EFFECT = 0.005
 # A feature is given up after so many samples. One that responds usually does so on the first.
 TRIAL_SAMPLES = 72
 MOST_COLUMNS = 256
+# The features that seem idle are then shuffled together on all samples, up to so many times, and
+# tried again on the few samples that this moved most.
+SHUFFLES, SHUFFLED_VALUES, SUSPECTS = 4, 2**22, 8
+# A score of minus infinity is a probability of zero. As this, it can be subtracted.
+LOWEST_SCORE = -1e9
 # Bounds on the rows that go through the head: for each probe, and at one time.
 MOST_ROWS = 2**18
 MOST_VALUES, ROWS_AT_ONCE = 2**24, 4096
@@ -38,24 +50,43 @@ class Probe:
         low, high = np.fmin.reduce(self.features), np.fmax.reduce(self.features)
         varying = (low < high) | (np.isnan(self.features.max(0)) & ~np.isnan(low))
         effects, spread = np.zeros(len(low)), self._spread()
-        pending = np.flatnonzero(varying)
+        asked, answered = np.zeros((2, len(low)), np.int64)
         budget, samples = self._budget(), self._samples(TRIAL_SAMPLES)
+
+        def idle() -> np.ndarray:
+            # With thousands of features, even the strongest moves the scores only a little.
+            return np.flatnonzero(varying & (effects <= LEAST_EFFECT * min(spread, effects.max())))
+
+        def attempt(row: int, values: np.ndarray) -> None:
+            pending = idle()
+            for at, moved in self._moves(np.full(len(pending), row), pending, values[pending]):
+                own = pending[at]
+                effects[own] = np.fmax(effects[own], _effects(moved, self.scores[row]))
+                asked[own] += 1
+                answered[own] += ~rejected(moved)
+
         with task("Probing the network"):
             for turn, row in enumerate(samples):
-                budget -= 2 * len(pending)
+                budget -= 2 * len(idle())
                 # The far end comes first. Most features respond to it, and need no second row.
                 upper = self.features[row] > low / 2 + high / 2
                 ends = np.where(upper, low, high), np.where(upper, high, low)
                 for end in (*ends, *self._inner_values[turn : turn + 1]):
-                    for at, moved in self._moves(np.full(len(pending), row), pending, end[pending]):
-                        effect = np.nan_to_num(_differences(moved - self.scores[row]))
-                        effects[pending[at]] = np.maximum(effects[pending[at]], effect)
-                    # With thousands of features, even the strongest moves the scores only a little.
-                    floor = LEAST_EFFECT * min(spread, effects.max())
-                    pending = np.flatnonzero(varying & (effects <= floor))
-                if not len(pending) or (budget < 0 and turn):
+                    attempt(row, end)
+                if not len(idle()) or (budget < 0 and turn):
                     break
-        return varying & (effects > LEAST_EFFECT * min(spread, effects.max()))
+            for turn in range(SHUFFLES):
+                before = idle()
+                for row, donor in self._suspects(before, turn, min(spread, effects.max())):
+                    attempt(row, self.features[donor])
+                if len(idle()) == len(before):
+                    break
+        # A feature whose every change is rejected is read, if anything is known of it.
+        unknown = (asked > 0) & (answered == 0)
+        if unknown.sum() > MOST_REJECTED_SHARE * varying.sum():
+            raise too_many_rejected()
+        varying[idle()] = False
+        return varying | unknown
 
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
         """For each edge of each column, whether crossing it changes some sample's class.
@@ -84,7 +115,7 @@ class Probe:
             own, values = rows[trials], stairs[at[trials], levels]
             changed = np.zeros(len(trials), bool)
             for part, moved in self._moves(own, columns[at[trials]], values):
-                changed[part] = moved.argmax(1) != self._classes[own[part]]
+                changed[part] = ~rejected(moved) & (moved.argmax(1) != self._classes[own[part]])
             return changed
 
         with task("Finding effective stairs"):
@@ -107,7 +138,7 @@ class Probe:
 
     def classify(self, features: np.ndarray) -> np.ndarray:
         """The class of each made-up row, or -1 where the scores are not numbers."""
-        return classes_or_none(self.network.head(features))
+        return classes_or_none(self._ask(features))
 
     @property
     def cheap(self) -> bool:
@@ -125,14 +156,35 @@ class Probe:
             at = real[part]
             changed = self.features[rows[at]]
             changed[np.arange(len(at)), columns[at]] = new[at]
-            yield at, self.network.head(changed)
+            yield at, self._ask(changed)
+
+    def _ask(self, features: np.ndarray) -> np.ndarray:
+        return answers(self.network.head, features, self.features[:2])
+
+    def _suspects(self, idle: np.ndarray, turn: int, usual: float) -> list[tuple[int, int]]:
+        """Samples whose scores move when all the idle features are another's, each with that other.
+
+        One pass finds the few on which a rare category, or a rare combination, decides.
+        """
+        if not len(idle):
+            return []
+        width = max(self.features.shape[1], self.scores.shape[1])
+        rows = self._samples(min(self._budget(), SHUFFLED_VALUES // self.features.shape[1] + 1))
+        donors = np.random.default_rng([self.seed, turn]).permutation(rows)
+        effects = np.zeros(len(rows))
+        for part in _pieces(len(rows), 16 * width):
+            mixed = self.features[rows[part]]
+            mixed[:, idle] = self.features[donors[part, None], idle]
+            effects[part] = np.nan_to_num(_effects(self._ask(mixed), self.scores[rows[part]]))
+        most = np.argsort(-effects, kind="stable")[:SUSPECTS]
+        return [(rows[at], donors[at]) for at in most if effects[at] > LEAST_EFFECT * usual]
 
     def _spread(self) -> float:
         """How far a typical sample's scores lie from the mean scores."""
         parts = [self.scores[part] for part in _pieces(*self.scores.shape)]
-        total = sum(part.clip(-1e9).sum(0, np.float64) for part in parts)
+        total = sum(part.clip(LOWEST_SCORE).sum(0, np.float64) for part in parts)
         mean = np.asarray(total / len(self.scores), self.scores.dtype)
-        spreads = [_differences(part.clip(-1e9) - mean) for part in parts]
+        spreads = [_effects(part, mean) for part in parts]
         return float(np.concatenate(spreads).mean())
 
     @cached_property
@@ -174,10 +226,8 @@ def _pieces(count: int, width: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 
-def classes_or_none(scores: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
-
-
-def _differences(changes: np.ndarray) -> np.ndarray:
+def _effects(scores: np.ndarray, before: np.ndarray) -> np.ndarray:
     """How far each row moves one class against another. A shift of all scores decides nothing."""
+    changes = scores.clip(LOWEST_SCORE)
+    changes -= before.clip(LOWEST_SCORE)
     return changes.max(1) - changes.min(1)

@@ -50,6 +50,8 @@ def value_text(feature: Feature, value: float) -> str:
     """One sample's value, in the terms of the conditions on it."""
     if np.isnan(value):
         return "missing"
+    if feature.clock:
+        return feature.clock.text(value)
     if feature.categories:
         return (*feature.categories, "something else")[min(int(value), len(feature.categories))]
     if feature.flag and value in (0, 1):
@@ -71,7 +73,7 @@ def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
     found, phrased = [], []
     for index, group in groups.items():
         known = feature(index)
-        if known.filter and all(condition.phrases for condition in group):
+        if known.filter:
             phrased += [(condition, known, known.filter) for condition in group]
         elif known.pattern:
             words = f"{known.title} is {_strength(group, known.pattern)} {known.pattern.place}"
@@ -82,16 +84,18 @@ def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
     return [_phrases(*item, first=not at) for at, item in enumerate(phrased)] + found
 
 
-def comparison(conditions: Sequence[Condition], name: str) -> str:
+def comparison(
+    conditions: Sequence[Condition], name: str, shown: Callable[[float], str] = number
+) -> str:
     """All the bounds on one feature.
 
     >>> comparison([Condition(0, "<", 45.0), Condition(0, ">=", 30.0)], "age")
     '30 <= age < 45'
     """
-    bounds = {condition.op: number(condition.threshold) for condition in conditions}
+    bounds = {condition.op: shown(condition.threshold) for condition in conditions}
     if len(conditions) == 2 and bounds.keys() == {"<", ">="}:
         return f"{bounds['>=']} <= {name} < {bounds['<']}"
-    return " AND ".join(f"{name} {c.op} {number(c.threshold)}" for c in conditions)
+    return " AND ".join(f"{name} {c.op} {shown(c.threshold)}" for c in conditions)
 
 
 def _column(conditions: Sequence[Condition], feature: Feature) -> str:
@@ -100,7 +104,7 @@ def _column(conditions: Sequence[Condition], feature: Feature) -> str:
     if feature.flag and len(bounds) == 1 and 0 < bounds[0].threshold <= 1:
         parts.append(f"{name} is {'no' if bounds[0].op == '<' else 'yes'}")
     elif bounds:
-        parts.append(comparison(bounds, name))
+        parts.append(comparison(bounds, name, feature.clock.text if feature.clock else number))
     text = " AND ".join(parts)
     return f"({text} or is missing)" if all(c.or_missing for c in conditions) else text
 
@@ -140,6 +144,9 @@ def _phrases(condition: Condition, feature: Feature, kind: Filter, first: bool) 
         lead = f"{noun}{' even faintly' * faint} like"
     else:
         lead = f"{'much' if has else 'little'} wording roughly like"
+    if not condition.phrases:
+        lead = f"{'some' if has else 'none'} of the wording that excites {feature.name}"
+        shown = "(too rare to quote)"
     if feature.alias:
         lead = f"{'' if has else 'no '}{feature.alias}: {lead}"
     words = f"{'the text has ' * first}{lead} {shown}"

@@ -7,6 +7,8 @@ functions and slice assignment, each of which adds a good part of a second to th
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
@@ -17,9 +19,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # No kernel divides by zero or is passed as a value, and code for either slows the compiling.
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder is writable, so the kernel is compiled on each run.
         return numba.njit(**options)(function)
+    # numba has no public way to go on without its cache when saving fails, as on a full disk.
+    if cache := getattr(compiled, "_cache", None):
+        cache._guard_against_spurious_io_errors = partial(suppress, OSError)
+    return compiled
 
 
 @kernel

@@ -61,9 +61,13 @@ class Widening:
             np.isin([column.feature for column in self.derived], problem.usable)
         )
         unseen = None if problem.unseen is None else self.matrix(problem.unseen)
-        return Problem(
-            self.matrix(problem.features), problem.classes, unseen=unseen, allowed=usable
-        )
+        clocks = {
+            at: problem.clocks[column.feature]
+            for at, column in enumerate(self.derived)
+            if column.feature in problem.clocks
+        }
+        features = self.matrix(problem.features)
+        return Problem(features, problem.classes, unseen=unseen, allowed=usable, clocks=clocks)
 
     def narrowed(self, rule: Rule) -> Rule:
         groups: dict[int, list[Condition]] = {}

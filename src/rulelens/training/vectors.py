@@ -14,25 +14,27 @@ from rulelens.progress import task
 REMEDY = "Each line must hold a word and then its numbers, with spaces between."
 
 
-def read_vectors(path: FilePath, wanted: Set[str], commonest: int = 0) -> dict[str, np.ndarray]:
+def read_vectors(
+    path: FilePath, wanted: Set[str], commonest: int = 0, private: Set[str] = frozenset()
+) -> dict[str, np.ndarray]:
     """The vectors of the wanted words, and of the file's first `commonest`, in its order.
 
     Such files run to gigabytes, so this one is read a line at a time. A wanted word that the file
-    has only with capitals takes that vector.
+    has only with capitals takes that vector. A `private` word is kept only if it is among the first.
     """
     found: dict[str, np.ndarray] = {}
     capitalised: dict[str, np.ndarray] = {}
-    size = 0
+    size, sought = 0, set(wanted) - set(private)
     with task("Reading word vectors"):
         for rank, (number, line) in enumerate(_entries(Path(path))):
             size = size or len(line.split()) - 1
             word = line.split(None, 1)[0]
             lower = word.lower()
-            if rank < max(commonest, 1) or word in wanted or lower in wanted:
+            if rank < max(commonest, 1) or word in sought or lower in sought:
                 vector = _vector(line, size, f"Line {number:,} of {path}")
-                if vector is not None and (word in wanted or (rank < commonest and word == lower)):
+                if vector is not None and (word in sought or (rank < commonest and word == lower)):
                     found.setdefault(word, vector)
-                elif vector is not None and lower in wanted:
+                elif vector is not None and lower in sought:
                     capitalised.setdefault(lower, vector)
     found |= {word: vector for word, vector in capitalised.items() if word not in found}
     if not size:

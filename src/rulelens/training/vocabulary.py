@@ -8,29 +8,32 @@ import numpy as np
 from rulelens.data.texts import Words, split_words
 from rulelens.errors import DataError, OptionError
 from rulelens.files import FilePath
+from rulelens.privacy import FEWEST_SHARING, is_shared
 from rulelens.training.vectors import read_vectors
 
 Vectors = dict[str, np.ndarray]
 
 SPECIAL = ("<pad>", "<unk>")
-# A vector learned from a single use of a word only memorises that text's label.
-FEWEST_USES, MOST_LEARNED_WORDS = 2, 50_000
+MOST_LEARNED_WORDS = 50_000
 # Given vectors are never changed, so those of common words help even if no training text has them.
 COMMON_WORDS = 20_000
 
 
 def words_of(texts: list[str], path: FilePath | None) -> tuple[Words, Vectors]:
-    """A vocabulary for the texts, and its vectors if there is a file of them."""
-    uses = Counter(word for text in texts for word in split_words(text))
-    vectors = {} if path is None else read_vectors(path, uses.keys(), COMMON_WORDS)
-    repeated = (
-        word for word, count in uses.most_common(MOST_LEARNED_WORDS) if count >= FEWEST_USES
-    )
-    known = [word for word in vectors or repeated if word not in SPECIAL]
+    """A vocabulary for the texts, and its vectors if there is a file of them.
+
+    It is saved, so it shows no word that few texts have: not even by which of a file's it keeps.
+    """
+    distinct = {tuple(split_words(text)) for text in texts}
+    holders = Counter(word for words in distinct for word in set(words))
+    rare = {word for word, count in holders.items() if not is_shared(count)}
+    vectors = {} if path is None else read_vectors(path, holders.keys(), COMMON_WORDS, rare)
+    shared = sorted(holders.keys() - rare, key=lambda word: (-holders[word], word))
+    known = [word for word in vectors or shared[:MOST_LEARNED_WORDS] if word not in SPECIAL]
     if not known:
         raise DataError(
-            "No word occurs twice in the texts, so none can be learned. Give more texts, with "
-            "spaces between their words."
+            f"No word occurs in {FEWEST_SHARING} different texts, so none can be learned. Give "
+            "more texts, with spaces between their words."
         )
     return Words.of([*SPECIAL, *known], None), vectors
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from rulelens.data.samples import part_of, spread
 from rulelens.meaning.moved_images import Mover
+from rulelens.networks.answers import answers, classes_or_none
 from rulelens.networks.connecting import survey_batch
-from rulelens.networks.probe import classes_or_none
 from rulelens.rules.ruleset import RuleSet
 from rulelens.search.grid import Coder
 from rulelens.search.problem import Piece
@@ -55,9 +55,11 @@ class ImageCopier:
         if not count:
             return
         trial = pool.inputs(spread(len(pool), min(TRIAL_IMAGES, max(16, count // 16))))
-        mover = Mover.suiting(
-            canvas, trial, lambda x: network.forward(x)[1].argmax(1), count / len(pool)
-        )
+
+        def classify(images: np.ndarray) -> np.ndarray:
+            return classes_or_none(answers(lambda x: network.forward(x)[1], images, trial[:2]))
+
+        mover = Mover.suiting(canvas, trial, classify, count / len(pool))
         rng = np.random.default_rng([self.seed, 5])
         times = np.bincount(np.resize(rng.permutation(len(pool)), count), minlength=len(pool))
         sources = rng.permutation(np.flatnonzero(times))
@@ -74,8 +76,15 @@ def _copies(
 ) -> Piece:  # fmt: skip
     rng = np.random.default_rng([seed, 8, int(shard.rows[0])])
     places = rng.permutation(np.repeat(np.arange(len(shard.rows)), times[shard.rows]))
-    images = mover.moved(lens.conform(shard.samples[:])[places], rng)
-    hidden, scores = lens.network.forward(images)
+    real = lens.conform(shard.samples[:])
+    images = mover.moved(real[places], rng)
+
+    def ask(batch: np.ndarray) -> np.ndarray:
+        at_cut, scores = lens.network.forward(batch)
+        return np.hstack([at_cut, scores]) if lens.route.hidden else scores
+
+    width = lens.route.wiring.n_features * lens.route.hidden
+    hidden, scores = np.hsplit(answers(ask, images, real[:2]), [width])
     features = lens.route.view.of(images) if lens.route.view else hidden
     classes = np.where(np.isfinite(hidden).all(1), classes_or_none(scores), -1)
     fired = parents.fires(hidden) if parents else None

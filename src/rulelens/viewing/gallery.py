@@ -33,8 +33,9 @@ class Gallery:
         return np.flatnonzero(rule.fires(self.pool.sight.features))
 
     def centroid(self, rule: Rule) -> Picture | None:
-        """The mean of the images that the rule covers, with its dots."""
+        """The mean of the images that the rule covers, with its dots. Copies count once."""
         rows = self.covered(rule)
+        rows = np.sort(rows[np.unique(self.pool.sight.marks.checksums[rows], True)[1]])
         if not len(rows):
             return None
         rows = rows[spread(len(rows), max(CENTROID_IMAGES, CENTROID_VALUES // self.canvas.size))]

@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelens.data.samples import Chosen, Samples
+from rulelens.data.samples import Chosen, Samples, spread
 from rulelens.meaning.block_probe import BlockProbe
 from rulelens.meaning.filters import Filters, varied_rows
 from rulelens.meaning.patterns import Patterns
 from rulelens.meaning.phrases import Winners, winning_spans
 from rulelens.meaning.pixels import Pixels
 from rulelens.meaning.responses import telling_rows
+from rulelens.networks.answers import erratic, rejected
 from rulelens.networks.backend import INPUT
+from rulelens.networks.network import same_scores
 from rulelens.networks.probe import Probe
 from rulelens.rules.scores import Observed
 from rulelens.viewing.lens import Lens, Sight
@@ -20,6 +22,8 @@ from rulelens.viewing.seen import Marks
 
 MOST_SAMPLES = 10_000
 MOST_BYTES = 2**26
+# Half precision rounds differently with the batch size, by a few percent of a small score.
+RECHECKED, RECHECK_TOLERANCE = 8, 0.1
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,18 @@ class Pool:
         features = np.concatenate(parts) if view else self.sight.hidden
         return replace(self, lens=lens, sight=replace(self.sight, features=features))
 
+    def require_same_answers(self) -> None:
+        """A model that broke down while it was being asked must not leave rules behind."""
+        rows = spread(len(self), RECHECKED)
+        scores = self.lens.network.forward(self.inputs(rows))[1]
+        if not same_scores(scores, self.sight.scores[rows], RECHECK_TOLERANCE):
+            fault = "NaN or infinity" if rejected(scores).any() else "other scores"
+            raise erratic(f"now gives {fault} for samples that it answered before")
+
+    def count_distinct(self, rows: np.ndarray) -> int:
+        """Copies of one sample count once."""
+        return len(np.unique(self.sight.marks.checksums[rows]))
+
     def probe(self, seed: int = 0) -> Probe | BlockProbe:
         """Moves the features that rules test. A phrase list has no such probe."""
         network, view = self.lens.network, self.lens.route.view
@@ -109,11 +125,15 @@ class Pool:
                 else filter(self.filters.cheap, range(hidden.shape[1]))
             )
             spans.update(winning_spans(self.filters, texts, hidden, sorted({*missing, *free})))
-        return Winners(self.filters.words, texts, hidden, spans)
+        return Winners(self.filters.words, texts, hidden, spans, self._originals)
 
     @cached_property
     def _texts(self) -> np.ndarray:
         return self.inputs(slice(None))
+
+    @cached_property
+    def _originals(self) -> np.ndarray:
+        return np.isin(np.arange(len(self)), self.sight.marks.firsts)
 
     @cached_property
     def _spans(self) -> dict[int, np.ndarray]:
