@@ -20,6 +20,7 @@ from rulelens.search.problem import Parent, Problem
 from rulelens.search.tracing import traced_rules
 from rulelens.viewing.copies import ImageCopier
 from rulelens.viewing.lens import Flat
+from rulelens.viewing.pixel_view import pixel_view
 from rulelens.viewing.pool import Pool
 from rulelens.workers import Workers
 
@@ -68,7 +69,7 @@ def _view(
 ) -> Pixels | PhraseLists | Flat:
     route = pool.lens.route
     if route.canvas:
-        return Pixels.suiting(route.canvas) if block is None else Pixels(route.canvas, block)
+        return pixel_view(pool.lens, pool.samples, block, pool.observed.classes)
     if route.words:
         with task("Listing phrases"):
             winners = Split.of(pool, options).training.winners(parents.tested)

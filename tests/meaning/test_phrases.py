@@ -19,12 +19,12 @@ RULE = Rule(0, (Condition(0, ">=", 0.5),))
 def test_rules_and_lists_quote_a_word_only_if_five_distinct_texts_have_it(texts, shown):
     x, great = worlds.reviews(), WORDS.index("great")
     x[x == great] = WORDS.index("w0")
-    rare = np.array([[great, 6 + at, 7, 8, 0, 0, 0, 0, 0] for at in range(texts)])
+    rare = np.array([[7, great, 7, 6 + at, 0, 0, 0, 0, 0] for at in range(texts)])
     x = np.vstack([x, *[rare] * 10])
     found = rulelens.extract(worlds.praise_cnn(), x, vocabulary=WORDS, method="dimlp")
     traced = found.trace(x)
-    assert '"good"' in str(found.rules) and '"good"' in str(traced.rules)
-    assert ('"great"' in str(found.rules), '"great"' in str(traced.rules)) == (shown, shown)
+    assert "good" in str(found.rules) and "good" in str(traced.rules)
+    assert ("great" in str(found.rules), "great" in str(traced.rules)) == (shown, shown)
 
 
 def test_a_common_sub_word_is_not_completed_to_a_rare_name():

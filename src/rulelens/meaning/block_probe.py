@@ -1,11 +1,11 @@
-"""Asking the network which blocks of a large image matter to it."""
+"""Asking the network which blocks, or normalised pixels, of an image matter to it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.meaning.canvas import within
+from rulelens.meaning.invariances import Watched
 from rulelens.meaning.pixels import Pixels
 from rulelens.meaning.responses import MOST_IMAGES, Nudger, pixel_responses
 from rulelens.networks.network import Network
@@ -16,7 +16,7 @@ IMAGES_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class BlockProbe:
-    """The search's oracle for block means. Those cannot be turned back into an image."""
+    """The search's oracle for features that cannot be turned back into an image."""
 
     network: Network
     pixels: Pixels
@@ -31,7 +31,10 @@ class BlockProbe:
             return scores - scores.mean(1, keepdims=True)
 
         rows = np.unique(np.linspace(0, len(self.features) - 1, MOST_IMAGES).astype(int))
-        nudger = Nudger(self.pixels.canvas, self.images(rows), margins)
+        model = Watched(self.network, self.pixels.canvas, self.images(rows))
+        # A model that gives only classes shows a response only on the border between two.
+        images = model.images if model.graded else model.as_images(model.pictures)
+        nudger = Nudger(self.pixels.canvas, images, margins)
         varying = np.ptp(self.features, axis=0) > 0
         return pixel_responses(nudger, self.pixels, varying).any(1) & varying
 
@@ -48,8 +51,6 @@ class BlockProbe:
         for start in range(0, len(rows), IMAGES_AT_ONCE):
             part = slice(start, start + IMAGES_AT_ONCE)
             images = np.array(self.images(rows[part]), np.float32, order="C")
-            pictures = self.pixels.canvas.pictures(images)
-            for picture, column, shift in zip(pictures, columns[part], shifts[part], strict=True):
-                picture[within(*self.pixels.spot(column))] += shift
+            self.pixels.shift(images, columns[part], shifts[part])
             scores.append(self.network.forward(images)[1])
         return np.concatenate(scores)

@@ -29,16 +29,17 @@ class FeatureMap:
 
     name: str
     channels: int
-    channels_last: bool
+    axis: int
+    """That of the channels, in one sample."""
 
     @staticmethod
-    def of(layer: Layer, channels_last: bool) -> "FeatureMap":
-        return FeatureMap(layer.name, (layer.gives or ())[2 * channels_last], channels_last)
+    def of(layer: Layer, axis: int) -> "FeatureMap":
+        return FeatureMap(layer.name, (layer.gives or ())[axis], axis)
 
     def read(self, network: Network, images: np.ndarray) -> np.ndarray:
         """As (image, channel, row, column)."""
         (values,) = network.results(images, [self.name])
-        return np.moveaxis(values, 3, 1) if self.channels_last else values
+        return np.moveaxis(values, 1 + self.axis, 1)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
     convolutions = [layer for layer in maps if layer.role == "convolution"]
     if not convolutions or any(layer.dense for layer in layers[layers.index(maps[-1]) :]):
         return []
-    made = FeatureMap.of(convolutions[-1], convolutions[-1].channels_last)
+    made = FeatureMap.of(convolutions[-1], 2 * convolutions[-1].channels_last)
 
     def likeness(later: FeatureMap) -> float:
         if later.channels != made.channels:
@@ -79,14 +80,16 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
 
     found = [made]
     for layer in maps[maps.index(convolutions[-1]) + 1 :][-LAST_MAPS:]:
-        # Joining maps adds channels, and a permutation moves them to the other end.
-        same, other = (FeatureMap.of(layer, made.channels_last ^ flip) for flip in (False, True))
-        if same.channels < made.channels:
-            widest = other.channels >= max(made.channels, *(layer.gives or ()))
-            found += [other] * (other.channels == made.channels or widest)
-        else:
-            moved = other.channels == made.channels and likeness(other) > likeness(same)
-            found.append(other if moved else same)
+        # Joining maps adds channels, and a permutation moves them to another axis.
+        ways = [FeatureMap.of(layer, (made.axis + turn) % 3) for turn in range(3)]
+        likely = ways[:1] * (ways[0].channels > made.channels)
+        likely += [way for way in ways if way.channels == made.channels]
+        if (
+            not likely
+            and (widest := max(ways, key=lambda way: way.channels)).channels > made.channels
+        ):
+            likely = [widest]
+        found += [max(likely, key=likeness)] if len(likely) > 1 else likely
     return found[::-1]
 
 

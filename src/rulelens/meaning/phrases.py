@@ -93,7 +93,7 @@ class Winners:
     def _grouped(
         self, condition: Condition, rows: np.ndarray, ids: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """For each distinct row of ids: its first place, each place's group, its count, its mean."""
+        """For each distinct row of ids: where it first comes, the groups, counts and means."""
         keys = np.ascontiguousarray(ids).view(f"V{ids.shape[1] * ids.itemsize}").ravel()
         _, firsts, groups, counts = np.unique(keys, True, True, True)
         return (

@@ -13,13 +13,16 @@ MOST_REJECTED_SHARE, MOST_REJECTED = 0.25, 8
 Ask = Callable[[np.ndarray], np.ndarray]
 
 
-def answers(ask: Ask, made_up: np.ndarray, real: np.ndarray) -> np.ndarray:
+def answers(
+    ask: Ask, made_up: np.ndarray, real: np.ndarray, share: float = MOST_REJECTED_SHARE
+) -> np.ndarray:
     """A row of results for each made-up sample: all NaN where the model raises or gives NaN.
 
     That counts as a rejection only if it is rare, if it happens again, and if the model still
     answers a few `real` samples. Anything else is a fault of the model, and an error.
+    A `share` of 1 is for asking whether a change is harmless, where a rejection just says no.
     """
-    failure, most = None, max(MOST_REJECTED, MOST_REJECTED_SHARE * len(made_up))
+    failure, most = None, max(MOST_REJECTED, share * len(made_up))
     try:
         found = ask(made_up)
         if not rejected(found).any():

@@ -20,7 +20,7 @@ def read_vectors(
     """The vectors of the wanted words, and of the file's first `commonest`, in its order.
 
     Such files run to gigabytes, so this one is read a line at a time. A wanted word that the file
-    has only with capitals takes that vector. A `private` word is kept only if it is among the first.
+    has only with capitals takes that vector. A `private` word is kept only among the first.
     """
     found: dict[str, np.ndarray] = {}
     capitalised: dict[str, np.ndarray] = {}

@@ -57,7 +57,8 @@ class ImageCopier:
         trial = pool.inputs(spread(len(pool), min(TRIAL_IMAGES, max(16, count // 16))))
 
         def classify(images: np.ndarray) -> np.ndarray:
-            return classes_or_none(answers(lambda x: network.forward(x)[1], images, trial[:2]))
+            scores = answers(lambda x: network.forward(x)[1], images, trial[:2], share=1)
+            return classes_or_none(scores)
 
         mover = Mover.suiting(canvas, trial, classify, count / len(pool))
         rng = np.random.default_rng([self.seed, 5])

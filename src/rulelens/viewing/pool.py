@@ -92,7 +92,7 @@ class Pool:
         network, view = self.lens.network, self.lens.route.view
         if view:
             network = network.cut_at(INPUT, network.wiring.input_shape)
-        if isinstance(view, Pixels) and view.block > 1:
+        if isinstance(view, Pixels) and (view.block > 1 or view.normalisation):
             return BlockProbe(network, view, self.sight.features, self.inputs)
         return Probe(network, self.sight.features, self.sight.scores, seed)
 
