@@ -30,7 +30,7 @@ from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Scores, score
 from rulelens.rules.voting import Decisions
-from rulelens.viewing import sanity
+from rulelens.viewing import sanity, tables
 from rulelens.viewing.lens import Lens, Sight
 from rulelens.viewing.pool import Pool
 from rulelens.workers import ALONE, Workers
@@ -90,7 +90,7 @@ class Explanation:
         """The matrix whose columns the conditions test, with a row for each sample."""
         if isinstance(x, Pool):
             return self.observe(x).sight.features
-        return self._look(self.lens.samples(x, self._needed), False, anyway).features
+        return self._look(*tables.read(self.lens, x, self._needed), False, anyway).features
 
     def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
@@ -121,8 +121,12 @@ class Explanation:
         If none gives the network's class, a local rule is made from the samples that the
         explanation has kept, or from `data`.
         """
-        batch = self.lens.one(sample, None if self.lens.attached else self._needed)
-        one = Pool(self.lens, batch, self._look(batch, self.lens.attached is not None, anyway))
+        if data is not None and self.lens.codebook:
+            return self.with_data(data, anyway=anyway).explain(sample, anyway=anyway)
+        # A table's sample is mixed with the kept rows, so one lens must know the values of both.
+        lens, asked = (self.pool or self).lens, self.lens.attached is not None
+        lens, batch = tables.read_one(lens, sample, None if asked else self._needed)
+        one = Pool(lens, batch, self._look(lens, batch, asked, anyway))
         purpose = "No rule gives the network's class for this sample. Making a local rule"
         return explain(
             self.rules, one, lambda: self._kept(purpose, data, anyway), lambda: self._filters
@@ -285,10 +289,10 @@ class Explanation:
         checked = isinstance(x, Pool) and y is None
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
-            samples, y = self.lens.samples(dataset), dataset.labels_or(y)
-            sight = self._look(samples, True, anyway, workers)
-            x = Pool(self.lens, samples, sight, None, dataset.names, dataset.shuffled)
-        elif x.lens.attached is not self.lens.attached:
+            (lens, samples), y = tables.read(self.lens, dataset), dataset.labels_or(y)
+            sight = self._look(lens, samples, True, anyway, workers)
+            x = Pool(lens, samples, sight, None, dataset.names, dataset.shuffled)
+        elif not tables.same_model(x.lens, self.lens):
             raise DataError(
                 "Another explanation observed these samples. Pass the samples themselves."
             )
@@ -342,8 +346,16 @@ class Explanation:
         return self.rules.tested if self.lens.route.view else None
 
     def _look(
-        self, samples: Samples, ask_network: bool, anyway: bool, workers: Workers = ALONE
+        self,
+        lens: Lens,
+        samples: Samples,
+        ask_network: bool,
+        anyway: bool,
+        workers: Workers = ALONE,
     ) -> Sight:
         """The one way in for new samples."""
-        sanity.check_inputs(self.lens, samples, self.record.seen, self._needed, anyway)
-        return self.lens.look(samples, ask_network, workers)
+        if columns := self.record.route.columns:
+            sanity.check_table(columns, samples[:], self._needed or (), ask_network, anyway)
+        else:
+            sanity.check_inputs(lens, samples, self.record.seen, anyway)
+        return lens.look(samples, ask_network, workers)

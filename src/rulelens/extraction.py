@@ -123,7 +123,8 @@ def explanation_of(
         sanity.check_columns(lens.route.columns, problem.usable, whole.observed, class_names)
 
     rules = find_rules(problem, options, workers, deadline, intake.streamed)
-    record = split.record(rules, class_names, feature_names, options, census=intake.census(truth))
+    census, usable = intake.census(truth), problem.usable
+    record = split.record(rules, class_names, feature_names, options, census=census, usable=usable)
     return Explanation(record, lens, whole.bounded())
 
 

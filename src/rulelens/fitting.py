@@ -17,6 +17,7 @@ from rulelens.viewing.describing import described, named
 from rulelens.viewing.lens import Lens, Route
 from rulelens.viewing.pool import Pool
 from rulelens.viewing.seen import Marks, Seen
+from rulelens.viewing.tables import withheld
 
 HELD_BACK_SHARE = 0.1
 # Scores on more samples than this gain no precision that matters, and on fewer have none.
@@ -95,6 +96,7 @@ class Split:
         options: Options,
         parent: Record | None = None,
         census: Census | None = None,
+        usable: np.ndarray | None = None,
     ) -> Record:
         census = census or Census(
             self.training.observed, self.unseen.observed, self.whole.sight.marks
@@ -103,6 +105,7 @@ class Split:
         features = named(feature_names, self.whole)
         rules = RuleSet(tuple(found), class_names, lens.route.n_features, features)
         rules = described(with_stats(rules, training, unseen), self.whole)
+        rules, lens = withheld(rules, self.whole, usable)
         example = lens.network.example
         whole_inputs = bool((example == np.round(example)).all())
         on_training = score(rules, training, "training")

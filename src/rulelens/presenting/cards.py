@@ -98,8 +98,9 @@ class Cards:
                 self._crops[index] = Crops(*map(strip, self._gallery.crops(index, CROPS)))
             return replace(part, crops=self._crops[index])
         values, own = pool.sight.features[:, index], pool.observed.classes == rule.label
+        kinds = pool.sight.marks.checksums
         return replace(
-            part, distribution=distribution(part.feature, clause.conditions, values, own)
+            part, distribution=distribution(part.feature, clause.conditions, values, own, kinds)
         )
 
     def _phrases(self, clause: Clause, rule: Rule, pool: Pool) -> tuple[SizedPhrase, ...]:

@@ -42,6 +42,8 @@ def _condition(rules: RuleSet, condition: Condition) -> dict[str, Any]:
     found: dict[str, Any] = {"feature": condition.feature, "name": feature.name, "op": condition.op}
     if condition.op in ("<", ">="):
         found["threshold"] = condition.threshold
+        if feature.clock:
+            found["time"] = feature.clock.text(condition.threshold)
     if condition.or_missing:
         found["or_missing"] = True
     if condition.phrases:

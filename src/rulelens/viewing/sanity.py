@@ -14,6 +14,7 @@ import numpy as np
 
 from rulelens.data.class_order import better_order
 from rulelens.data.columns import Columns
+from rulelens.data.profiles import broken_columns
 from rulelens.data.samples import Samples, spread
 from rulelens.errors import DataError, PreprocessingWarning, SuspectDataError
 from rulelens.rules.scores import Observed
@@ -57,14 +58,17 @@ def fitted_classes(classes: Classes, answers: np.ndarray, given: Sequence[Any] |
     return fitted if given is None else names, fitted, np.argsort(order)[truth]
 
 
-def check_inputs(
-    lens: Lens, samples: Samples, seen: Seen, needed: Collection[int] | None, anyway: bool
+def check_table(
+    columns: Columns, matrix: np.ndarray, tested: Collection[int], ask_model: bool, anyway: bool
 ) -> None:
+    """Hold each column of new rows against what it was when the rules were made."""
+    if faults := broken_columns(columns, matrix, tested, ask_model or not tested):
+        _doubt(" ".join(faults[:MOST_LISTED]) + " Check where the data comes from.", anyway)
+
+
+def check_inputs(lens: Lens, samples: Samples, seen: Seen, anyway: bool) -> None:
     """Hold new samples against those that the rules were made from."""
-    route = lens.route
-    if route.columns:
-        check_units(route.columns, needed or (), samples[:], anyway)
-    elif not route.words:
+    if not lens.route.words:
         trial = lens.conform(samples[spread(len(samples), TRIAL_SAMPLES)])
         if change := seen.change_of_scale(trial):
             _doubt(f"{change} Is the preprocessing the same?", anyway)
@@ -124,12 +128,14 @@ def check_columns(
             == len(np.unique(codes * len(class_names) + labels))
         )
         unique = (
-            len(columns.columns) > 1 and column.kind != "number" and len(distinct) == len(values)
+            len(columns.columns) > 1
+            and column.kind in ("whole", "category")
+            and len(distinct) == len(values)
         )
         if column.kind == "category" and np.mean(values >= len(column.values)) > 0.5:
             _warn(
                 f"The model responds to column {column.name!r}, but rules cannot test its many "
-                "different values. If it holds dates, give the model a number instead."
+                "different values. If it holds dates, parse them with pandas.to_datetime."
             )
         elif same or column.name.strip().lower() in LABEL_NAMES:
             _warn(
@@ -137,35 +143,6 @@ def check_columns(
             )
         elif unique and (ID_NAME.search(column.name) or np.ptp(values) == len(values) - 1):
             _warn(f"The model responds to column {column.name!r}, which looks like an id. {LEAK}")
-
-
-def check_units(
-    columns: Columns, tested: Collection[int], matrix: np.ndarray, anyway: bool
-) -> None:
-    """Warn if most of the tested columns of numbers are in other units, such as standardised."""
-    odd = {}
-    for at in tested:
-        column, values = columns.columns[at], matrix[~np.isnan(matrix[:, at]), at]
-        if (
-            (span := column.high - column.low) > 0
-            and column.kind in ("number", "whole")
-            and len(values)
-        ):
-            low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
-            beyond = max(column.low - middle, middle - column.high)
-            shrunk = len(values) >= FEWEST_SAMPLES and 0 < high - low < span / 10
-            odd[column.name] = (
-                beyond > 10 * span
-                or (beyond > 0 and shrunk)
-                or (len(values) >= FEWEST_SAMPLES and high - low > 10 * span)
-            )
-    if 2 * sum(odd.values()) > len(odd):
-        name = next(name for name in odd if odd[name])
-        _doubt(
-            f"Column {name!r} is in other units than when the rules were made. Is the "
-            "preprocessing the same?",
-            anyway,
-        )
 
 
 def _are_blank(pool: Pool) -> bool:
