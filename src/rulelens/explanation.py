@@ -279,7 +279,8 @@ class Explanation:
 
     def summary(self, rules: int | None = 10) -> Summary:
         """The scores, then so many of the widest rules. Print it."""
-        return Summary(self.rules, self.scores, self.cut, rules, self.matches)
+        reading = self.lens.route.wiring.reading
+        return Summary(self.rules, self.scores, self.cut, rules, self.matches, reading)
 
     def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Pool:
         """Samples with their features and the network's answers. Pass it on as `x`."""

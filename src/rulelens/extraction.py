@@ -20,6 +20,7 @@ from rulelens.search.methods import find_rules
 from rulelens.search.streamed import kept_rows
 from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens
+from rulelens.viewing.pixel_view import as_the_model_sees
 from rulelens.workers import Workers
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
@@ -63,7 +64,7 @@ def extract(
         inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
-        output: Which of several outputs holds the class scores: its name or its index.
+        output: Which of several outputs to explain, by name or index.
         method: "compact" for few, wide rules; "dimlp" for rules exact on the training set.
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
@@ -104,6 +105,8 @@ def explanation_of(
     options: Options, workers: Workers, deadline: Deadline = NEVER, anyway: bool = False,
 ) -> Explanation:  # fmt: skip
     lens, samples = opened.cut_at(cut), opened.samples
+    if feature_names is None:  # Names are for the input's own values.
+        lens = as_the_model_sees(lens, samples)
     kept = _rows_as_floats(opened, lens, options)
     feature_names = _checked_names(feature_names, lens.route.n_features)
     opened.check_classes(labels)

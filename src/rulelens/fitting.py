@@ -116,6 +116,7 @@ class Split:
             firsts = self.whole.sight.marks.firsts
             most = np.clip(LEVEL_VALUES // example[0].size, *LEVEL_SAMPLES)
             trial = self.whole.inputs(firsts[spread(len(firsts), int(most))])
+        self.whole.require_same_answers()
         return Record(
             rules=rules,
             training=on_training,

@@ -45,7 +45,8 @@ class Cards:
         card = self.plain(number)
         if self.pool is None or self._gallery is None:
             return card
-        enough = self.examples or len(self._gallery.covered(card.rule)) >= FEWEST_IN_A_MEAN
+        covered = self._gallery.covered(card.rule)
+        enough = self.examples or self.pool.count_distinct(covered) >= FEWEST_IN_A_MEAN
         return replace(card, centroid=self._gallery.centroid(card.rule) if enough else None)
 
     def full(self, number: int) -> RuleCard:

@@ -145,6 +145,7 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
         given |= {name: value for name, value in vars(wiring.scaling).items() if value}
     return (
         ("Model fingerprint", record.model.short),
+        *([("Outputs", wiring.reading)] if wiring.reading else []),
         ("Input shape", " x ".join(map(str, wiring.input_shape))),
         ("Cut", f"{wiring.cut} ({wiring.n_features:,} features)"),
         (

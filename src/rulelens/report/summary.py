@@ -25,6 +25,8 @@ class Summary(Printable):
     shown: int | None = 10
     """How many rules to show; None for all."""
     matches: tuple[Match, ...] = ()
+    reading: str = ""
+    """How the model's outputs were read, where they leave a doubt."""
 
     def as_dict(self) -> dict[str, Any]:
         rules = [
@@ -32,9 +34,8 @@ class Summary(Printable):
             for at in widest_first(self.rules, self.shown)
         ]
         found = {"cut": self.cut, "scores": scores_as_dict(self.scores), "rules": rules}
-        return (
-            {**found, "matches": list(map(match_as_dict, self.matches))} if self.matches else found
-        )
+        more = {"matches": list(map(match_as_dict, self.matches)), "reading": self.reading}
+        return found | {name: value for name, value in more.items() if value}
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         rules = self.rules
@@ -45,6 +46,8 @@ class Summary(Printable):
         yield Text(
             f"Measured on {measured_on(self.scores)}.", "" if self.scores.held_out else "red"
         )
+        if self.reading:
+            yield literal(self.reading, "dim")
         yield ""
         rows = [(name, percent(v), Text(text, "dim")) for name, v, text in measures(self.scores)]
         yield table(("", "", ""), rows, left=3)
