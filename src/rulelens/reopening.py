@@ -1,14 +1,18 @@
 """Opening a rule file, with or without its model."""
 
 import os
+import warnings
 from typing import Any
 
 from rulelens.data.codebook import Codebook
-from rulelens.errors import RuleFileError
+from rulelens.data.encodings import MASK
+from rulelens.errors import PreprocessingWarning, RuleFileError
 from rulelens.explanation import Explanation
 from rulelens.files import FilePath
 from rulelens.fitting import witnesses
 from rulelens.networks.connecting import reconnect
+from rulelens.networks.feeding import Fed
+from rulelens.networks.huggingface import own_processor
 from rulelens.opening.models import Setup, backend_of, load_model
 from rulelens.record import read_record
 from rulelens.viewing.lens import Lens
@@ -19,27 +23,47 @@ def load(
     model: Any = None,
     *,
     tokenizer: Any = None,
+    processor: Any = None,
     transformer: Any = None,
     device: str | None = None,
 ) -> Explanation:
     """Open a rule file. Without the model, the rules still run, on features or on the input.
 
-    A rule file holds no code, so a `tokenizer` or `transformer` that `extract` had is passed again.
+    A rule file holds no code, so a `tokenizer` or `transformer` that `extract` had is passed again,
+    and so is a `processor` that is not from transformers. A model's folder brings its own.
     """
     record = read_record(path)
     route = record.route
     codebook = Codebook(route.columns) if route.columns else None
-    if model is None:
-        return Explanation(record, Lens(route, None, tokenizer, codebook))
-
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     setup = Setup(
         device,
+        tokenizer=tokenizer,
+        processor=processor,
         transformer=transformer,
         threshold=route.wiring.threshold,
+        output=route.wiring.output or None,
         class_names=route.own_labels or record.rules.class_names,
-    )
-    backend, _ = backend_of(model, codebook, setup.completed_by(model))
+    ).completed_by(model)
+    tokenizer = setup.tokenizer
+    if route.words and not route.words.fits(tokenizer):
+        raise RuleFileError(f"The rules in {path} were made with another tokenizer. Pass that one.")
+    processor = getattr(setup.processor, "image_processor", setup.processor)
+    if processor is None and route.processing and not route.processing.settings:
+        processor = own_processor(model)
+    if model is None:
+        return Explanation(record, Lens(route, None, tokenizer, codebook, None, processor))
+
+    backend, _ = backend_of(model, codebook, setup)
+    if route.feed:
+        backend = Fed(backend, route.feed)
+    elif route.words and MASK in backend.other_inputs:
+        warnings.warn(
+            f"The rules in {path} were made without the model's attention mask, and describe it "
+            "as it answers without. Extract them again.",
+            PreprocessingWarning,
+            stacklevel=2,
+        )
     samples = witnesses(route, record.model.whole_inputs)
     network = reconnect(backend, route.wiring, samples[:2])
     if not record.model.matches(network, samples):
@@ -47,4 +71,4 @@ def load(
             f"The rules in {path} were made for another model, or for other weights. "
             "Load them with that model and any transformer, or extract new ones."
         )
-    return Explanation(record, Lens(route, network, tokenizer, codebook, transformer))
+    return Explanation(record, Lens(route, network, tokenizer, codebook, transformer, processor))

@@ -16,6 +16,7 @@ import rulelens
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import as_samples
 from rulelens.errors import DataError, LimitError
+from rulelens.viewing import sanity
 from tests import zoo
 
 X = zoo.images()
@@ -131,7 +132,8 @@ def test_labels_cost_no_second_reading(explained):
     assert max(rows.reads.values()) == 1
     rows.reads.clear()
     explained.evaluate(rows)
-    assert rows.reads.total() < 340
+    # Two checks of the new data each read a few rows again.
+    assert rows.reads.total() < 340 + 2 * sanity.TRIAL_SAMPLES
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,7 @@ def test_labels_beside_a_loader_of_unknown_order_are_refused(make, explained):
 
 
 def test_labels_beside_an_ordered_loader_are_used(explained):
-    other = (Y + 1) % 3
+    other = np.where(np.arange(300) % 5, Y, 1)
     assert explained.evaluate(DataLoader(Rows(), 32), other) == explained.evaluate(X, other)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -14,6 +16,39 @@ def test_odd_texts_are_encoded():
     assert ids.tolist() == [[1, 2, 3], [0, 0, 0], [4, 0, 0], [5, 0, 1]]
 
 
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        ("so \u201cdull\u201d", 'so "dull"'),
+        ("\u00abdull\u00bb", '"dull"'),
+        ("so 'dull'", "so dull"),
+        ("so \u2018Dull\u2019!", "so dull!"),
+        ("dull\u2026", "dull..."),
+        ("so...dull", "so... dull"),
+        ("so,dull", "so, dull"),
+        ("so\u2014dull", "so dull"),
+        ("so/dull", "so dull"),
+        ("**dull** [so] _so_", "dull so so"),
+        ("dull\U0001f612", "dull"),
+        ("so<br /><BR>dull<i>!</i>", "so dull !"),
+        ("&quot;dull&quot;&nbsp;so", '"dull" so'),
+        ("Cafe\u0301!", "café!"),
+        ("\uff44\uff55\uff4c\uff4c\uff01", "dull!"),
+        ("\ufeffdu\u00adll\u200bso", "dull so"),
+    ],
+)
+def test_a_text_has_the_same_words_however_it_is_typed(typed, plain):
+    assert WORDS.ids_of(typed, None) == WORDS.ids_of(plain, None)
+    assert any(WORDS.ids_of(typed, None))
+
+
+def test_what_a_vocabulary_has_as_a_word_stays_one():
+    tokens = ["<pad>", "<unk>", "so,dull", "isn\u2019t", "<br", "so", "'em", "3", "किताब"]
+    words = Words.of(tokens, None)
+    assert words.ids_of("so,dull isn't <br /> 'em", None) == [2, 3, 4, 1, 6]
+    assert words.ids_of("so-so so's 3.3 so@so.so \u201cकिताब।", None) == [1, 1, 1, 1, 1, 8]
+
+
 def test_truncation_is_reported():
     with pytest.warns(TruncationWarning, match="1 of 2 texts were cut to their first 2.*has 3"):
         assert WORDS.encode(["so so dull", "so"], None, 2).tolist() == [[1, 1], [1, 0]]
@@ -27,7 +62,7 @@ def test_padding_and_unknown_words_are_shown_as_what_they_are():
         "dull",
         "<padding>",
     ]
-    assert WORDS.padded_like([[0, 0, 1]], None).tokens(np.array([0, 0, 1])) == [
+    assert replace(WORDS, pad_left=True).tokens(np.array([0, 0, 1])) == [
         "<padding>",
         "<padding>",
         "so",

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from rulelens.data.dataset import Dataset
     from rulelens.data.reading import Wanted
     from rulelens.explanation import Explanation
+
+Processor = Annotated[
+    Path | None, shared.option(shared.INPUT, "A Hugging Face image processor's folder or file.")
+]
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,6 +48,7 @@ class Source:
     trust: shared.Trust = False
     device: shared.Device = None
     tokenizer: shared.Tokenizer = None
+    processor: Processor = None
     transformer: shared.Transformer = None
     label: shared.Label = None
     text_column: shared.TextColumn = None
@@ -54,14 +60,14 @@ class Source:
     @cached_property
     def helpers(self) -> dict[str, Any]:
         """The keywords that `extract` and `load` have in common."""
-        from rulelens.opening.models import load_tokenizer
+        from rulelens.networks.huggingface import read_processor, read_tokenizer
 
         return {
-            "tokenizer": self.tokenizer and load_tokenizer(self.tokenizer),
+            "tokenizer": self.tokenizer and read_tokenizer(self.tokenizer, self.trust),
             "transformer": self.transformer
             and rulelens.load_model(self.transformer, trust=self.trust),
             "device": self.device,
-        }
+        } | ({"processor": read_processor(self.processor, self.trust)} if self.processor else {})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """What a data file holds."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from rulelens.errors import DataError
@@ -19,6 +20,18 @@ class Dataset:
     """What each sample is called, where samples have names, as image files do."""
     shuffled: bool = False
     """Whether they come from a loader that may give them in another order than they have here."""
+    others: Mapping[str, bool] = field(default_factory=dict)
+    """What else a loader's batches hold; and whether it looks like an input, as an id does not."""
+
+    def require_taken_whole(self, taken: Collection[str]) -> None:
+        """`taken` are the model's inputs beside the samples."""
+        for key, like_input in self.others.items():
+            if key in taken or (like_input and taken):
+                raise DataError(
+                    f"The loader's batches hold {key!r}, which cannot be passed on to the model. "
+                    "Leave it out of them if the model does not need it. Otherwise wrap the model "
+                    "so that it takes one tensor."
+                )
 
     def labels_or(self, given: Any) -> Any:
         """The labels that were given beside the samples, or else their own."""
@@ -31,8 +44,10 @@ class Dataset:
         return self.labels if given is None else given
 
     def __len__(self) -> int:
-        return len(self.inputs) if getattr(self.inputs, "shape", True) else 0
+        shape = getattr(self.inputs, "shape", None)
+        return len(self.inputs) if shape is None else shape[0] if shape else 0
 
     def sample(self, index: int) -> Any:
         rows = slice(index, index + 1)
-        return self.inputs.only(rows) if hasattr(self.inputs, "only") else self.inputs[rows]
+        inputs = self.inputs.tocsr() if hasattr(self.inputs, "tocsr") else self.inputs
+        return inputs.only(rows) if hasattr(inputs, "only") else inputs[rows]

@@ -13,9 +13,13 @@ from rulelens.data.samples import spread
 from rulelens.errors import DataError, LimitError, first_line
 from rulelens.workers import Workers
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+SUFFIXES = (
+    ".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".pjpeg", ".pjp", ".bmp", ".dib",
+    ".tif", ".tiff", ".webp", ".gif", ".avif", ".ppm", ".pgm", ".pbm", ".pnm", ".jp2",
+)  # fmt: skip
 # Only these decoders are tried, whatever a file holds. Some of Pillow's others run programs.
-FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF")
+# AVIF is last, because older versions of Pillow lack it.
+FORMATS = ("PNG", "JPEG", "BMP", "DIB", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 MOST_PIXELS = 120_000_000
 # The size and colours of a collection are judged from so many files.
 TRIAL_FILES = 64
@@ -62,6 +66,10 @@ class Images:
         values = np.array(images, self.dtype).reshape(*np.shape(chosen), *self.sample_shape)
         return values / np.float32(255 / self.white)
 
+    def picture(self, row: int) -> Image.Image:
+        """In its own size. Transparency is dropped, as transformers drops it."""
+        return _decoded(self.folder, self.entries[row], on_white=False)
+
     def _read(self, row: int) -> np.ndarray:
         channels, height, width = self.sample_shape
         image = _decoded(self.folder, self.entries[row])
@@ -71,7 +79,7 @@ class Images:
         return np.broadcast_to(values.transpose(2, 0, 1), self.sample_shape)
 
 
-def _decoded(folder: Folder, entry: Entry) -> Image.Image:
+def _decoded(folder: Folder, entry: Entry, on_white: bool = True) -> Image.Image:
     """In mode RGB or L; or F, for 16-bit grey and floats."""
     content = io.BytesIO(folder.read(entry))
     try:
@@ -86,7 +94,7 @@ def _decoded(folder: Folder, entry: Entry) -> Image.Image:
                 np.asarray(image, np.float32) / (1 / 255 if image.mode == "F" else 257)
             )
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-        if image.has_transparency_data:
+        if on_white and image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
         return image.convert(mode)

@@ -10,7 +10,7 @@ import numpy as np
 from torch.utils import data
 
 from rulelens.data import chance
-from rulelens.data.batches import Batch, require_alike, split
+from rulelens.data.batches import Batch, others, require_alike, split
 from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.mapped import row_numbers
 from rulelens.data.samplers import rows_of, without_subsets
@@ -36,20 +36,22 @@ def read_loader(source: Any) -> Dataset:
         if isinstance(loader.dataset, data.IterableDataset) or loader.batch_sampler is None:
             with chance.borrowed():
                 chance.seed(0)
-                return Dataset(*spooled(_streamed(loader)), shuffled=True)
+                left: dict[str, bool] = {}
+                return Dataset(*spooled(_streamed(loader, left)), shuffled=True, others=left)
         rows, shuffled = rows_of(loader)
         if not len(rows):
             raise DataError("The loader gives no samples.")
         dataset, rows = without_subsets(loader.dataset, rows)
-        if _holds_tensors(dataset) and loader.collate_fn is data.default_collate:
+        if _holds_plain_tensors(dataset) and loader.collate_fn is data.default_collate:
             return _of_tensors(dataset.tensors, rows, shuffled)
-    samples = Loaded(_Collating(dataset, loader.collate_fn), rows)
+    read = _Collating(dataset, loader.collate_fn)
+    samples = Loaded(read, rows)
     repeats = samples.repeats()
     if not repeats or samples.dtype == object:
         # A collate_fn that does not repeat may sort or mix the rows, so their order is not known.
         kept = spooled(samples.batches(np.arange(len(rows))))
-        return Dataset(*kept, shuffled=shuffled or not repeats)
-    return Dataset(samples, samples.labels, shuffled=shuffled)
+        return Dataset(*kept, shuffled=shuffled or not repeats, others=read.others)
+    return Dataset(samples, samples.labels, shuffled=shuffled, others=read.others)
 
 
 class Loaded:
@@ -121,6 +123,7 @@ class _Collating:
     def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any]) -> None:
         self._dataset, self._collate = dataset, collate
         self._random = False
+        self.others: dict[str, bool] = {}
 
     def __call__(self, keys: np.ndarray) -> Batch:
         with _reading(), chance.borrowed():
@@ -132,7 +135,8 @@ class _Collating:
             if self._random:
                 items = [self._seeded(key) for key in keys.tolist()]
             chance.seed(_number(keys[0].tolist()) + 2**30)
-            batch = split(self._collate(items))
+            batch = split(whole := self._collate(items))
+            self.others |= others(whole)
         if len(batch[0]) != len(keys):
             raise DataError(
                 f"The loader's collate_fn makes {len(batch[0])} rows of {len(keys)} samples. "
@@ -150,20 +154,22 @@ class _Collating:
         return self._items([key])[0]
 
 
-def _holds_tensors(dataset: Any) -> bool:
-    return type(dataset).__getitem__ is data.TensorDataset.__getitem__
+def _holds_plain_tensors(dataset: Any) -> bool:
+    """Whether it is a TensorDataset, of other samples than ids with their mask."""
+    if type(dataset).__getitem__ is not data.TensorDataset.__getitem__:
+        return False
+    return split([tensor[:TRIAL_ROWS] for tensor in dataset.tensors])[0].dtype != object
 
 
 def _of_tensors(tensors: tuple[Any, ...], rows: np.ndarray, shuffled: bool) -> Dataset:
     """Whole tensors are indexed at once, a hundred times as fast as collating their rows."""
     if np.array_equal(rows, np.arange(len(tensors[0]))):
         return Dataset(*split(tensors), shuffled=shuffled)
-    split([tensor[:1] for tensor in tensors])
     samples = Loaded(lambda keys: (as_array(tensors[0][keys]), None), rows)
     return Dataset(samples, as_array(tensors[1])[rows] if tensors[1:] else None, shuffled=shuffled)
 
 
-def _streamed(loader: Any) -> Iterator[Batch]:
+def _streamed(loader: Any, left: dict[str, bool]) -> Iterator[Batch]:
     """In this process and with the last batch, so that workers and batch sizes change nothing."""
     own = data.DataLoader(loader.dataset, loader.batch_size, collate_fn=loader.collate_fn)
     if not isinstance(loader.dataset, data.IterableDataset):
@@ -171,7 +177,9 @@ def _streamed(loader: Any) -> Iterator[Batch]:
         sampler = None if in_order else loader.sampler
         own = data.DataLoader(loader.dataset, None, sampler=sampler, collate_fn=loader.collate_fn)
     with _reading():
-        yield from map(split, own)
+        for batch in own:
+            left |= others(batch)
+            yield split(batch)
 
 
 @contextmanager
@@ -190,4 +198,6 @@ def _number(key: Any) -> int:
 
 
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.dtype == object:
+        return first.tolist() == second.tolist()
     return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")

@@ -1,27 +1,28 @@
 """Texts as token ids, and token ids as words."""
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import numpy as np
 
-from rulelens.data.samples import as_array, as_samples, is_lazy, is_streamed, spread
+from rulelens.data.encodings import IDS, MASK, TYPES, Encoding
+from rulelens.data.splitting import plain, split_words
 from rulelens.errors import DataError, OptionError, TruncationWarning, first_line
+from rulelens.limits import require_memory
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"
 PADDING_TOKENS = ("<pad>", "[pad]", "<padding>", "_pad", "pad_token", "")
 UNKNOWN_TOKENS = ("<unk>", "[unk]", "<oov>", "[oov]", "<unknown>", "_unk")
-# Without a given length, texts are cut here. A filter needs a few tokens even in the shortest.
+# Without a given length, texts are padded no further. A filter needs a few tokens in the shortest.
 LONGEST, SHORTEST = 512, 8
 MOST_TOKENS = 2_000_000
-# Of ids that are not in memory, so many rows show the side on which they are padded.
-PADDED_ROWS = 1024
-PUNCTUATION = re.compile(r'^([("]*)(.*?)([.,!?;:)"]*)$', re.DOTALL)
+MOSTLY = 0.75
 ABSENT = ("None", "nan", "<NA>")
 # Byte-level vocabularies spell the bytes that do not print as the characters from 256 on.
 UNPRINTED = [byte for byte in range(256) if byte <= 32 or 127 <= byte <= 160 or byte == 173]
@@ -41,6 +42,10 @@ class Words:
     pad_left: bool = False
     marks: tuple[int, ...] = ()
     """Tokens such as [CLS], which the tokenizer adds to every text."""
+    opening: int = 0
+    closing: int = 0
+    """So many marks begin and end each text. They stay when it is cut."""
+    cut_left: bool = False
 
     def __post_init__(self) -> None:
         if any(
@@ -59,56 +64,99 @@ class Words:
         # In capitals these are no words, though "pad" is one.
         lowered = [f"<{t.lower()}>" if t in ("PAD", "UNK", "OOV") else t.lower() for t in tokens]
 
-        def special(attribute: str, usual: Sequence[str]) -> int | None:
+        # A tokenizer.json keeps these in dicts, and transformers in attributes.
+        pads, cuts = (_settings(tokenizer, name) for name in ("padding", "truncation"))
+
+        def special(declared: Any, usual: Sequence[str]) -> int | None:
             found = (lowered.index(token) for token in usual if token in lowered)
-            declared = getattr(tokenizer, attribute, None)
             return next(found, None) if declared is None else int(declared)
 
-        padding = special("pad_token_id", PADDING_TOKENS)
-        unknown, left = (
-            special("unk_token_id", UNKNOWN_TOKENS),
-            getattr(tokenizer, "padding_side", "") == "left",
+        words = Words(
+            tokens,
+            special(getattr(tokenizer, "pad_token_id", pads.get("pad_id")), PADDING_TOKENS),
+            special(getattr(tokenizer, "unk_token_id", None), UNKNOWN_TOKENS),
+            own_tokenizer=tokenizer is not None,
+            pad_left=getattr(tokenizer, "padding_side", pads.get("direction")) == "left",
+            cut_left=getattr(tokenizer, "truncation_side", cuts.get("direction")) == "left",
         )
-        words = Words(tokens, padding, unknown, tokenizer is not None, left)
-        with suppress(DataError):  # A tokenizer need not take an empty text.
-            words = replace(
-                words, marks=tuple(sorted(set(words.ids_of("", tokenizer)) - {padding}))
-            )
-        return words
+        opening, closing = words.frame(tokenizer)
+        marks = tuple(sorted({*opening, *closing} - {words.padding}))
+        return replace(words, marks=marks, opening=len(opening), closing=len(closing))
 
-    def padded_like(self, inputs: Any, pad_left: bool | None) -> "Words":
-        """On the given side; or else on that of the ids, so that raw texts later look like them."""
-        if pad_left is None and not as_texts(inputs):
-            unread = is_lazy(inputs) or is_streamed(inputs)
-            ids = (
-                as_samples(inputs)[spread(len(inputs), PADDED_ROWS)] if unread else as_array(inputs)
-            )
-            if ids.ndim == 2 and ids.size:
-                front, back = (ids[:, [0, -1]] == self.padding).sum(0)
-                pad_left = bool(front > back) if front != back else None
-        return self if pad_left is None else replace(self, pad_left=pad_left)
+    def frame(self, tokenizer: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """What the tokenizer puts before and after every text."""
+        word = next((token for token in reversed(self.vocabulary) if token.isalpha()), "a")
+        with suppress(DataError):  # A tokenizer need not take an empty text.
+            empty, full = (self.encoding(text, tokenizer).tokens for text in ("", word))
+            shared = sum(1 for _ in takewhile(bool, map(eq, empty, full)))
+            return empty[:shared], empty[shared:]
+        return (), ()
+
+    def fits(self, tokenizer: Any) -> bool:
+        """Whether the tokenizer, if it lists its tokens, gives them these ids."""
+        listed = tokenizer.get_vocab() if hasattr(tokenizer, "get_vocab") else {}
+        same = sum(self.vocabulary[at : at + 1] == (token,) for token, at in listed.items())
+        # A vocabulary may spell a few special tokens in its own way.
+        return same >= MOSTLY * min(len(listed), len(self.vocabulary))
 
     def encode(self, texts: Sequence[str], tokenizer: Any, length: int | None) -> np.ndarray:
         """Ids, padded or cut to `length`; by default, to that of the longest text."""
+        found = self.encodings(texts, tokenizer)
+        longest = max(text.width for text in found)
+        return self.laid_out(found, length or min(max(longest, SHORTEST), LONGEST))
+
+    def encodings(self, texts: Sequence[str], tokenizer: Any) -> list[Encoding]:
         if self.own_tokenizer and tokenizer is None:
             raise DataError(
                 "These rules read texts through a tokenizer. Pass it to load, or pass ids."
             )
-        rows = [self.ids_of(text, tokenizer) for text in texts]
-        longest = max(map(len, rows))
-        length = length or min(max(longest, SHORTEST), LONGEST)
-        if cut := sum(len(row) > length for row in rows):
-            message = f"{cut:,} of {len(rows):,} texts were cut to their first {length} tokens"
+        return [self.encoding(text, tokenizer) for text in texts]
+
+    def encoding(self, text: str, tokenizer: Any, pair: str | None = None) -> Encoding:
+        if tokenizer is None:
+            return Encoding(self._lookup(split_words(text, self._index)))
+        try:
+            call = tokenizer if callable(tokenizer) else tokenizer.encode
+            # transformers would log that a long text is going to fail, though it will be cut.
+            quiet = {"verbose": False} if hasattr(tokenizer, "model_max_length") else {}
+            found = call(text, **quiet) if pair is None else call(text, pair, **quiet)
+        except Exception as error:
+            raise DataError(f"The tokenizer fails on {text[:40]!r}: {first_line(error)}") from error
+        if hasattr(found, "type_ids") and not isinstance(found, Mapping):
+            # These always have types, also for models that were never given any.
+            types = found.type_ids if any(found.type_ids) else None
+            return Encoding.of(found.ids, found.attention_mask, types)
+        if isinstance(found, Mapping) and (MASK in found or TYPES in found):
+            return Encoding.of(found[IDS], found.get(MASK), found.get(TYPES))
+        ids = np.ravel(found[IDS] if isinstance(found, Mapping) else getattr(found, "ids", found))
+        if ids.dtype.kind in "UO":
+            return Encoding(self._lookup(ids.tolist()))
+        return Encoding.stripped(ids, self.padding)
+
+    def laid_out(self, texts: Sequence[Encoding], length: int) -> np.ndarray:
+        """Padded or cut to `length`."""
+        sizes = [len(text.tokens) for text in texts]
+        if cut := sum(size > length for size in sizes):
+            end = "last" if self.cut_left else "first"
+            message = f"{cut:,} of {len(texts):,} texts were cut to their {end} {length} tokens"
             warnings.warn(
-                f"{message}; the longest has {longest:,}.", TruncationWarning, stacklevel=2
+                f"{message}; the longest has {max(sizes):,}.", TruncationWarning, stacklevel=2
             )
-        if self.padding is None and min(map(len, rows)) < length:
-            raise DataError("The vocabulary has no padding token. Name that token '<pad>'.")
-        ids = np.full((len(rows), length), self.padding or 0, np.int64)
-        for target, row in zip(ids, rows, strict=True):
-            start = max(length - len(row), 0) * self.pad_left
-            target[start : start + len(row)] = row[:length]
-        return ids
+        rows = [
+            text.ids
+            if text.width == length and text.padding == self.padding
+            else self.cut(text.tokens, length)
+            for text in texts
+        ]
+        return padded(rows, length, self.padding, self.pad_left)
+
+    def cut(self, tokens: tuple[int, ...], length: int) -> tuple[int, ...]:
+        """At most so many tokens, with marks such as [CLS] and [SEP] in their places."""
+        if len(tokens) <= length:
+            return tokens
+        front = self.opening if self.cut_left else length - self.closing
+        front = min(max(front, 0), length)
+        return tokens[:front] + tokens[len(tokens) - length + front :]
 
     def require_known(self, ids: np.ndarray) -> None:
         if ids.ndim != 2 or ids.min() < 0 or ids.max() >= len(self.vocabulary) or (ids % 1).any():
@@ -177,24 +225,18 @@ class Words:
         return text.strip() if self._marker != "##" or text[:1] in " " else f"-{text}"
 
     def ids_of(self, text: str, tokenizer: Any) -> list[int]:
-        if tokenizer is None:
-            return self._lookup(split_words(text, self._index))
-        try:
-            found = tokenizer(text) if callable(tokenizer) else tokenizer.encode(text)
-        except Exception as error:
-            raise DataError(f"The tokenizer fails on {text[:40]!r}: {first_line(error)}") from error
-        found = found["input_ids"] if isinstance(found, Mapping) else getattr(found, "ids", found)
-        found = np.ravel(found).tolist()
-        return self._lookup(found) if found and isinstance(found[0], str) else found
+        return list(self.encoding(text, tokenizer).tokens)
 
-    def _lookup(self, tokens: Sequence[str]) -> list[int]:
+    def _lookup(self, tokens: Sequence[str]) -> tuple[int, ...]:
         fallback = self.padding if self.unknown is None else self.unknown
         ids = (self._index.get(token, fallback) for token in tokens)
-        return [token for token in ids if token is not None]
+        return tuple(token for token in ids if token is not None)
 
     @cached_property
     def _index(self) -> dict[str, int]:
-        return {token: at for at, token in reversed(list(enumerate(self.vocabulary)))}
+        """Each token's id; also under its plain spelling, unless another token has that."""
+        own = {token: at for at, token in reversed(list(enumerate(self.vocabulary)))}
+        return {plain(token): at for token, at in own.items() if token[:1].isalpha()} | own
 
     @cached_property
     def _marker(self) -> str:
@@ -207,21 +249,17 @@ class Words:
         return ""
 
 
-def split_words(text: str, known: Mapping[str, int] | None = None) -> list[str]:
-    """Words, in lower case and parted from the punctuation around them, unless `known` as they are.
-
-    >>> split_words('Dull, "so" DULL... isn\\'t it?')
-    ['dull', ',', '"', 'so', '"', 'dull', '.', '.', '.', "isn't", 'it', '?']
-    """
-    known = known or {}
-    words = []
-    for piece in text.split():
-        parts = PUNCTUATION.match(piece) if len(piece) < 200 else None
-        before, word, after = parts.groups() if parts else ("", piece, "")
-        if piece in known or piece.lower() in known:
-            before, word, after = "", piece, ""
-        words += [*before, word if word in known else word.lower(), *after]
-    return [word for word in words if word]
+def padded(
+    rows: Sequence[Sequence[int]], length: int, padding: int | None, left: bool
+) -> np.ndarray:
+    if padding is None and min(map(len, rows)) < length:
+        raise DataError("The vocabulary has no padding token. Name that token '<pad>'.")
+    require_memory(8 * len(rows) * length, f"{len(rows):,} texts of up to {length:,} tokens")
+    ids = np.full((len(rows), length), padding or 0, np.int64)
+    for target, row in zip(ids, rows, strict=True):
+        start = (length - len(row)) * left
+        target[start : start + len(row)] = row
+    return ids
 
 
 def as_texts(inputs: Any) -> list[str] | None:
@@ -237,6 +275,11 @@ def as_texts(inputs: Any) -> list[str] | None:
         item if isinstance(item, str) else "" if str(item) in ABSENT else str(item)
         for item in items
     ]
+
+
+def _settings(tokenizer: Any, name: str) -> Mapping[str, Any]:
+    found = getattr(tokenizer, name, None)
+    return found if isinstance(found, Mapping) else {}
 
 
 def _listed(vocabulary: Any) -> tuple[str, ...]:

@@ -12,7 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.data.texts import Words
+from rulelens.networks.answers import answers
 from rulelens.networks.cuts import body_layers
+from rulelens.networks.feeding import Fed
 from rulelens.networks.network import Network
 from rulelens.rules.feature import Filter
 
@@ -72,15 +74,50 @@ class Filters:
         spans = np.zeros((len(texts), len(features), 2), np.int32)
         pooled = [at for at, feature in enumerate(features) if self.cheap(feature)]
         others = [at for at, feature in enumerate(features) if not self.cheap(feature)]
-        same = self if texts.shape[1] == self.texts.shape[1] else self._resized(texts.shape[1])
+        width = min(texts.shape[1], self._width)
+        same = self if width == self._short.shape[1] else self._resized(width)
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             part = slice(start, start + TEXTS_AT_ONCE)
             if pooled:
-                sources = [self._sources[features[at]] for at in pooled]
-                spans[part, pooled] = same._winners(texts[part], sources)
+                own = [features[at] for at in pooled]
+                spans[part, pooled] = self._in_stretches(texts[part], own, width, same)
             if others:
                 spans[part, others] = self._blanked(texts[part], [features[at] for at in others])
         return spans
+
+    def _in_stretches(
+        self, texts: np.ndarray, features: list[int], width: int, same: "Filters"
+    ) -> np.ndarray:
+        """Windows are known at one width. A longer text is searched in overlapping stretches."""
+        sources = [self._sources[feature] for feature in features]
+        if width == texts.shape[1]:
+            return same._winners(texts, sources)
+        stride = max(width + 1 - max(self.filter(feature).width for feature in features), 1)
+        starts, stretches = [], []
+        for text in texts:
+            used = np.flatnonzero(text != self.words.padding).tolist() or [0]
+            last = len(text) - width if self.words.pad_left else max(used[-1] + 1 - width, 0)
+            first = min(used[0], last) if self.words.pad_left else 0
+            starts.append(np.r_[first:last:stride, last])
+            stretches += [text[start : start + width] for start in starts[-1]]
+        ends = np.cumsum([len(own) for own in starts])[:-1]
+        values = np.split(self.network.forward(np.array(stretches))[0][:, features], ends)
+        spans = np.split(same._winners(np.array(stretches), sources), ends)
+        return np.array([
+            (found + own[:, None, None])[value.argmax(0), np.arange(len(features))]
+            for own, value, found in zip(starts, values, spans, strict=True)
+        ])  # fmt: skip
+
+    @cached_property
+    def _width(self) -> int:
+        """The width that short texts are run at."""
+        backend = self.network.backend
+        return backend.feed.least if isinstance(backend, Fed) else self.texts.shape[1]
+
+    @cached_property
+    def _short(self) -> np.ndarray:
+        width = self._width
+        return self.texts[:, -width:] if self.words.pad_left else self.texts[:, :width]
 
     def _winners(self, texts: np.ndarray, sources: Sequence[_Source]) -> np.ndarray:
         known = {found.name: found for found in self._convolutions}
@@ -101,11 +138,13 @@ class Filters:
         blank = self.words.unknown if self.words.padding is None else self.words.padding
         spans = []
         for text in texts:
-            masks = (offsets >= 0) & (offsets < width)
+            # A model pools at marks such as [CLS], so no text is ever without them.
+            masks = (offsets >= 0) & (offsets < width) & ~np.isin(text, self.words.marks)
             starts = np.flatnonzero((masks & (text != blank)).any(1))
             starts = starts if len(starts) else np.zeros(1, int)
-            values = self.network.forward(np.where(masks[starts], blank or 0, text))[0]
-            found = starts[values[:, features].argmin(0)]
+            changed = np.where(masks[starts], blank or 0, text)
+            values = answers(lambda ids: self.network.forward(ids)[0], changed, text[None])
+            found = starts[np.nan_to_num(values[:, features], nan=np.inf).argmin(0)]
             spans.append(np.c_[found, found + width])
         return np.array(spans)
 
@@ -120,8 +159,8 @@ class Filters:
         return used[:, edges[masking - 1]] if masking else np.ones((len(texts), 1), bool)
 
     def _resized(self, length: int) -> "Filters":
-        columns = np.arange(length) % self.texts.shape[1]
-        return Filters(self.network, self.words, self.texts[:, columns])
+        columns = np.arange(length) % self._short.shape[1]
+        return Filters(self.network, self.words, self._short[:, columns])
 
     @cached_property
     def _convolutions(self) -> list[_Convolution]:
@@ -131,7 +170,7 @@ class Filters:
         common = np.unique(self.texts[self.words.real(self.texts)])
         if not names or len(common) < 2:
             return []
-        length, rng = self.texts.shape[1], np.random.default_rng(0)
+        length, rng = self._short.shape[1], np.random.default_rng(0)
         picks = rng.integers(len(common), size=length)
         base, other = common[picks], common[(picks + 1) % len(common)]
         trials = np.vstack(
@@ -145,14 +184,14 @@ class Filters:
     def _sources(self) -> dict[int, _Source]:
         if not self._convolutions:
             return {}
-        features = self.network.forward(self.texts)[0]
-        results = self.network.results(self.texts, [found.name for found in self._convolutions])
+        features = self.network.forward(self._short)[0]
+        results = self.network.results(self._short, [found.name for found in self._convolutions])
         readings = []
         for masking, sign in ((0, 1), (0, -1), (1, 1), (2, 1), (3, 1)):
             candidates, peaks = [], []
             for found, result in zip(self._convolutions, results, strict=True):
                 values = sign * found.shaped(result)
-                pooled = self._pooled(self.texts, found, masking)[:, None]
+                pooled = self._pooled(self._short, found, masking)[:, None]
                 peaks.append(np.where(pooled, values, values.min() - 1).max(2))
                 candidates += [_Source(found, at, sign, masking) for at in range(values.shape[1])]
             followed = _followed(features, np.hstack(peaks))

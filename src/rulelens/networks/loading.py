@@ -9,7 +9,7 @@ from typing import Any
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.files import FilePath
-from rulelens.networks import model_files
+from rulelens.networks import huggingface, model_files
 from rulelens.networks.backend import Backend
 from rulelens.networks.building import build, importing_from, load_torch_weights
 
@@ -82,7 +82,7 @@ def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | Non
         raise OptionError(f"--weights goes with a model given as file.py:function, not {path}.")
     if path.is_dir():
         with _reading(path):
-            return model_files.read_transformers(path, trust)
+            return huggingface.read_transformers(path, trust)
     _require_file(path, "model")
     if path.suffix.lower() == ".safetensors":
         raise model_files.weights_alone(path)

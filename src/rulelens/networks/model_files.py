@@ -93,7 +93,7 @@ def read_keras(path: Path, trust: bool) -> Any:
     if not legacy and not zipfile.is_zipfile(path):
         raise ModelError(f"{path} is damaged or incomplete: a .keras file is a zip archive.")
     choose_keras_backend()
-    keras = _extra("keras", path)
+    keras = extra("keras", path)
     try:
         model = keras.saving.load_model(path.resolve(), compile=False, safe_mode=not trust)
     except (TypeError, ValueError) as error:
@@ -131,33 +131,6 @@ def _loss_names(saved: Any) -> Any:
     return saved["config"] if saved["class_name"] == "function" else saved["class_name"]
 
 
-def read_transformers(folder: Path, trust: bool) -> Any:
-    """A folder from `save_pretrained`."""
-    if not (folder / "config.json").is_file():
-        raise ModelError(f"{folder} is a folder without a transformers model. Name a model file.")
-    if not trust and not any(folder.glob("*.safetensors")):
-        raise untrusted(folder, "has pickled weights or none", "ask for model.safetensors")
-    auto = _extra("transformers", folder).AutoModelForImageClassification
-    try:
-        model, report = auto.from_pretrained(
-            folder.resolve(),
-            local_files_only=True,
-            trust_remote_code=trust,
-            use_safetensors=None if trust else True,
-            output_loading_info=True,
-        )
-    except ValueError as error:
-        if not trust and "trust_remote_code" in str(error):
-            raise untrusted(folder, "brings its own code", "ask for an ONNX export") from error
-        raise ModelError(f"{folder} holds no image classifier: {first_line(error)}") from error
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(
-            f"{folder} has no weights for {missing[0]!r}, which would be random. "
-            "Use a model that was trained to classify images."
-        )
-    return model
-
-
 def weights_alone(path: Path) -> ModelError:
     return ModelError(
         f"{path} holds weights but no network. Give file.py:function as the model, where the "
@@ -171,7 +144,7 @@ def choose_keras_backend() -> None:
         os.environ.setdefault("KERAS_BACKEND", "torch")
 
 
-def _extra(package: str, path: Path) -> Any:
+def extra(package: str, path: Path) -> Any:
     try:
         return import_module(package)
     except ImportError as error:

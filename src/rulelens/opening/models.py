@@ -8,12 +8,14 @@ from typing import Any
 
 from rulelens.data.codebook import Codebook
 from rulelens.data.columns import Columns, spellings
+from rulelens.data.processing import Processing
 from rulelens.data.reading import Wanted
-from rulelens.errors import DataError, ModelError, first_line
+from rulelens.errors import DataError
 from rulelens.files import FilePath
-from rulelens.networks import loading
+from rulelens.networks import huggingface, loading
 from rulelens.networks.backend import Backend
 from rulelens.networks.estimators import text_categories
+from rulelens.networks.feeding import Feed
 from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
 from rulelens.viewing.lens import Lens
@@ -37,6 +39,12 @@ class Setup:
     output: str | int | None = None
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
+    processor: Any = None
+    trained_length: int | None = None
+    """What texts were padded to in training. Longer ones are not cut to it."""
+    feed: Feed | None = None
+    processing: Processing | None = None
+    """These two are known already where some rules were made."""
 
     @staticmethod
     def of(lens: Lens, class_names: Sequence[str]) -> "Setup":
@@ -53,6 +61,9 @@ class Setup:
             class_names=class_names,
             output=route.wiring.output or None,
             columns=route.columns,
+            processor=lens.image_processor if route.processing else None,
+            feed=route.feed,
+            processing=route.processing,
         )
 
     @property
@@ -64,18 +75,29 @@ class Setup:
 
     def wanted_by(self, model: Any) -> Wanted:
         """The same, with what a fitted encoder knows: that 01234 is a code and no number, say."""
-        known = text_categories(model if self.transformer is None else self.transformer)
-        return replace(self.wanted, categories=spellings(self.columns) or known)
+        reader = model if self.transformer is None else self.transformer
+        # Only a function is written for 00710. A fitted model that takes it as text says so.
+        fitted = loading.is_network(reader) or hasattr(reader, "fit") or hasattr(reader, "predict")
+        categories = spellings(self.columns) or text_categories(reader)
+        return replace(self.wanted, categories=categories, codes=not fitted)
 
     def completed_by(self, model: Any) -> "Setup":
         """With what the model knows of itself, as one that rulelens has trained does."""
-        known = getattr(model, "rulelens_defaults", {})
+        known = dict(getattr(model, "rulelens_defaults", {}))
+        known["trained_length"] = known.pop("text_length", None)
+        # Whether the model's own processor is wanted depends on the samples.
+        known.pop("processor", None)
         names = getattr(getattr(model, "config", None), "id2label", None)
         # transformers calls them LABEL_0 and so on, unless it was told better.
         if names and 1 < len(set(names.values())) == len(names) and "LABEL_0" not in names.values():
-            known = {"class_names": names}
+            known["class_names"] = names
         unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
-        return replace(self, **{name: known[name] for name in unset if name in known})
+        found = {name: known[name] for name in unset if name in known}
+        if isinstance(self.tokenizer, str | os.PathLike):
+            found["tokenizer"] = huggingface.read_tokenizer(Path(self.tokenizer))
+        if isinstance(self.processor, str | os.PathLike):
+            found["processor"] = huggingface.read_processor(Path(self.processor))
+        return replace(self, **found)
 
 
 def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
@@ -91,30 +113,17 @@ def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | Non
     return loading.load_model(source, trust=trust, weights=weights)
 
 
-def load_tokenizer(path: Path) -> Any:
-    """A Hugging Face tokenizer from its tokenizer.json, which holds no code."""
-    file = path / "tokenizer.json" if path.is_dir() else path
-    try:
-        from tokenizers import Tokenizer
-    except ImportError:
-        raise ModelError(
-            "A tokenizer needs an extra: pip install 'rulelens[transformers]'"
-        ) from None
-    try:
-        return Tokenizer.from_file(str(file))
-    except Exception as error:
-        raise ModelError(f"{file} cannot be read as a tokenizer: {first_line(error)}") from error
-
-
 def backend_of(
     model: Any, codebook: Codebook | None, setup: Setup
 ) -> tuple[Backend, Predictor | None]:
     """The backend; and the predictor inside it, if the model is no network."""
     predictor = None
     if loading.is_network(model):
-        backend = loading.open_backend(model, setup.device)
+        backend = loading.open_backend(huggingface.with_head_last(model), setup.device)
     else:
-        backend = predictor = Predictor(model, setup.class_names, setup.threshold is not None)
+        backend = predictor = Predictor(
+            model, setup.class_names, setup.threshold is not None, setup.output
+        )
     if codebook is None:
         return backend, predictor
     if setup.transformer is not None:

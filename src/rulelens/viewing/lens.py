@@ -2,15 +2,17 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from rulelens.data.codebook import Codebook
 from rulelens.data.columns import Columns, is_frame, spellings
+from rulelens.data.encodings import as_encodings
+from rulelens.data.processing import Processed, Processing, as_images
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples
 from rulelens.data.texts import Words, as_texts
@@ -20,10 +22,13 @@ from rulelens.meaning.canvas import Canvas
 from rulelens.meaning.phrase_lists import PhraseLists
 from rulelens.meaning.pixels import Pixels
 from rulelens.networks.backend import INPUT
+from rulelens.networks.feeding import Feed
 from rulelens.networks.layout import layouts
 from rulelens.networks.network import Network, Wiring, as_matrix
+from rulelens.networks.scaling import Scaling
 from rulelens.viewing.seen import Marks
 from rulelens.viewing.shards import Shard, results, shards_of
+from rulelens.viewing.token_ids import ids_for
 from rulelens.workers import ALONE, Workers
 
 
@@ -49,6 +54,9 @@ class Route:
     """Takes the features from the input. Without one, they are those at the cut."""
     own_labels: tuple[str, ...] = ()
     """What the model or its training labels call the classes, if not by their indices."""
+    feed: Feed | None = None
+    """For token ids. Without one they go into the model as they are, and alone."""
+    processing: Processing | None = None
 
     def __post_init__(self) -> None:
         size = math.prod(self.wiring.input_shape)
@@ -104,6 +112,12 @@ class Lens:
     tokenizer: Any = None
     codebook: Codebook | None = None
     transformer: Any = None
+    processor: Any = None
+
+    @cached_property
+    def image_processor(self) -> Any:
+        assert self.route.processing
+        return self.route.processing.rebuilt() if self.processor is None else self.processor
 
     @property
     def network(self) -> Network:
@@ -119,11 +133,21 @@ class Lens:
         route = self.route
         if route.words and isinstance(inputs, str) and not os.path.exists(inputs) and " " in inputs:  # noqa: PTH110
             raise DataError("A single string is taken for a path. Pass texts in a list.")
-        inputs = as_dataset(inputs, route.wanted()).inputs
+        dataset, backend = (
+            as_dataset(inputs, route.wanted()),
+            self.attached and self.attached.backend,
+        )
+        dataset.require_taken_whole(backend.other_inputs if backend else {})
+        inputs, shape = dataset.inputs, route.wiring.input_shape
         if self.codebook:
             inputs = self.codebook.encode(inputs, needed)
-        elif route.words and (texts := as_texts(inputs)):
-            inputs = route.words.encode(texts, self.tokenizer, route.wiring.input_shape[0])
+        elif route.words and (raw := as_texts(inputs)):
+            texts = route.words.encodings(raw, self.tokenizer)
+            inputs = ids_for(texts, route.words, route.feed, shape[0], backend)
+        elif encoded := as_encodings(inputs):
+            inputs = ids_for(encoded, route.words, route.feed, shape[0], backend)
+        elif route.processing:
+            inputs = self._processed(as_images(inputs), route.processing)
         elif route.canvas and hasattr(inputs, "shaped"):
             canvas, scaling = route.canvas, route.wiring.scaling
             as_bytes = scaling is not None and scaling.scale is not None
@@ -138,7 +162,8 @@ class Lens:
         return samples
 
     def conform(self, batch: np.ndarray) -> np.ndarray:
-        batch = self.route.wiring.conform(batch)
+        # Phrase lists and a pooling network take texts of any length.
+        batch = batch if self.route.words else self.route.wiring.conform(batch)
         wanted = self.route.wiring.input_shape
         if self.route.words:
             self.route.words.require_known(batch)
@@ -160,7 +185,7 @@ class Lens:
             _require_numbers(scores.max(1), rows)
             if route.hidden:
                 _require_numbers(hidden := at_cut, rows)
-        marks = Marks.of(route.columns.stable(batch) if route.columns else batch)
+        marks = Marks.of(self._stable(batch))
         return Sight(route.view.of(batch) if route.view else hidden, scores, marks, hidden)
 
     def look(
@@ -184,6 +209,26 @@ class Lens:
         features = (viewed if route.view else hidden).values
         return Sight(features, scores.values, Marks.joined(marks), hidden.values)
 
+    def _processed(self, images: Any, processing: Processing) -> Any:
+        wiring = self.route.wiring
+        white, scaling = (
+            processing.white_of(images, wiring.input_shape),
+            wiring.scaling or Scaling(),
+        )
+        if white is None and processing.prepared:
+            return images
+        shape = wiring.input_shape
+        return Processed(
+            images, processing, self.image_processor, white, shape, scaling.mean, scaling.std
+        )
+
+    def _stable(self, batch: np.ndarray) -> np.ndarray:
+        """In a form that does not depend on the other samples, as the width of texts does."""
+        route, width = self.route, self.route.wiring.input_shape[0]
+        if route.words:
+            return batch[:, -width:] if route.words.pad_left else batch[:, :width]
+        return route.columns.stable(batch) if route.columns else batch
+
     def _read(self, shard: Shard) -> np.ndarray:
         batch = self.conform(shard.samples[:])
         if not self.route.columns and (at := _first_not_finite(batch)) is not None:
@@ -198,6 +243,11 @@ class Lens:
             return [sample] if isinstance(sample, str) else sample
         if is_frame(sample) or isinstance(sample, str | os.PathLike) or hasattr(sample, "shaped"):
             return sample
+        if as_encodings(sample):
+            return sample
+        if self.route.processing:
+            batch = isinstance(sample, list | Mapping) or len(getattr(sample, "shape", ())) == 4
+            return sample if batch else [sample]
         if self.codebook and hasattr(sample, "keys"):
             import pandas as pd
 
