@@ -2,45 +2,71 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from rulelens.errors import DataError
+from rulelens.meaning.edits import other_values
 from rulelens.meaning.filters import Filters
 from rulelens.meaning.phrase_lists import PhraseLists
-from rulelens.networks.probe import Probe
-from rulelens.report.reason import Evidence, Reason
+from rulelens.networks.probe import Probe, classes_or_none
+from rulelens.report.reason import Evidence, Reason, Turn
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 from rulelens.rules.voting import Case
 from rulelens.rules.wording import value_text
+from rulelens.viewing.averages import distribution
 from rulelens.viewing.describing import described
 from rulelens.viewing.gallery import Gallery
+from rulelens.viewing.lens import Flat
 from rulelens.viewing.pool import Pool
+from rulelens.viewing.trials import Trial, column_feature, column_values
 
 Span = tuple[int, int] | None
 
+# One column's other values, and all the columns' together, that a row is tried with.
+MOST_OF_A_COLUMN, MOST_TRIED = 256, 2048
+NAMED_VALUES = 3
+FROM_ZERO = "Each contribution is measured against that feature at zero."
+FROM_AVERAGE = "Each contribution is measured against the average over the data's values."
+FROM_TYPICAL = (
+    "This rule file keeps no averages, so each contribution is measured against the median or "
+    "commonest value. Give samples to compare with."
+)
+
 
 def explain(
-    rules: RuleSet, sample: Pool, pool: Callable[[], Pool], filters: Callable[[], Filters]
+    rules: RuleSet, sample: Pool, pool: Callable[[], Pool | None], filters: Callable[[], Filters]
 ) -> Reason:
-    """`pool` is called only if the sample needs a local rule, and `filters` only for a text."""
-    lens, sight = sample.lens, sample.sight
+    """`pool` gives other samples if there are any. It and `filters` are called only at need."""
+    lens, sight, pool = sample.lens, sample.sight, cache(pool)
     decisions = rules.decide(sight.features)
     label = int(sight.classes[0]) if lens.attached else None
     numbers: list[int | None] = [*np.flatnonzero(rules.fires(sight.features)[0]).tolist()]
     fired = replace(rules, rules=tuple(rules[at] for at in numbers if at is not None))
     if label is not None and not decisions.fired[0, label]:
-        known = pool()
+        if (known := pool()) is None:
+            raise DataError(
+                "No rule gives the network's class for this sample. Making a local rule needs "
+                "samples, and a rule file holds none. Pass the training samples, or call with_data "
+                "first."
+            )
         made = described(replace(rules, rules=(_local(rules, known, sample),)), known)
         fired = replace(made, rules=(*made, *fired))
         numbers.insert(0, None)
 
+    features = {index: fired.feature(index) for index in fired.tested}
+    turns, untried = None, ()
+    if label is not None and isinstance(lens.route.view, Flat):
+        turns, untried = _turns(fired, sample, pool())
+        features |= {turn.feature: column_feature(fired, sample, turn.feature) for turn in turns}
+    baseline, shares = _contributions(features, fired.tested, sample, pool)
     items = [
-        Evidence(index, _text(fired.feature(index), value), value, share)
-        for index, share in zip(fired.tested, _contributions(fired, sample), strict=True)
+        Evidence(index, _text(feature, value), value, shares.get(index))
+        for index, feature in features.items()
         for value in [float(sight.features[0, index])]
     ]
     pieces: list[str] = []
@@ -66,7 +92,10 @@ def explain(
         Gallery(fired, sample).samples(np.zeros(1, int), fired)[0] if lens.route.canvas else None
     )
     prediction, case = int(decisions.classes[0]), Case(decisions.cases[0])
-    return Reason(label, prediction, case, fired, tuple(numbers), evidence, tuple(pieces), picture)
+    return Reason(
+        label, prediction, case, fired, tuple(numbers), evidence, tuple(pieces), picture, baseline,
+        turns, untried,
+    )  # fmt: skip
 
 
 def _local(rules: RuleSet, pool: Pool, sample: Pool) -> Rule:
@@ -103,25 +132,94 @@ def _spans(
     return [(start, end) for start, end in filters().locate(ids[None], tested)[0].tolist()]
 
 
-def _contributions(fired: RuleSet, sample: Pool) -> list[float | None]:
-    """How far the winning class's score falls when each feature alone takes its typical value.
+def _contributions(
+    features: dict[int, Feature], tested: list[int], sample: Pool, pool: Callable[[], Pool | None]
+) -> tuple[str, dict[int, float]]:
+    """The baseline in words, and how far each feature alone lifts the winning score above it.
 
-    For a hidden feature that value is zero, so with a linear head this is the feature times its
-    weight: equation 12 of the text paper. A phrase list counts as the feature that it came from.
-    For a column or a pixel, the score is taken relative to the mean of all classes' scores.
+    For a hidden feature that is zero, so with a linear head this is the feature times its weight:
+    equation 12 of the text paper. A phrase list counts as the feature that it came from. A column
+    or a pixel takes the data's values in turn, and the score is relative to the mean of all.
     """
     lens, sight, view = sample.lens, sample.sight, sample.lens.route.view
-    tested = np.array(fired.tested, np.int64)
-    if lens.attached is None or not len(tested):
-        return [None] * len(tested)
-    typical = np.array([fired.feature(index).typical for index in tested])
+    if lens.attached is None or not features:
+        return "", {}
+    hidden, baseline, moves = not view or isinstance(view, PhraseLists), FROM_AVERAGE, []
+    for index, feature in features.items():
+        if hidden:
+            baseline, own = FROM_ZERO, ((0.0, 1.0),)
+        elif not (own := feature.distribution) and (known := pool()):
+            own = distribution(known, index)
+        elif not own and index in tested:
+            baseline, own = FROM_TYPICAL, ((feature.typical, 1.0),)
+        moves += [(index, np.nan if value is None else value, share) for value, share in own]
+    if not moves:
+        return "", {}
+    places, values, weights = map(np.array, zip(*moves, strict=True))
     if isinstance(view, PhraseLists):
-        sources = np.array([view.lists[index].source for index in tested])
-        moved = Probe(lens.network, sight.hidden, sight.scores).moved(0 * tested, sources, typical)
+        sources = np.array([view.lists[index].source for index in places])
+        moved = Probe(lens.network, sight.hidden, sight.scores).moved(0 * places, sources, values)
     else:
-        moved = sample.probe().moved(0 * tested, tested, typical)
+        moved = sample.probe().moved(0 * places, places, values)
     changes = sight.scores[0] - moved
-    if view and not isinstance(view, PhraseLists):
-        changes -= changes.mean(1, keepdims=True)
-    drops = changes[:, sight.classes[0]]
-    return [float(drop) if np.isfinite(drop) else None for drop in drops]
+    drops = (changes if hidden else changes - changes.mean(1, keepdims=True))[:, sight.classes[0]]
+    parts = {index: (places == index) & np.isfinite(drops) for index in features}
+    return baseline, {
+        index: float(np.average(drops[at], weights=weights[at]))
+        for index, at in parts.items()
+        if at.any()
+    }
+
+
+def _turns(
+    rules: RuleSet, sample: Pool, pool: Pool | None
+) -> tuple[tuple[Turn, ...], tuple[str, ...]]:
+    """The columns whose change alone turns the answer, and those with no other value to try."""
+    row, width = sample.sight.features[0], rules.n_features
+    most = int(np.clip(MOST_TRIED // width, 2, MOST_OF_A_COLUMN))
+    others = [_other_values(rules, sample, pool, index, most) for index in range(width)]
+    places, values = np.repeat(np.arange(width), list(map(len, others))), np.concatenate(others)
+    moved = sample.probe().moved(0 * places, places, values)
+    trial = Trial(np.full(len(places), sample.sight.classes[0]), classes_or_none(moved))
+    turns = []
+    for index in np.unique(places[trial.turned]).tolist():
+        feature, at = column_feature(rules, sample, index), trial.turned & (places == index)
+        label = int(np.bincount(trial.new[at]).argmax())
+        change = _change_text(feature, row[index], values[at & (trial.new == label)])
+        rate = trial.rate(among=places == index)
+        turns.append(Turn(index, _text(feature, float(row[index])), change, label, rate))
+    untried = (index for index, own in enumerate(others) if not len(own))
+    return (
+        tuple(sorted(turns, key=lambda turn: -turn.rate.share)),
+        tuple(column_feature(rules, sample, index).title for index in untried),
+    )
+
+
+def _other_values(
+    rules: RuleSet, sample: Pool, pool: Pool | None, index: int, most: int
+) -> np.ndarray:
+    """Every listed category, or numbers from all over the column's range."""
+    columns, own = sample.lens.route.columns, sample.sight.features[:, index]
+    if pool:
+        cells = pool.sight.features[:, index]
+    else:
+        cells = np.array([value for value, _ in rules.feature(index).distribution], float)
+    values = column_values(sample.lens, index, cells)
+    if columns and index in columns.categorical:
+        # A code beyond the listed ones means another value in each table.
+        values = values[~(values >= columns.categorical[index])]
+    elif len(values) > most:
+        values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
+    return other_values(own, values)[1]
+
+
+def _change_text(feature: Feature, own: float, values: np.ndarray) -> str:
+    """Numbers are not named, since each is some other sample's."""
+    if feature.categories or feature.flag or np.isnan(values).all():
+        names = [value_text(feature, float(value)) for value in values]
+        more = len(names) - NAMED_VALUES
+        return " or ".join(names[:NAMED_VALUES]) + f" or {more} more" * (more > 0)
+    dated = feature.clock and feature.clock.kind == "date"
+    words = ("later", "earlier") if dated else ("higher", "lower")
+    sides = (values > own).any(), (values < own).any()
+    return " or ".join(word for word, some in zip(words, sides, strict=True) if some) or "given"

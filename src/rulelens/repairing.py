@@ -6,11 +6,13 @@ import sys
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from rulelens.auditing.audit import Origin
 from rulelens.auditing.balancing import Balancer, as_edit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
@@ -18,7 +20,9 @@ from rulelens.data.reading import as_dataset
 from rulelens.data.samples import spread
 from rulelens.errors import DataError, OptionError, RulelensError
 from rulelens.extraction import explanation_of
+from rulelens.fitting import witnesses
 from rulelens.limits import require_memory
+from rulelens.networks.fingerprint import fingerprint
 from rulelens.networks.layout import arrange
 from rulelens.networks.loading import is_trainable
 from rulelens.networks.predictor import Prepared
@@ -27,9 +31,13 @@ from rulelens.opening.opened import Opened, open_model
 from rulelens.options import Options
 from rulelens.progress import showing_progress
 from rulelens.report.audit import Audit, Cue
+from rulelens.report.rate import Rate
 from rulelens.report.repair import Repair, Standing
 from rulelens.search.problem import set_aside
+from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens
+from rulelens.viewing.pool import Pool
+from rulelens.viewing.trials import answers
 from rulelens.workers import Workers
 
 FEWEST_SAMPLES = 50
@@ -38,6 +46,8 @@ JUDGING_SHARE = CHECKING_SHARE = 0.1
 MOST_JUDGES, MOST_CHECKED = 512, 5000
 RECHECKED_CUES = 3
 BATCH, BATCH_VALUES = 32, 2**20
+# Without these a model may still run, and be another model than its owner's.
+NOT_TO_BE_GUESSED = ("scaling", "vocabulary", "transformer", "threshold")
 
 
 def repair(model: Any, x: Any, y: Any, cues: Any, **options: Any) -> Any:
@@ -53,7 +63,7 @@ def repair(model: Any, x: Any, y: Any, cues: Any, **options: Any) -> Any:
 
 def mend(
     model: Any, x: Any, y: Any, cues: Any, *, test: Any = None, recheck: bool = True, seed: int = 0,
-    progress: bool | None = None, **setup: Any,
+    anyway: bool = False, progress: bool | None = None, **setup: Any,
 ) -> Repair:  # fmt: skip
     """Fine-tune a copy of the model on samples with and without the cues in every class.
 
@@ -61,14 +71,14 @@ def mend(
         cues: From an audit; or phrases, columns, masks or (top, left, bottom, right) boxes.
         test: Samples and labels, as a pair or from `read`, on which the figures are measured.
         recheck: Audit the copy, which may have turned to what is left of a shortcut.
+        anyway: Go on, with a warning, where the labels do not fit the model's answers.
         setup: Those options of `extract` that say how samples reach the model. Cues from an audit
-            know them already.
+            of this model know them already.
     """
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     cues = _listed(cues)
-    settings = _completed(setup, cues)
-    opened = open_model(model, x, settings)
-    lens, (names, own, labels) = opened.lens, opened.classes(y)
+    settings, opened = _opened(model, x, setup, cues)
+    lens, (names, own, labels) = opened.lens, _classes(opened, y, anyway)
     if labels is None:
         raise DataError("A repair needs the true labels. Give them, as with --label.")
     if len(labels) < FEWEST_SAMPLES:
@@ -99,7 +109,8 @@ def mend(
         mended = open_model(tuned, x, settings)
         _update_outcome(tuned, mended, labels)
         after = _standing(mended.lens, checker, rows, truth)
-        return replace(done, after=after, model=tuned, leans_on=_cues_of(mended) if recheck else ())
+        left = _cues_of(mended, opened) if recheck else ()
+        return replace(done, after=after, model=tuned, leans_on=left)
 
 
 def _listed(cues: Any) -> list[Any]:
@@ -114,20 +125,60 @@ def _listed(cues: Any) -> list[Any]:
     return listed
 
 
-def _completed(setup: dict[str, Any], cues: list[Any]) -> Setup:
+def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple[Setup, Opened]:
+    """Any model's cues can be rejected, but only this model's say how samples reach it."""
     if unknown := sorted(set(setup) - set(vars(Setup()))):
         raise OptionError(f"A repair has no option {unknown[0]!r}.")
-    origin = next((cue.origin for cue in cues if isinstance(cue, Cue)), Setup())
-    return replace(origin, **{name: value for name, value in setup.items() if value is not None})
+    given = {name: value for name, value in setup.items() if value is not None}
+    origins = {id(cue.origin): cue.origin for cue in cues if isinstance(cue, Cue)}.values()
+    failure = None
+    for origin in origins:
+        settings = replace(origin.setup, **given)
+        try:
+            opened = open_model(model, x, settings)
+        except RulelensError as error:
+            failure = error
+            continue
+        if any(own.matches(opened.lens.network, _witnesses(opened)) for own in origin.models):
+            return settings, opened
+    opened = open_model(model, x, settings := Setup(**given))
+    own = Setup.of(opened.lens, ())
+    for name, origin in product(NOT_TO_BE_GUESSED, origins):
+        if getattr(origin.setup, name) is not None and getattr(own, name) is None:
+            raise failure or OptionError(
+                f"The cues were found on another model, which took a {name}. Give this model's, "
+                f"as {name}=, or audit this model and pass its own cues."
+            )
+    return settings, opened
 
 
-def _cues_of(opened: Opened) -> tuple[Cue, ...]:
+def _witnesses(opened: Opened) -> np.ndarray:
+    return witnesses(opened.lens.route, opened.trial.dtype.kind in "iu")
+
+
+def _classes(opened: Opened, y: Any, anyway: bool) -> sanity.Classes:
+    """Labels that are matched to the wrong outputs would teach the model to swap its classes."""
+    lens, classes = opened.lens, opened.classes(y)
+    if classes[2] is None:
+        return classes
+    sight = lens.look(opened.samples)
+    if not lens.route.own_labels:
+        classes = sanity.fitted_classes(classes, sight.classes, opened.class_names)
+    sanity.check_answers(Pool(lens, opened.samples, sight, classes[2]), classes[0], anyway)
+    return classes
+
+
+def _cues_of(copy: Opened, original: Opened) -> tuple[Cue, ...]:
     # The figures of a repair cover only what it edited. The rest of a shortcut would show here.
     with warnings.catch_warnings(action="ignore"), suppress(RulelensError):
         found = explanation_of(
-            replace(opened, given=Dataset(None)), None, None, None, Options(), Workers()
+            replace(copy, given=Dataset(None)), None, None, None, Options(), Workers()
         )
-        return found.audit(progress=False).cues[:RECHECKED_CUES]
+        # The next repair may start from either model, and samples reach both in one way.
+        models = found.record.model, fingerprint(original.lens.network, _witnesses(original))
+        origin = Origin(Setup.of(found.lens, found.class_names), models)
+        cues = found.audit(progress=False).cues
+        return tuple(replace(cue, origin=origin) for cue in cues[:RECHECKED_CUES])
     return ()
 
 
@@ -141,13 +192,10 @@ def _update_outcome(model: Any, opened: Opened, labels: np.ndarray) -> None:
 
 
 def _standing(lens: Lens, balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
-    rng, answers = np.random.default_rng(0), []
-    for part in np.array_split(rows, math.ceil(len(rows) / _batch_size(balancer) / 8)):
-        forms = balancer.inputs(part), *balancer.copies(part, rng)
-        answers.append([lens.network.forward(form)[1].argmax(1) for form in forms])
-    plain, *copies = np.hstack(answers)
-    right = [float((found == labels[rows]).mean()) for found in (plain, np.array(copies))]
-    return Standing(float((copies[0] != copies[1]).mean()), *right)
+    parts = [answers(lens.network, balancer.inputs(part)) for part in balancer.parts(rows)]
+    trial, truth = balancer.trial(rows, lens), labels[rows]
+    copies = np.array([trial.old, trial.new])
+    return Standing(trial.rate(), Rate.of(np.concatenate(parts) == truth), Rate.of(copies == truth))
 
 
 def _tuned(
@@ -177,6 +225,7 @@ def _tuned(
         [batch(part) for part in np.array_split(judges, math.ceil(len(judges) / size))],
         network.wiring.output,
         squashed=output.unsquashed or network.wiring.gives == "probabilities",
+        sides=backend.sides,
     )
     return tuner.tuned(model, seed)
 

@@ -1,46 +1,62 @@
 """Writing what a repair gives into a folder."""
 
+import io
+import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rulelens.data.columns import is_frame
-from rulelens.errors import RulelensError
+from rulelens.data.dataset import Dataset
+from rulelens.files import together, write_bytes
 from rulelens.report.repair import Repair
 
 
 def save_repair(done: Repair, folder: Path) -> Path:
     """A model folder or a network's weights; or else the new samples, as a table or as arrays."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if done.added is None:
-            return _save_model(done, folder)
-        inputs, labels = done.added.inputs, done.added.labels
-        if not is_frame(inputs):
-            np.savez(folder / "samples.npz", x=inputs, y=labels)
-            return folder / "samples.npz"
-        name = next(
-            name for name in ("label", "true label", "rulelens label") if name not in inputs
-        )
-        table = inputs.assign(**{name: labels}).rename(columns=str)
-        table.to_parquet(folder / "samples.parquet", index=False)
-        return folder / "samples.parquet"
-    except OSError as error:
-        raise RulelensError(f"Cannot write into {folder}: {error.strerror}.") from error
-
-
-def _save_model(done: Repair, folder: Path) -> Path:
-    import torch
-    from safetensors.torch import save_model
-
     from rulelens.training.model import TrainedModel
 
-    if isinstance(done.model, TrainedModel):
-        done.model.save(folder)
-        return folder
+    with together():
+        if done.added is not None:
+            name, content = _samples(done.added)
+        elif isinstance(done.model, TrainedModel):
+            done.model.save(folder)
+            return folder
+        else:
+            name, content = _network(done.model)
+        write_bytes(folder / name, content)
+        return folder / name
+
+
+def _samples(added: Dataset) -> tuple[str, bytes]:
+    inputs, file = added.inputs, io.BytesIO()
+    if not is_frame(inputs):
+        np.savez(file, x=inputs, y=added.labels)
+        return "samples.npz", file.getvalue()
+    name = next(name for name in ("label", "true label", "rulelens label") if name not in inputs)
+    inputs.assign(**{name: added.labels}).rename(columns=str).to_parquet(file, index=False)
+    return "samples.parquet", file.getvalue()
+
+
+def _network(model: Any) -> tuple[str, bytes]:
+    import safetensors.torch
+    import torch
+
+    file = io.BytesIO()
+    if isinstance(model, torch.jit.ScriptModule):
+        with warnings.catch_warnings(action="ignore"):
+            torch.jit.save(model, file)
+        return "model.pt", file.getvalue()
     # A network of plain layers opens again by itself. Any other needs the code that builds it.
-    if all(type(part).__module__.startswith("torch.nn.") for part in done.model.modules()):
-        torch.save(done.model, folder / "model.pt")
-        return folder / "model.pt"
-    save_model(done.model, str(folder / "weights.safetensors"))
-    return folder / "weights.safetensors"
+    if all(map(_is_plain, model.modules())):
+        torch.save(model, file)
+        return "model.pt", file.getvalue()
+    state = {name: values.cpu().contiguous().clone() for name, values in model.state_dict().items()}
+    return "weights.safetensors", safetensors.torch.save(state)
+
+
+def _is_plain(layer: Any) -> bool:
+    """Parametrizations, and the hooks of pruning or of the user, are code as well."""
+    hooks = layer._forward_hooks or layer._forward_pre_hooks
+    return type(layer).__module__.startswith("torch.nn.modules.") and not hooks

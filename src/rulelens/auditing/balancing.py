@@ -1,19 +1,24 @@
 """Samples in which some cues no longer predict any class."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rulelens.auditing.regions import region_text
+from rulelens.data.columns import is_nameless
 from rulelens.data.samples import Samples
 from rulelens.errors import OptionError
 from rulelens.meaning.canvas import within
-from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit, widened
+from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit, other_values, widened
 from rulelens.report.audit import Cue
 from rulelens.rules.feature import Region
 from rulelens.viewing.lens import Lens
+from rulelens.viewing.trials import Trial, answers, column_values
+
+VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -28,39 +33,65 @@ class Balancer:
     def copies(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Two copies of each sample. For each cue, one of the two has it and the other does not.
 
-        A column, or a region that was only named, gets the values of a random sample in both.
+        A column gets a random sample's value in one, and another value in the other. A region that
+        was only named gets the pixels of a random sample in both.
         """
         first = second = self.inputs(rows)
-        for edit, (havers, others) in zip(self.edits, self._donors, strict=True):
+        for edit, (having, other) in zip(self.edits, self._sources, strict=True):
             swap = (rng.random(len(rows)) < 0.5).reshape(-1, *[1] * (first.ndim - 1))
             first, second = np.where(swap, second, first), np.where(swap, first, second)
-            first = edit.put(first, self.inputs(rng.choice(havers, len(rows))), rng)
-            second = edit.take(second, self.inputs(rng.choice(others, len(rows))), rng)
+            if isinstance(edit, ColumnEdit):
+                values = rng.choice(having, len(rows))
+                first = edit.set(first, values)
+                at, others = other_values(values, other, rng)
+                values[at] = others
+                second = edit.set(second, values)
+            else:
+                first = edit.put(first, self.inputs(rng.choice(having, len(rows))), rng)
+                second = edit.take(second, self.inputs(rng.choice(other, len(rows))), rng)
         return first, second
 
+    def parts(self, rows: np.ndarray) -> list[np.ndarray]:
+        values = len(rows) * math.prod(self.samples.shape[1:])
+        return np.array_split(rows, min(len(rows), math.ceil(values / VALUES_AT_ONCE)))
+
+    def trial(self, rows: np.ndarray, lens: Lens | None = None) -> Trial:
+        """The answers for the two copies: of the model, or of a like one behind another lens."""
+        rng, network = np.random.default_rng(0), (lens or self.lens).network
+        found = [
+            [answers(network, copy) for copy in self.copies(part, rng)] for part in self.parts(rows)
+        ]
+        return Trial(*np.hstack(found))
+
     @cached_property
-    def _donors(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _sources(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For a column, its cells and its values. Else the donors with and without the cue."""
         everyone, found = np.arange(len(self.samples)), []
         for edit in self.edits:
-            if isinstance(edit, RegionEdit) and edit.signs is not None:
-                having = np.concatenate(
-                    [edit.has(batch) for batch in self.lens.batches(self.samples)]
-                )
-                if having.any() and not having.all():
-                    found.append((everyone[having], everyone[~having]))
-                    continue
-            found.append((everyone, everyone))
+            batches = self.lens.batches(self.samples)
+            if isinstance(edit, ColumnEdit):
+                cells = np.concatenate([edit.cells(batch).astype(float) for batch in batches])
+                found.append((cells, column_values(self.lens, edit.index, cells)))
+                continue
+            having = np.concatenate([edit.has(batch) for batch in batches])
+            parted = having.any() and not having.all()
+            found.append((everyone[having], everyone[~having]) if parted else (everyone, everyone))
         return found
 
 
 def as_edit(cue: Any, lens: Lens) -> tuple[str, Edit]:
     """A cue from an audit, or a phrase, region or column that the user has named."""
     route = lens.route
-    if isinstance(cue, Cue) and isinstance(cue.edit, RegionEdit):
-        # A pixel more on each side, since any of a mark that is left would go on predicting.
-        return cue.text, cue.edit.remasked(widened(cue.edit.mask))
     if isinstance(cue, Cue):
-        return cue.text, cue.edit
+        if (carried := carried_over(cue, lens)) is None:
+            raise OptionError(
+                f"The cue {cue.text!r} was found on another model, and this one has no such "
+                "column, word or size of image. Audit this model, and pass its own cues."
+            )
+        if isinstance(carried, RegionEdit):
+            # A pixel more on each side, since any of a mark that is left would go on predicting.
+            return cue.text, carried.remasked(widened(carried.mask))
+        return cue.text, carried
     if route.words:
         ids = [
             at for at in route.words.ids_of(str(cue), lens.tokenizer) if at not in route.words.marks
@@ -71,15 +102,36 @@ def as_edit(cue: Any, lens: Lens) -> tuple[str, Edit]:
     if route.canvas:
         edit = RegionEdit(route.canvas, _mask(cue, route.canvas.height, route.canvas.width))
         return region_text(edit), edit
-    count = int(np.prod(route.wiring.input_shape))
-    names = route.columns.names if route.columns else [f"feature {at}" for at in range(count)]
-    if isinstance(cue, str) and cue in names:
-        return cue, ColumnEdit(names.index(cue))
-    if isinstance(cue, int | np.integer) and 0 <= cue < count:
-        return names[cue], ColumnEdit(int(cue))
+    names = _column_names(lens)
+    index = names.index(cue) if isinstance(cue, str) and cue in names else cue
+    if isinstance(index, int | np.integer) and 0 <= index < len(names):
+        return names[index], ColumnEdit(int(index), names[index], len(names))
     raise OptionError(
         f"There is no column {cue!r}. Give its name or its index; a phrase needs a vocabulary."
     )
+
+
+def carried_over(cue: Cue, lens: Lens) -> Edit | None:
+    """The same column, words or pixels in the samples of any model. None if they have no such."""
+    edit, words, canvas = cue.edit, lens.route.words, lens.route.canvas
+    if isinstance(edit, RegionEdit):
+        fits = canvas and replace(canvas, channels_last=edit.canvas.channels_last) == edit.canvas
+        return replace(edit, canvas=canvas) if canvas and fits else None
+    if isinstance(edit, PhraseEdit):
+        tokens = [edit.words.vocabulary[at] for at in edit.ids]
+        if words and words.vocabulary == edit.words.vocabulary:
+            return replace(edit, words=words)
+        known = words and set(tokens) <= set(words.vocabulary)
+        return PhraseEdit(words, tuple(map(words.vocabulary.index, tokens))) if known else None
+    names = [] if words or canvas else _column_names(lens)
+    if is_nameless(names) or is_nameless([edit.name]):
+        return edit if len(names) == edit.among else None
+    return ColumnEdit(names.index(edit.name), edit.name, len(names)) if edit.name in names else None
+
+
+def _column_names(lens: Lens) -> list[str]:
+    columns, count = lens.route.columns, math.prod(lens.route.wiring.input_shape)
+    return columns.names if columns else [f"feature {at}" for at in range(count)]
 
 
 def _mask(region: Any, height: int, width: int) -> np.ndarray:

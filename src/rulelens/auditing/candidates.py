@@ -5,44 +5,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit
+from rulelens.meaning.edits import PhraseEdit, RegionEdit
 from rulelens.meaning.phrase_lists import LONGEST_PHRASE, PhraseLists
+from rulelens.privacy import is_shared
 from rulelens.rules.ruleset import RuleSet
 from rulelens.viewing.pool import Pool
 
-FEWEST_SAMPLES = 5
-MOST_PHRASES, MOST_CLASSES = 60, 10
+MOST_PHRASES = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     text: str
-    edit: Edit
+    edit: RegionEdit | PhraseEdit
     label: int
     having: np.ndarray
     """Which samples of the pool have it."""
     rules: tuple[int, ...]
 
 
-def column_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
-    """Each tested column, for each class. A sample has the cue if a rule on it fires."""
-    fires, classes = rules.fires(pool.sight.features), pool.observed.classes
-    found = []
-    for index in rules.tested:
-        users = [
-            at for at, rule in enumerate(rules) if any(c.feature == index for c in rule.conditions)
-        ]
-        covered = fires[:, users].any(1)
-        for label in np.argsort(-np.bincount(classes[covered]), kind="stable")[
-            :MOST_CLASSES
-        ].tolist():
-            having = covered & (classes == label)
-            found.append(
-                Candidate(
-                    rules.feature(index).title, ColumnEdit(index), label, having, tuple(users)
-                )
-            )
-    return found
+def shared(rows: np.ndarray, pool: Pool) -> bool:
+    """Whether what these samples have in common may be named. Copies of one count once."""
+    return bool(is_shared(len(np.unique(pool.sight.marks.checksums[rows]))))
 
 
 def phrase_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
@@ -54,9 +38,9 @@ def phrase_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
     scored = {}
     for ids, _ in counts.most_common(10 * MOST_PHRASES):
         edit = PhraseEdit(words, ids)
-        having = edit.has(texts)
-        if having.sum() >= FEWEST_SAMPLES:
-            edit = edit.extended(texts)
+        if shared(edit.has(texts), pool):
+            longer = edit.extended(texts)
+            edit = longer if shared(longer.has(texts), pool) else edit
             having = edit.has(texts)
             excess = np.bincount(classes[having], minlength=len(usual)) - usual * having.sum()
             text = words.phrase([words.vocabulary[at] for at in edit.ids])

@@ -2,21 +2,27 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rulelens.auditing.audit import audit
+from rulelens.auditing.balancing import Balancer, carried_over
+from rulelens.auditing.cues import CONFIRMING, trial_size
+from rulelens.data.samples import spread
 from rulelens.errors import OptionError, PreprocessingWarning
+from rulelens.meaning.edits import ColumnEdit, RegionEdit
 from rulelens.networks.scaling import Scaling
 from rulelens.record import Record
-from rulelens.report.audit import Cue
-from rulelens.report.comparison import Comparison, CueFate, RuleFate
+from rulelens.report.audit import Audit, Cue
+from rulelens.report.comparison import Comparison, CueFate, Fate, RuleFate
+from rulelens.report.rate import Rate
 from rulelens.viewing.pool import Pool
 
 # Rules that overlap by less are different rules; by more, the same one.
 LEAST_OVERLAP, SAME_OVERLAP = 0.4, 0.8
-# A cue has changed when this many times as many, or as few, decisions depend on it.
-CHANGE = 1.5
+# A cue has changed, or come or gone, when it turns so many times as many answers, or as few.
+CHANGE, GONE = 1.5, 10
 
 
 def compare(first: Record, before: Pool, second: Record, after: Pool) -> Comparison:
@@ -31,12 +37,12 @@ def compare(first: Record, before: Pool, second: Record, after: Pool) -> Compari
     accuracies = None
     if before.labels is not None:
         accuracies = float((old == before.labels).mean()), float((new == before.labels).mean())
-    cues = (
-        audit(record, Pool(p.lens, p.samples, p.sight)).cues
-        for record, p in ((first, before), (second, after))
-    )
+    sides = [
+        (audit(record, replace(pool, labels=None)), pool)
+        for record, pool in ((first, before), (second, after))
+    ]
     rules = _rule_fates(first, before, second, after)
-    return Comparison(len(before), float((old == new).mean()), accuracies, rules, _cue_fates(*cues))
+    return Comparison(len(before), float((old == new).mean()), accuracies, rules, _cue_fates(sides))
 
 
 def _rule_fates(first: Record, before: Pool, second: Record, after: Pool) -> tuple[RuleFate, ...]:
@@ -69,24 +75,35 @@ def _rule_fates(first: Record, before: Pool, second: Record, after: Pool) -> tup
     return tuple(sorted(fates, key=lambda fate: -fate.samples))
 
 
-def _cue_fates(old: Sequence[Cue], new: Sequence[Cue]) -> tuple[CueFate, ...]:
-    fates, left = [], list(new)
-    for cue in old:
-        same = next(
-            (
-                other
-                for other in left
-                if other.text == cue.text
-                or (cue.mask is not None and cue.edit.overlaps(other.edit))
-            ),
-            None,
-        )
-        if same is None:
-            fates.append(CueFate("went", cue.text, cue.decisions, None))
-        else:
-            left.remove(same)
-            alike = 1 / CHANGE <= same.decisions / cue.decisions <= CHANGE
-            fates.append(
-                CueFate("stayed" if alike else "changed", cue.text, cue.decisions, same.decisions)
-            )
-    return (*fates, *(CueFate("came", cue.text, None, cue.decisions) for cue in left))
+def _cue_fates(sides: Sequence[tuple[Audit, Pool]]) -> tuple[CueFate, ...]:
+    """Every cue of either model is tried on both: an audit's silence is no measurement."""
+    old, new = (found.cues for found, _ in sides)
+    cues = [*old, *(cue for cue in new if not any(_same(cue, other) for other in old))]
+    fates = []
+    for cue in cues:
+        before, after = (_reliance(cue, *side) for side in sides)
+        fate: Fate = "stayed"
+        if not (before.total and after.total):
+            fate = "went" if before.total else "came"
+        elif before.exceeds(after) and before.share >= CHANGE * after.share:
+            fate = "went" if before.share >= GONE * after.share else "changed"
+        elif after.exceeds(before) and after.share >= CHANGE * before.share:
+            fate = "came" if after.share >= GONE * before.share else "changed"
+        fates.append(CueFate(fate, cue.text, before, after))
+    return tuple(fates)
+
+
+def _same(cue: Cue, other: Cue) -> bool:
+    if isinstance(cue.edit, RegionEdit):
+        return cue.edit.overlaps(other.edit)
+    return cue.text == other.text
+
+
+def _reliance(cue: Cue, found: Audit, pool: Pool) -> Rate:
+    edit = carried_over(cue, pool.lens)
+    if edit is None:
+        return Rate()
+    if isinstance(edit, ColumnEdit):
+        return list(found.columns.values())[edit.index]
+    samples = pool.samples[spread(len(pool), trial_size(pool, CONFIRMING))]
+    return Balancer(pool.lens, samples, (edit,)).trial(np.arange(len(samples))).rate()

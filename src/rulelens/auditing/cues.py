@@ -1,88 +1,94 @@
-"""Confirming cues on the network itself, by taking them out of samples and putting them in."""
+"""Confirming regions and phrases on the model, by taking them out of samples and putting them in."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.auditing.candidates import (
-    FEWEST_SAMPLES,
-    Candidate,
-    column_candidates,
-    phrase_candidates,
-)
+from rulelens.auditing.candidates import Candidate, phrase_candidates, shared
 from rulelens.auditing.regions import region_candidates, region_text, trimmed
-from rulelens.meaning.edits import ColumnEdit, PhraseEdit, RegionEdit
+from rulelens.meaning.edits import PhraseEdit, RegionEdit
 from rulelens.progress import task
 from rulelens.report.audit import Change, Cue
 from rulelens.report.example import Example
 from rulelens.report.pictures import Dot
+from rulelens.report.rate import Rate
 from rulelens.report.reason import marked
+from rulelens.report.terminal import plural
 from rulelens.rules.feature import Region
-from rulelens.rules.rule import wilson_low
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import value_text
 from rulelens.viewing.gallery import Gallery
 from rulelens.viewing.pool import Pool
+from rulelens.viewing.trials import Trial
 
-MOST_CUES = 10
 # All candidates are tried on a few samples, and the best of them on many more.
 SCREENING, CONFIRMING, SHORTLIST = 40, 400, 30
 TRIMMING = 6
 # Input values in one trial, which bounds it for large images.
 TRIAL_VALUES = 2**22
-# An edit must surely change this share of the decisions.
+# An edit must surely change this share of the answers: nearly any word or patch changes a few.
 LEAST_RATE = 0.05
+# One that surely changes this share is on the shortlist, however few samples have it.
+STRONG_RATE = 0.25
+
+LISTED = f"Those are listed for which either edit surely changes {LEAST_RATE:.0%} of the answers"
+REGION_SCOPE = (
+    "Tried {}, where the images of some rule stand out: each was pasted over in images that have "
+    f"it, and pasted into others. {LISTED}, beyond what a sham patch from a like image does. This "
+    "cannot see a mark that moves about, a tint, blur or texture of the whole image, or the shape "
+    "of a large object."
+)
+PHRASE_SCOPE = (
+    "Tried {} that the rules respond to: each was deleted from texts that have it, and inserted "
+    f"into others. {LISTED}. This cannot see wording that no rule responds to or that under five "
+    "texts share, nor the length, style or word order of a text."
+)
 
 
-def find_cues(rules: RuleSet, pool: Pool) -> tuple[Cue, ...]:
-    route = pool.lens.route
-    finder = (
-        region_candidates
-        if route.canvas
-        else phrase_candidates
-        if route.words
-        else column_candidates
+def find_cues(rules: RuleSet, pool: Pool) -> tuple[str, tuple[Cue, ...]]:
+    """What was tried in these images or texts, in words, and what the model confirms."""
+    finder, noun, scope = (
+        (region_candidates, "small region", REGION_SCOPE)
+        if pool.lens.route.canvas
+        else (phrase_candidates, "phrase", PHRASE_SCOPE)
     )
     trials = Trials(rules, pool)
     with task("Looking for cues"):
         candidates = [candidate for candidate in finder(rules, pool) if trials.possible(candidate)]
-    with task("Trying them on the network", len(candidates) + SHORTLIST) as advance:
+    with task("Trying them on the network", 2 * len(candidates)) as advance:
         screened = []
         for candidate in candidates:
-            screened.append((trials.run(candidate, SCREENING).decisions, candidate))
+            outcome = trials.run(candidate, SCREENING)
+            screened.append((outcome.decisions, outcome.surely(STRONG_RATE), candidate))
             advance(1)
-        screened.sort(key=lambda pair: -pair[0])
+        screened.sort(key=lambda entry: -entry[0])
         confirmed = []
-        for _, candidate in screened[:SHORTLIST]:
-            outcome = trials.run(candidate, CONFIRMING)
-            confirmed += [outcome] * outcome.sure
+        for rank, (_, strong, candidate) in enumerate(screened):
+            if rank < SHORTLIST or strong:
+                outcome = trials.run(candidate, CONFIRMING)
+                confirmed += [outcome] * outcome.surely(LEAST_RATE)
             advance(1)
-    return _merged(confirmed, trials)
+        return scope.format(plural(len(candidates), noun)), _merged(confirmed, trials)
 
 
 @dataclass(frozen=True)
 class _Side:
-    """Some samples before and after one edit, and which of them gained or lost the class."""
+    """Some samples before and after one edit, and how many of them gained or lost the class."""
 
     before: np.ndarray
     after: np.ndarray
-    classes: tuple[np.ndarray, np.ndarray]
-    moved: np.ndarray
-    sham: int
-    """How many a like edit moves that neither adds nor removes the cue."""
+    trial: Trial
+    rate: Rate
+    sham: Rate
+    """The same for a like edit that neither adds nor removes the cue."""
 
     @property
-    def _net(self) -> int:
-        return max(int(self.moved.sum()) - self.sham, 0)
+    def net(self) -> Rate:
+        return Rate(max(self.rate.count - self.sham.count, 0), self.rate.total)
 
-    @property
-    def rate(self) -> float:
-        return self._net / len(self.moved)
-
-    @property
-    def sure(self) -> bool:
-        return wilson_low(self._net, len(self.moved)) >= LEAST_RATE
+    def surely(self, least: float) -> bool:
+        real = not self.sham.count or self.rate.exceeds(self.sham)
+        return real and self.net.interval()[0] >= least
 
 
 @dataclass(frozen=True)
@@ -95,11 +101,14 @@ class _Outcome:
 
     @property
     def decisions(self) -> float:
-        return self.share * (self.taken.rate + self.put.rate) / 2
+        return self.share * (self.taken.net.share + self.put.net.share) / 2
 
-    @property
-    def sure(self) -> bool:
-        return self.taken.sure or self.put.sure
+    def surely(self, least: float) -> bool:
+        return self.taken.surely(least) or self.put.surely(least)
+
+
+def trial_size(pool: Pool, wanted: int) -> int:
+    return min(wanted, max(wanted // 4, TRIAL_VALUES // math.prod(pool.samples.shape[1:])))
 
 
 @dataclass(frozen=True)
@@ -108,11 +117,11 @@ class Trials:
     pool: Pool
 
     def possible(self, candidate: Candidate) -> bool:
-        return min(map(len, self._sides(candidate))) >= FEWEST_SAMPLES
+        return all(shared(rows, self.pool) for rows in self._sides(candidate))
 
     def run(self, candidate: Candidate, count: int) -> _Outcome:
         pool, edit, label = self.pool, candidate.edit, candidate.label
-        count = min(count, max(count // 4, TRIAL_VALUES // math.prod(pool.samples.shape[1:])))
+        count, network = trial_size(pool, count), pool.lens.network
         rng = np.random.default_rng(count)
         havers, others = self._sides(candidate)
         sides = []
@@ -120,38 +129,45 @@ class Trials:
             rows = rng.permutation(own)[:count]
             before, old = pool.inputs(rows), pool.observed.classes[rows]
             after = change(before, pool.inputs(rng.choice(donors, len(rows))), rng)
-            new, sham = self._classes(after), old
+            trial, sham = Trial.run(network, old, after), Rate()
             # Pasting leaves a seam, which may sway the network whatever was pasted.
             if isinstance(edit, RegionEdit):
-                sham = self._classes(change(before, pool.inputs(rng.choice(own, len(rows))), rng))
-            moved, swayed = ((old == label) != (found == label) for found in (new, sham))
-            sides.append(_Side(before, after, (old, new), moved, int(swayed.sum())))
+                alike = change(before, pool.inputs(rng.choice(own, len(rows))), rng)
+                sham = Trial.run(network, old, alike).rate(label)
+            sides.append(_Side(before, after, trial, trial.rate(label), sham))
         return _Outcome(candidate, len(havers), len(havers) / len(pool), *sides)
 
     def cue(self, outcome: _Outcome) -> Cue:
-        found, sides = outcome.candidate, {"taken out": outcome.taken, "put in": outcome.put}
-        if isinstance(found.edit, RegionEdit):
-            pair = outcome.taken.before[:TRIMMING], outcome.taken.after[:TRIMMING]
-            edit = trimmed(found.edit, self.pool.lens.network, *pair)
-            found = replace(found, edit=edit, text=region_text(edit))
+        outcome = self._trimmed(outcome)
+        found, taken, put = outcome.candidate, outcome.taken, outcome.put
         changes = [
             Change(
                 action,
-                *(
-                    self._example(found, x[row], c[row])
-                    for x, c in zip((side.before, side.after), side.classes, strict=True)
-                ),
+                self._example(found, side.before[row], side.trial.old[row]),
+                self._example(found, side.after[row], side.trial.new[row]),
             )
-            for action, side in sides.items()
-            for row in np.flatnonzero(side.moved)[: 2 if self.pool.lens.route.canvas else 1]
+            for action, side in (("taken out", taken), ("put in", put))
+            for row in np.flatnonzero(side.trial.crossed(found.label))[
+                : 2 if self.pool.lens.route.canvas else 1
+            ]
         ]
         return Cue(
-            found.text, self.rules.class_names[found.label], outcome.samples, outcome.taken.rate,
-            outcome.put.rate, outcome.decisions, found.rules, found.edit, tuple(changes),
+            found.text, self.rules.class_names[found.label], outcome.samples, taken.rate, put.rate,
+            outcome.decisions, found.rules, found.edit, tuple(changes),
+            sham=taken.sham + put.sham if taken.sham.total else None,
         )  # fmt: skip
 
-    def _classes(self, inputs: np.ndarray) -> np.ndarray:
-        return self.pool.lens.network.forward(inputs)[1].argmax(1)
+    def _trimmed(self, outcome: _Outcome) -> _Outcome:
+        """A region that is cut down is measured again, so that its figures are its own."""
+        found = outcome.candidate
+        if not isinstance(found.edit, RegionEdit):
+            return outcome
+        pair = outcome.taken.before[:TRIMMING], outcome.taken.after[:TRIMMING]
+        edit = trimmed(found.edit, self.pool.lens.network, *pair)
+        if np.array_equal(edit.mask, found.edit.mask):
+            return outcome
+        smaller = self.run(replace(found, edit=edit, text=region_text(edit)), CONFIRMING)
+        return smaller if smaller.surely(LEAST_RATE) else outcome
 
     def _sides(self, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
         own = self.pool.observed.classes == candidate.label
@@ -181,15 +197,10 @@ class Trials:
                 return replace(
                     example, text=marked(edit.words.shown(edit.words.tokens(sample)), spans)
                 )
-            case ColumnEdit():
-                value = value_text(
-                    self.rules.feature(edit.index), float(sample.ravel()[edit.index])
-                )
-                return replace(example, cells=(f"{found.text} is {value}",))
 
 
 def _merged(outcomes: list[_Outcome], trials: Trials) -> tuple[Cue, ...]:
-    """One cue for each group that overlaps, with the decisions of every class that it serves."""
+    """The strongest of each group that overlaps, ranked by all the classes that they serve."""
     groups: list[list[_Outcome]] = []
     for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
         edit = outcome.candidate.edit
@@ -198,12 +209,7 @@ def _merged(outcomes: list[_Outcome], trials: Trials) -> tuple[Cue, ...]:
     cues = []
     for group in groups:
         best = {outcome.candidate.label: outcome for outcome in reversed(group)}
-        speaker = group[0]
-        if isinstance(speaker.candidate.edit, RegionEdit):
-            # The lack of a mark speaks for the other classes. The mark is what fewer images have.
-            strong = [one for one in best.values() if 3 * one.decisions >= group[0].decisions]
-            speaker = min(strong, key=lambda one: one.candidate.having.sum())
         rules = tuple(sorted({number for outcome in group for number in outcome.candidate.rules}))
         decisions = sum(outcome.decisions for outcome in best.values())
-        cues.append(replace(trials.cue(speaker), decisions=decisions, rules=rules))
-    return tuple(sorted(cues, key=lambda cue: -cue.decisions)[:MOST_CUES])
+        cues.append(replace(trials.cue(group[0]), decisions=decisions, rules=rules))
+    return tuple(sorted(cues, key=lambda cue: -cue.decisions))

@@ -1,47 +1,38 @@
 """Where the true labels speak against the network."""
 
-from statistics import NormalDist
-
 import numpy as np
 
-from rulelens.auditing.candidates import winning_parts
+from rulelens.auditing.candidates import shared, winning_parts
 from rulelens.meaning.edits import PhraseEdit
 from rulelens.report.audit import Contrary, WeakSpot
-from rulelens.rules.rule import Rule, wilson_low
+from rulelens.report.rate import Rate
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import class_text, clauses
+from rulelens.rules.wording import clauses
 from rulelens.viewing.pool import Pool
 
 # A weak spot has this many times the errors of the other samples.
 FAR_MORE = 2
-MOST_FINDINGS, MOST_WORDS, FEWEST_TEXTS = 10, 400, 10
+MOST_WORDS = 400
 # Evidence is tried on so many samples, and must move the scores one way on this share of those that
 # it moves.
 TRIAL_SAMPLES, LEAST_AGREEMENT = 40, 0.8
 
 
 def weak_spots(rules: RuleSet, pool: Pool) -> tuple[WeakSpot, ...]:
-    wrong, z = pool.observed.classes != pool.labels, _z(len(rules))
-    found = []
+    wrong, found = pool.observed.classes != pool.labels, []
     for number, rule in enumerate(rules):
         covered = rule.fires(pool.sight.features)
-        if covered.any() and not covered.all():
-            interval, elsewhere = _interval(wrong[covered], z), float(wrong[~covered].mean())
-            share, outcome = float(wrong[covered].mean()), class_text(rules.class_names[rule.label])
-            if share >= FAR_MORE * elsewhere and interval[0] > _interval(wrong[~covered], _z(1))[1]:
-                found.append(
-                    WeakSpot(number, outcome, int(covered.sum()), share, interval, elsewhere)
-                )
-    return tuple(sorted(found, key=lambda spot: -spot.interval[0])[:MOST_FINDINGS])
+        errors, others = Rate.of(wrong[covered]), Rate.of(wrong[~covered])
+        if errors.share >= FAR_MORE * others.share and errors.exceeds(others, len(rules)):
+            outcome = rules.class_names[rule.label]
+            found.append(WeakSpot(number, outcome, errors, others, errors.interval(len(rules))))
+    return tuple(sorted(found, key=lambda spot: -spot.interval[0]))
 
 
 def contrary(rules: RuleSet, pool: Pool) -> tuple[Contrary, ...]:
-    found = (
-        _contrary_words(rules, pool) if pool.lens.route.words else _contrary_conditions(rules, pool)
-    )
-    return tuple(
-        sorted(found, key=lambda item: item.share_with - item.share_without)[:MOST_FINDINGS]
-    )
+    finder = _contrary_words if pool.lens.route.words else _contrary_conditions
+    return tuple(sorted(finder(rules, pool), key=lambda item: item.share_with - item.share_without))
 
 
 def _contrary_words(rules: RuleSet, pool: Pool) -> list[Contrary]:
@@ -56,7 +47,7 @@ def _contrary_words(rules: RuleSet, pool: Pool) -> list[Contrary]:
         edit = PhraseEdit(words, ids)
         having = edit.has(texts)
         rows = rng.permutation(np.flatnonzero(having))[:TRIAL_SAMPLES]
-        if len(rows) >= FEWEST_TEXTS:
+        if shared(having, pool):
             without = pool.lens.network.forward(edit.take(texts[rows], texts[rows], rng))[1]
             gains = _centred(pool.sight.scores[rows] - without)
             text, label = words.phrase([words.vocabulary[ids[0]]]), int(gains.mean(0).argmax())
@@ -72,9 +63,8 @@ def _contrary_conditions(rules: RuleSet, pool: Pool) -> list[Contrary]:
     for (index, _, label), condition in tests.items():
         having = condition.holds(features[:, index])
         if _rarer(having, label, pool, len(tests)):
-            rows, donors = (
-                rng.choice(np.flatnonzero(side), TRIAL_SAMPLES) for side in (having, ~having)
-            )
+            rows = rng.permutation(np.flatnonzero(having))[:TRIAL_SAMPLES]
+            donors = rng.choice(np.flatnonzero(~having), len(rows))
             without = probe.moved(rows, np.full(len(rows), index), features[donors, index])
             (clause,) = clauses(Rule(label, (condition,)), rules.feature)
             gains = _centred(pool.sight.scores[rows] - without)[:, label]
@@ -98,29 +88,19 @@ def _opposed(
         or not _rarer(having, label, pool, tried)
     ):
         return []
-    own = np.asarray(pool.labels) == label
-    shares = float(own[having].mean()), float(own[~having].mean())
-    return [Contrary(text, rules.class_names[label], int(having.sum()), *shares)]
+    raises = Rate(int((moving > 0).sum()), len(gains))
+    return [Contrary(text, rules.class_names[label], raises, *_labelled(having, label, pool))]
 
 
 def _rarer(having: np.ndarray, label: int, pool: Pool, tried: int) -> bool:
     """Whether the label is surely rarer among these samples, allowing for all that were tried."""
+    inside, outside = _labelled(having, label, pool)
+    return outside.exceeds(inside, tried) and shared(having, pool) and shared(~having, pool)
+
+
+def _labelled(having: np.ndarray, label: int, pool: Pool) -> tuple[Rate, Rate]:
     own = np.asarray(pool.labels) == label
-    return bool(
-        having.any()
-        and not having.all()
-        and _interval(own[having], _z(tried))[1] < own[~having].mean()
-    )
-
-
-def _interval(flags: np.ndarray, z: float) -> tuple[float, float]:
-    hits, count = int(flags.sum()), len(flags)
-    return wilson_low(hits, count, z), 1 - wilson_low(count - hits, count, z)
-
-
-def _z(tried: int) -> float:
-    """Bonferroni's allowance: all the intervals hold together with 95% confidence."""
-    return NormalDist().inv_cdf(1 - 0.025 / tried)
+    return Rate.of(own[having]), Rate.of(own[~having])
 
 
 def _centred(changes: np.ndarray) -> np.ndarray:

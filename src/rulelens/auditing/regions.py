@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from rulelens.auditing.candidates import FEWEST_SAMPLES, Candidate
+from rulelens.auditing.candidates import Candidate, shared
 from rulelens.meaning.canvas import Canvas, within
 from rulelens.meaning.edits import RegionEdit, widened
 from rulelens.meaning.pixels import Pixels
@@ -24,6 +25,8 @@ NEAR, NEARLY, ALIKE, LARGEST_SHARE = 2, 0.6, 0.9, 0.2
 MOST_BANDS, LEAST_EFFECT = 11, 0.02
 SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
+Contrast = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
     canvas, classes = pool.lens.route.canvas, pool.observed.classes
@@ -37,28 +40,40 @@ def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
         tuple(at for at, r in enumerate(rules) if r.label == label) for label in labels
     ]
 
+    def candidate(
+        region: np.ndarray, label: int, contrast: Contrast, group: tuple[int, ...]
+    ) -> Candidate:
+        mask, (_, signs, thresholds) = _pixels(region.any(2), cell, canvas), contrast
+        limits = (_pixels(values, cell, canvas)[mask] for values in (signs * region, thresholds))
+        edit = RegionEdit(canvas, mask, *limits)
+        return Candidate(region_text(edit), edit, label, edit.has(images), group)
+
+    @cache
+    def of_class(label: int) -> Contrast:
+        return _contrast(cells[classes == label], cells[classes != label])
+
     found: dict[tuple[int, bytes], Candidate] = {}
-    fires = rules.fires(pool.sight.features)
+    fires, ground = rules.fires(pool.sight.features), np.median(cells, axis=(1, 2))
     for group in dict.fromkeys(groups):
         label = rules[group[0]].label
         covered = fires[:, group].any(1) & (classes == label)
-        if min(covered.sum(), (classes != label).sum()) < FEWEST_SAMPLES:
+        if not (shared(covered, pool) and shared(classes != label, pool)):
             continue
-        telling, signs, thresholds = _contrast(cells[covered], cells[classes != label])
+        contrast = _contrast(cells[covered], cells[classes != label])
         seen = np.any([_seen_by(rules[at], rules, pool) for at in group], axis=0)
-        for region in _peaks(telling, seen[cell // 2 :: cell, cell // 2 :: cell, None]):
-            mask = _pixels(region.sum(2) > 0, cell, canvas)
-            edit = RegionEdit(
-                canvas,
-                mask,
-                *(_pixels(v, cell, canvas)[mask] for v in (signs * region, thresholds)),
-            )
-            if (label, mask.tobytes()) not in found:
-                having = edit.has(images)
-                assert having is not None
-                found[label, mask.tobytes()] = Candidate(
-                    region_text(edit), edit, label, having, group
-                )
+        for region in _peaks(contrast[0], seen[cell // 2 :: cell, cell // 2 :: cell, None]):
+            new = candidate(region, label, contrast, group)
+            # The lack of a mark tells as much as the mark, but the cue is what can be seen.
+            salience = _salience(cells, region.any(2), ground)
+            lacking = ~new.having & (classes != label)
+            own = new.having & (classes == label)
+            if own.any() and lacking.any() and salience[lacking].mean() > salience[own].mean():
+                others = np.unique(classes[lacking]).tolist()
+                marked = max(others, key=lambda other: salience[classes == other].mean())
+                if not (region := region & (of_class(marked)[0] > 0)).any():
+                    continue
+                new = candidate(region, marked, of_class(marked), group)
+            found.setdefault((new.label, region.any(2).tobytes()), new)
     return list(found.values())
 
 
@@ -112,7 +127,14 @@ def _mixed(canvas: Canvas, before: np.ndarray, after: np.ndarray, band: np.ndarr
     return images
 
 
-def _contrast(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _salience(images: np.ndarray, mask: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """How far a region of each image differs from its surroundings, and from the image's median."""
+    ring = widened(mask, NEAR) & ~mask
+    levels = [ground, np.median(images[:, ring], axis=1)] if ring.any() else [ground]
+    return np.sum([abs(images[:, mask] - level[:, None]).mean((1, 2)) for level in levels], axis=0)
+
+
+def _contrast(own: np.ndarray, others: np.ndarray) -> Contrast:
     """For each value: how well one threshold parts the two sets, on which side, and where.
 
     The measure is chi-squared's, so a mark that only some of `own` have, but no other image,

@@ -1,7 +1,8 @@
 """Fine-tuning a copy of a PyTorch model until it stops getting better on some other samples."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch import nn
 
 from rulelens.errors import ModelError, RulelensError, first_line
 from rulelens.networks.pytorch import named_tensors
+from rulelens.networks.pytorch_calls import Signature
+from rulelens.networks.side_inputs import SideInputs
 from rulelens.progress import task
 
 # No one rate suits both a small net and a pretrained one, so each is tried for a round.
@@ -30,10 +33,16 @@ class Tuner:
     """Which of the model's results holds the scores."""
     squashed: bool
     """Whether those are probabilities, or their logarithms."""
+    sides: SideInputs
+    """What goes into the model with a batch, such as its attention mask."""
 
     def tuned(self, model: nn.Module, seed: int) -> nn.Module:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad(), task("Fine-tuning a copy"):
-            torch.manual_seed(seed)
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            _seeded(next(model.parameters()).device, seed),
+            task("Fine-tuning a copy"),
+        ):
             try:
                 return self._best_copy(model)
             except RulelensError:
@@ -80,7 +89,9 @@ class Tuner:
         inputs, labels = (
             torch.tensor(np.ascontiguousarray(part), device=weight.device) for part in batch
         )
-        result = model(inputs.to(weight.dtype) if inputs.is_floating_point() else inputs)
+        inputs = inputs.to(weight.dtype) if inputs.is_floating_point() else inputs
+        args, kwargs = Signature.of(model, None).arguments(inputs, self.sides(batch[0]))
+        result = model(*args, **kwargs)
         scores = dict(named_tensors(result))[self.output].reshape(len(inputs), -1)
         if self.squashed and scores.min() >= 0:
             scores = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
@@ -88,6 +99,18 @@ class Tuner:
         elif scores.shape[1] == 1:
             scores = torch.cat([torch.zeros_like(scores), scores], 1)
         return nn.functional.cross_entropy(scores, labels)
+
+
+@contextmanager
+def _seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Only generators that are put back afterwards are seeded, unlike by `torch.manual_seed`."""
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            torch.get_device_module(device).set_rng_state(state, device)
+        yield
 
 
 class _Run:

@@ -23,10 +23,10 @@ class RegionEdit:
     """For each masked pixel and channel: 1 if the cue is a high value, -1 if a low one, else 0."""
     thresholds: np.ndarray | None = None
 
-    def has(self, images: np.ndarray) -> np.ndarray | None:
-        """None where the region was only named, and nobody has said what in it is the cue."""
+    def has(self, images: np.ndarray) -> np.ndarray:
+        """All do, where the region was only named and nobody has said what in it is the cue."""
         if self.signs is None or self.thresholds is None:
-            return None
+            return np.ones(len(images), bool)
         past = self.signs * (self.canvas.pictures(images)[:, self.mask] - self.thresholds) >= 0
         return past[:, self.signs != 0].mean(1) >= LEAST_MATCH
 
@@ -66,19 +66,37 @@ class RegionEdit:
 @dataclass(frozen=True)
 class ColumnEdit:
     index: int
+    name: str
+    among: int
+    """The number of columns."""
 
-    def has(self, rows: np.ndarray) -> None:
-        """Every row has some value in a column."""
+    def cells(self, rows: np.ndarray) -> np.ndarray:
+        return rows.reshape(len(rows), self.among)[:, self.index]
 
-    def put(self, rows: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def set(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         changed = np.array(rows, order="C")
-        changed.reshape(len(rows), -1)[:, self.index] = donors.reshape(len(rows), -1)[:, self.index]
+        self.cells(changed)[:] = values
         return changed
 
-    take = put
 
-    def overlaps(self, other: "Edit") -> bool:
-        return self == other
+def other_values(
+    own: np.ndarray, values: np.ndarray, rng: np.random.Generator | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Places in `own`, each with one of the sorted `values` that it is not.
+
+    Each place comes with all of those in turn or, given `rng`, once with a random one.
+
+    >>> [part.tolist() for part in other_values(np.array([2, np.nan]), np.array([1, 2]))]
+    [[0, 1, 1], [1, 1, 2]]
+    """
+    first, beyond = (np.searchsorted(values, own, side) for side in ("left", "right"))
+    counts = len(values) - (beyond - first)
+    if rng is None:
+        at, picks = np.nonzero(np.arange(len(values)) < counts[:, None])
+    else:
+        at = np.flatnonzero(counts)
+        picks = rng.integers(counts[at])
+    return at, values[picks + (picks >= first[at]) * (beyond - first)[at]]
 
 
 @dataclass(frozen=True)

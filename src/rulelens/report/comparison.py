@@ -8,6 +8,7 @@ from typing import Any, Literal
 from rich.console import RenderableType
 from rich.text import Text
 
+from rulelens.report.rate import Rate
 from rulelens.report.terminal import Printable, percent, plural, table
 
 Fate = Literal["went", "came", "changed", "stayed"]
@@ -31,9 +32,17 @@ class RuleFate:
 class CueFate:
     fate: Fate
     text: str
-    before: float | None
-    after: float | None
-    """The share of decisions that depend on it. None where it was not found."""
+    old: Rate
+    new: Rate
+    """The answers that change with it. None are tried where a model has no such input."""
+
+    @property
+    def before(self) -> float | None:
+        return self.old.share if self.old.total else None
+
+    @property
+    def after(self) -> float | None:
+        return self.new.share if self.new.total else None
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,8 @@ class Comparison(Printable):
     cues: tuple[CueFate, ...]
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        cues = [asdict(cue) | {"before": cue.before, "after": cue.after} for cue in self.cues]
+        return asdict(self) | {"cues": cues}
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield Text(
@@ -55,12 +65,12 @@ class Comparison(Printable):
         )
         if self.accuracies:
             yield "Accuracy went from {} to {}.".format(*map(percent, self.accuracies))
-        cues = [(cue.text, cue.fate, percent(cue.before), percent(cue.after)) for cue in self.cues]
+        cues = [(cue.text, cue.fate, str(cue.old), str(cue.new)) for cue in self.cues]
         yield ""
         yield (
-            table(("cue", "", "decisions before", "after"), cues, left=2)
+            table(("cue", "", "answers that it changes, before", "after"), cues, left=2)
             if cues
-            else "Neither has a cue."
+            else "No cue was found in either. An audit says what is looked for."
         )
         counts = Counter(rule.fate for rule in self.rules)
         yield Text(

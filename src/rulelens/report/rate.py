@@ -45,6 +45,8 @@ class Rate:
         """
         from scipy.stats import hypergeom
 
+        if not self.count or not other.total:
+            return False
         both = self + other
         chance = hypergeom.sf(self.count - 1, both.total, both.count, self.total)
         return bool(chance <= SIGNIFICANCE / 2 / tried)

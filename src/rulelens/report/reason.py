@@ -1,5 +1,6 @@
 """Why one sample got its class, as data and in the terminal."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
@@ -9,9 +10,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.errors import ModelError
+from rulelens.report.audit import few
 from rulelens.report.pictures import Picture
 from rulelens.report.plain import rule_as_dict
-from rulelens.report.terminal import Printable, literal, rule_block, table
+from rulelens.report.rate import Rate
+from rulelens.report.terminal import Printable, literal, plural, rule_block, table
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.voting import Case
@@ -27,7 +30,7 @@ STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_
 
 @dataclass(frozen=True)
 class Evidence:
-    """One feature that the fired rules test."""
+    """One feature that the fired rules test, or a column that could turn the answer."""
 
     feature: int
     text: str
@@ -55,6 +58,20 @@ class Evidence:
         return f'"{self.text}" ({notes})'
 
 
+@dataclass(frozen=True)
+class Turn:
+    """A column whose change alone gives the sample another class."""
+
+    feature: int
+    text: str
+    change: str
+    """The values that do so, in words."""
+    label: int
+    """The class that they give."""
+    rate: Rate
+    """Of the other values that were tried, those that change the answer."""
+
+
 @dataclass(frozen=True, repr=False)
 class Reason(Printable):
     label: int | None
@@ -71,6 +88,12 @@ class Reason(Printable):
     pieces: tuple[str, ...] = ()
     """For text: each token as it is written."""
     picture: Picture | None = field(default=None, compare=False)
+    baseline: str = ""
+    """What the contributions are measured against, in words."""
+    turns: tuple[Turn, ...] | None = None
+    """None unless the sample is a table's row, and the model is at hand."""
+    untried: tuple[str, ...] = ()
+    """The columns of which no other value is known."""
 
     @property
     def local(self) -> Rule | None:
@@ -88,6 +111,21 @@ class Reason(Printable):
         if self.label is None:
             return verdict
         return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
+
+    @property
+    def what_if(self) -> list[str]:
+        """In sentences, what a change of each column alone does."""
+        if self.turns is None:
+            return []
+        lines = [
+            f"{turn.text}. If it were {turn.change}, the model could say "
+            f"{class_text(self.rules.class_names[turn.label])}: {turn.rate.count:,} of "
+            f"{plural(turn.rate.total, 'other value')} tried changed the answer."
+            for turn in self.turns
+        ] or ["No value that was tried in any one column changed the answer."]
+        if self.untried:
+            lines.append(f"Not tried, for want of samples with other values: {few(self.untried)}.")
+        return lines
 
     @property
     def notable(self) -> list[Evidence]:
@@ -137,7 +175,14 @@ class Reason(Printable):
             "prediction": names[self.prediction],
             "case": str(self.case),
             "rules": [rule_as_dict(self.rules, rule, number) for rule, number in numbered],
-            "evidence": [asdict(item) for item in self.evidence],
+            # JSON has no NaN, which is what a gap is here.
+            "evidence": [
+                asdict(item) | ({"value": None} if math.isnan(item.value) else {})
+                for item in self.evidence
+            ],
+            "baseline": self.baseline,
+            "turns": None if self.turns is None else [asdict(turn) for turn in self.turns],
+            "untried": self.untried,
         }
 
     def __repr__(self) -> str:
@@ -157,6 +202,11 @@ class Reason(Printable):
         if self.evidence:
             yield ""
             yield self._evidence()
+        if self.baseline:
+            yield Text(self.baseline, "dim")
+        if self.what_if:
+            yield Text("\nChanging one column alone", "bold")
+            yield from map(literal, self.what_if)
 
     def _evidence(self) -> RenderableType:
         rows = []

@@ -8,17 +8,34 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.data.dataset import Dataset
-from rulelens.report.audit import Cue
-from rulelens.report.terminal import Printable, literal, percent, plural, table
+from rulelens.report.audit import Cue, cue_table
+from rulelens.report.rate import Rate
+from rulelens.report.terminal import Printable, literal, plural, table
 
 
 @dataclass(frozen=True)
 class Standing:
-    reliance: float
-    """The share of samples whose class differs between a copy with the cues and one without."""
-    accuracy: float
-    fair_accuracy: float
+    changed: Rate
+    """The samples whose class differs between a copy with the cues and one without."""
+    right: Rate
+    fairly_right: Rate
     """On those copies, where the cues say nothing of the class."""
+
+    @property
+    def reliance(self) -> float:
+        return self.changed.share
+
+    @property
+    def accuracy(self) -> float:
+        return self.right.share
+
+    @property
+    def fair_accuracy(self) -> float:
+        return self.fairly_right.share
+
+    def as_dict(self) -> dict[str, Any]:
+        shares = ("reliance", "accuracy", "fair_accuracy")
+        return {name: getattr(self, name) for name in shares} | asdict(self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +55,8 @@ class Repair(Printable):
 
     def as_dict(self) -> dict[str, Any]:
         figures: dict[str, Any] = {
-            "before": asdict(self.before),
-            "after": self.after and asdict(self.after),
+            "before": self.before.as_dict(),
+            "after": self.after and self.after.as_dict(),
         }
         figures["leans_on"] = [cue.as_dict() for cue in self.leans_on]
         return {"cues": self.cues, "samples": self.samples, "on_test": self.on_test, **figures}
@@ -53,22 +70,22 @@ class Repair(Printable):
         )
         yield f"Measured on {plural(self.samples, 'sample')} {origin}.\n"
         names = {
-            "reliance": "answers that change with the cues",
-            "accuracy": "accuracy",
-            "fair_accuracy": "accuracy when the cues say nothing",
+            "changed": "answers that change with the cues",
+            "right": "accuracy",
+            "fairly_right": "accuracy when the cues say nothing",
         }
         sides = [side for side in (self.before, self.after) if side]
         rows = [
-            (text, *(percent(getattr(side, name)) for side in sides))
+            (text, *(str(getattr(side, name)) for side in sides))
             for name, text in names.items()
         ]
         yield table(("", "before", "after")[: 1 + len(sides)], rows)
         if self.leans_on:
             yield Text(
-                "\nThose figures cover only what was rejected. Is any of this the rest of it?"
+                "\nThose figures cover only what was rejected. The copy leans most on these; is "
+                "any the rest of it?"
             )
-            cues = [(cue.text, cue.favours, percent(cue.decisions)) for cue in self.leans_on]
-            yield table(("the copy leans on", "speaks for", "decisions"), cues, left=2)
+            yield cue_table(self.leans_on)
         if self.added:
             yield Text(
                 "\nOnly PyTorch models are retrained here. Train yours on the "

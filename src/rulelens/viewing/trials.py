@@ -6,7 +6,12 @@ import numpy as np
 
 from rulelens.networks.network import Network
 from rulelens.networks.probe import classes_or_none
+from rulelens.privacy import is_shared
 from rulelens.report.rate import Rate
+from rulelens.rules.feature import Feature
+from rulelens.rules.ruleset import RuleSet
+from rulelens.viewing.lens import Lens
+from rulelens.viewing.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,23 @@ class Trial:
 
 def answers(network: Network, inputs: np.ndarray) -> np.ndarray:
     return classes_or_none(network.forward(inputs)[1]) if len(inputs) else np.zeros(0, int)
+
+
+def column_values(lens: Lens, index: int, cells: np.ndarray) -> np.ndarray:
+    """What a column may be changed to, in order: the values in `cells`, and any known others.
+
+    A gap counts only beside a single value. Nor does a stray spelling beside common categories.
+    """
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    if (route := lens.route).columns:
+        if index in (listed := route.columns.categorical):
+            common = np.union1d(np.arange(listed[index]), values[is_shared(counts)])
+            values = common if len(common) > 1 else np.union1d(common, values)
+        elif len(values) < 2:
+            ends = route.columns.made_up(np.array([[0.0], [1.0]]))[:, index]
+            values = np.union1d(values, ends[~np.isnan(ends)])
+    return np.r_[values, np.nan] if len(values) == 1 and np.isnan(cells).any() else values
+
+
+def column_feature(rules: RuleSet, pool: Pool, index: int) -> Feature:
+    return rules.feature(index)
