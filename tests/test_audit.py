@@ -1,18 +1,25 @@
 import copy
 import json
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
+from torch.nn.utils import prune
+from torch.nn.utils.parametrizations import weight_norm
 
 import rulelens
 from rulelens import RulelensError
+from rulelens.auditing.balancing import carried_over
 from rulelens.data.texts import Words
 from rulelens.meaning.edits import PhraseEdit
+from rulelens.saving import save_repair
+from rulelens.viewing.lens import Lens
 from tests import worlds, zoo
 
 KINDS = pytest.mark.parametrize("kind", ["image", "text", "table"])
@@ -127,12 +134,20 @@ def test_a_mark_that_the_network_ignores_is_not_reported():
     assert cues and not any(cue.mask[:4, 4:].any() for cue in cues)
 
 
-def test_an_empty_finding_is_said_plainly():
-    x = zoo.rows(300, 200)
-    x[:150] += 3
-    audit = rulelens.extract(zoo.linear([[0] * 200, [1] * 200], [300, 0]), x).audit()
+def test_an_empty_audit_says_what_it_looked_for():
+    x = zoo.rows(300, 40)
+    x[:150] += 9
+    audit = rulelens.extract(zoo.linear([[0] * 40, [1] * 40], [180, 0]), x).audit()
     assert (audit.cues, audit.weak_spots, audit.contrary) == ((), None, None)
-    assert "No single phrase" in str(audit) and "needs true labels" in str(audit)
+    assert list(audit.effects.values()) == [0] * 40
+    for words in ("No cue", "40 of the columns", "cannot show", "needs true labels"):
+        assert words in str(audit)
+
+    images = zoo.images(200, (1, 12, 12)) / 4
+    images[:100] += 0.5
+    bright = nn.Sequential(nn.Flatten(), zoo.linear([[0] * 144, [1] * 144], [54, 0]))
+    audit = rulelens.extract(bright, images).audit()
+    assert not audit.cues and "a mark that moves about, a tint" in str(audit)
 
 
 def test_weak_spots_and_contrary_evidence():
@@ -153,6 +168,14 @@ def test_weak_spots_and_contrary_evidence():
         np.random.default_rng(0).random(3000) < 0.1, 1 - found.predict(frame), found.predict(frame)
     )
     assert found.audit(frame, noisy).weak_spots == ()
+
+
+def test_one_other_sample_is_no_contrary_evidence():
+    frame = worlds.loans(400)[["age", "income"]]
+    found = rulelens.extract(lambda t: (t.age >= 50) * 0.8 + 0.1, frame)
+    rows = pd.concat([frame[frame.age >= 50], frame[frame.age < 50][:1]])
+    labels = np.r_[np.arange(len(rows) - 1) % 3 > 0, True]
+    assert found.audit(rows, labels).contrary == ()
 
 
 def test_other_frameworks_get_the_samples_back():
@@ -264,3 +287,90 @@ def test_new_images_come_in_the_users_own_form(tmp_path):
         path, given, np.arange(60) % 2, (0, 0, 1, 1), scaling=rulelens.Scaling()
     ).added
     np.testing.assert_array_equal(added.inputs[:60, 2:], given[:, 2:], strict=True)
+
+
+@pytest.mark.parametrize(("share", "shade"), [(0.8, 1.0), (0.8, 0.0), (0.3, 1.0)])
+def test_a_mark_speaks_for_the_class_that_has_it_however_common(share, shade):
+    x = 0.35 + zoo.images(500, (1, 12, 12)) * 0.3
+    x[: int(500 * share), :, 1:4, 1:4] = shade
+    weights = np.zeros((2, 12, 12))
+    weights[1, 1:4, 1:4] = sign = 2 * shade - 1
+    head = zoo.linear(weights.reshape(2, -1), [sign * 9 * (0.5 + shade) / 2, 0])
+    (cue,) = rulelens.extract(nn.Sequential(nn.Flatten(), head), x).audit().cues
+    assert cue.favours == "1" and ("bright" if shade else "dark") in cue.text
+    assert cue.removal.total == int(500 * share) and cue.taken_out == cue.put_in == 1
+    moves = {(change.action, change.before.network, change.after.network) for change in cue.changes}
+    assert moves == {("taken out", "1", "0"), ("put in", "0", "1")}
+
+
+def test_a_phrase_in_copies_of_one_text_is_not_named():
+    x = np.minimum(worlds.reviews(), 24)
+    x[:60] = 27, 6, 7, 8, 0, 0, 0, 0, 0
+    model = worlds.praise_cnn()
+    model.embedding.weight[27] = torch.tensor([9.0, 0, 0, 0])
+    audit = rulelens.extract(model, x, vocabulary=worlds.WORDS).audit(x, np.arange(600) >= 300)
+    assert "good" in str(audit) and "w21" not in str(audit) + json.dumps(audit.as_dict())
+
+
+def test_an_audit_belongs_to_its_model_and_its_rules(tmp_path):
+    model, x, _, found = cheater("table")
+    audit, page = found.audit(), tmp_path / "page.html"
+    others = {
+        "another model": rulelens.extract(zoo.linear(np.eye(5)[:2], [0, 0]), x),
+        "other rules": rulelens.extract(model, x, max_rules=1),
+    }
+    for cause, other in others.items():
+        with pytest.raises(RulelensError, match=cause):
+            other.report(page, audit=audit)
+    found.save(tmp_path / "rules.json")
+    rulelens.load(tmp_path / "rules.json").renamed({3: "ward"}).report(page, audit=audit)
+    assert "Cue 0" in page.read_text("utf-8")
+
+
+def test_another_models_cue_means_the_same_column_or_word():
+    frame = worlds.loans(400)
+    labels = worlds.verdicts(frame)
+    cues = rulelens.extract(worlds.verdicts, frame).audit().cues
+    smoker, turned = [cue for cue in cues if cue.text == "smoker"], frame.iloc[:, ::-1]
+    added = rulelens.mend(worlds.loan_pipeline(), turned, labels, smoker).added.inputs[:400]
+    assert [name for name in turned if not added[name].equals(turned[name])] == ["smoker"]
+    with pytest.raises(RulelensError, match="no such column"):
+        rulelens.mend(lambda t: t.age > 40, frame[["age"]], frame.age > 40, smoker)
+
+    _, x, y, found = cheater("text")
+    cue, other = found.audit().cues[0], worlds.praise_cnn()
+    with pytest.raises(RulelensError, match="another model, which took a vocabulary"):
+        rulelens.mend(other, x, y, cue)
+    words = Words.of([worlds.WORDS[0], *worlds.WORDS[:0:-1]], None)
+    assert carried_over(cue, Lens(replace(found.lens.route, words=words))).ids == (1,)
+
+
+@pytest.mark.parametrize("change", [weight_norm, partial(prune.l1_unstructured, amount=0.2)])
+def test_a_reparametrised_model_is_repaired_in_inference_mode_and_saved(change, tmp_path):
+    model, x, y, _ = cheater("table")
+
+    def built():
+        return nn.Sequential(change(copy.deepcopy(model[0]), "weight"), nn.Sigmoid())
+
+    original, state = built(), torch.get_rng_state()
+    with torch.inference_mode():
+        done = rulelens.mend(original, x, y, 3, recheck=False)
+    assert done.after.reliance < done.before.reliance / 3
+    assert torch.equal(state, torch.get_rng_state())
+    again = built()
+    again.load_state_dict(load_file(save_repair(done, tmp_path)))
+    np.testing.assert_array_equal(zoo.scores_of(again, x), zoo.scores_of(done.model, x))
+
+
+def test_a_repair_leaves_the_generators_of_other_devices_alone(monkeypatch):
+    seeds = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    x, y = world("table", 0, lambda y: y == 1)
+    rulelens.mend(nn.Linear(5, 2), x, y, 3, recheck=False)
+    assert not seeds
+
+
+def test_word_labels_train_the_outputs_that_they_fit():
+    model, x, y, _ = cheater("table")
+    done = rulelens.mend(model, x, np.array(["well", "ill"])[y], 3, recheck=False)
+    assert accuracy(done.model, x, y) > 0.9

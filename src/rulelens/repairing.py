@@ -36,7 +36,6 @@ from rulelens.report.repair import Repair, Standing
 from rulelens.search.problem import set_aside
 from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens
-from rulelens.viewing.pool import Pool
 from rulelens.viewing.trials import answers
 from rulelens.workers import Workers
 
@@ -63,7 +62,7 @@ def repair(model: Any, x: Any, y: Any, cues: Any, **options: Any) -> Any:
 
 def mend(
     model: Any, x: Any, y: Any, cues: Any, *, test: Any = None, recheck: bool = True, seed: int = 0,
-    anyway: bool = False, progress: bool | None = None, **setup: Any,
+    progress: bool | None = None, **setup: Any,
 ) -> Repair:  # fmt: skip
     """Fine-tune a copy of the model on samples with and without the cues in every class.
 
@@ -71,14 +70,13 @@ def mend(
         cues: From an audit; or phrases, columns, masks or (top, left, bottom, right) boxes.
         test: Samples and labels, as a pair or from `read`, on which the figures are measured.
         recheck: Audit the copy, which may have turned to what is left of a shortcut.
-        anyway: Go on, with a warning, where the labels do not fit the model's answers.
         setup: Those options of `extract` that say how samples reach the model. Cues from an audit
             of this model know them already.
     """
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     cues = _listed(cues)
     settings, opened = _opened(model, x, setup, cues)
-    lens, (names, own, labels) = opened.lens, _classes(opened, y, anyway)
+    lens, (names, own, labels) = opened.lens, _classes(opened, y)
     if labels is None:
         raise DataError("A repair needs the true labels. Give them, as with --label.")
     if len(labels) < FEWEST_SAMPLES:
@@ -156,16 +154,12 @@ def _witnesses(opened: Opened) -> np.ndarray:
     return witnesses(opened.lens.route, opened.trial.dtype.kind in "iu")
 
 
-def _classes(opened: Opened, y: Any, anyway: bool) -> sanity.Classes:
+def _classes(opened: Opened, y: Any) -> sanity.Classes:
     """Labels that are matched to the wrong outputs would teach the model to swap its classes."""
     lens, classes = opened.lens, opened.classes(y)
-    if classes[2] is None:
+    if classes[2] is None or not classes[1] or lens.route.own_labels:
         return classes
-    sight = lens.look(opened.samples)
-    if not lens.route.own_labels:
-        classes = sanity.fitted_classes(classes, sight.classes, opened.class_names)
-    sanity.check_answers(Pool(lens, opened.samples, sight, classes[2]), classes[0], anyway)
-    return classes
+    return sanity.fitted_classes(classes, lens.look(opened.samples).classes, opened.class_names)
 
 
 def _cues_of(copy: Opened, original: Opened) -> tuple[Cue, ...]:

@@ -1,0 +1,128 @@
+"""What audits, reasons and comparisons say of columns, against the model called directly."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch import nn
+
+import rulelens
+from tests import zoo
+
+
+@cache
+def clients(count=2000):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "income": rng.normal(50_000, 15_000, count).round(),
+            "sex": rng.choice(["F", "M"], count, p=[0.2, 0.8]),
+            "origin": rng.choice(["A", "B", "C"], count, p=[0.7, 0.295, 0.005]),
+            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(999, size=count), "D"),
+            "ward": rng.choice(["flu", "rash"], count).astype(object),
+            "site": 7,
+        }
+    )
+    table.loc[table.income.idxmax(), "ward"] = "one patient's secret"
+    return table
+
+
+def bank(table):
+    rich = table.income + np.where(table.sex == "M", 300, -300) > 50_000
+    return np.where(rich & (table.origin != "C") & (table.ward.str.len() < 9), "grant", "refuse")
+
+
+@cache
+def explained():
+    return rulelens.extract(bank, clients(), max_rules=2, max_conditions=1)
+
+
+def changed(**values):
+    return bank(clients().assign(**values)) != bank(clients())
+
+
+def test_every_columns_effect_is_what_changing_it_gives():
+    table, found = clients(), explained()
+    audit = found.audit(table)
+    assert found.rules.tested == [0] and list(audit.effects) == list(table)
+    flips = changed(sex=table.sex.map({"F": "M", "M": "F"}))
+    assert audit.effects["sex"] == flips.mean() < 0.02
+    assert f"({flips.sum()} of 2,000)" in str(audit)
+    assert audit.effects["origin"] == sum(changed(origin=own).sum() for own in "ABC") / 4000
+    shuffled = changed(income=table.income.sample(frac=1, random_state=0).to_numpy())
+    assert audit.effects["income"] == pytest.approx(shuffled.mean(), abs=0.04)
+    assert "No answer changed with opened" in audit.scope and "try for site" in audit.scope
+
+
+def test_a_cue_says_which_values_speak_for_which_class():
+    cues = {cue.text: cue for cue in explained().audit().cues}
+    assert cues["sex"].values == (("sex is F", "refuse"), ("sex is M", "grant"))
+    assert cues["origin"].values == (("origin is C", "refuse"), ("origin is one of {A, B}", "grant"))
+    assert set(cues["income"].values) == {("income < 50000", "refuse"), ("income >= 50000", "grant")}
+    women = (clients().sex == "F") & (bank(clients()) == "refuse")
+    assert cues["sex"].taken_out == changed(sex="M")[women].mean()
+
+
+def test_ranges_dates_and_interactions_are_worded_truly():
+    def model(table):
+        inside = table.income.between(40_000, 60_000) & (table.opened >= "2021-01-01")
+        return inside & ((table.origin == "A") == (table.ward == "flu"))
+
+    cues = {cue.text: cue for cue in rulelens.extract(model, clients()).audit().cues}
+    assert ("40000 <= income < 60000", "True") in cues["income"].values
+    assert ("opened >= 2021-01-01", "True") in cues["opened"].values
+    assert cues["origin"].favours is None and "no value clearly" in cues["origin"].direction
+
+
+def test_an_audit_names_no_value_of_one_person(tmp_path):
+    audit = explained().audit(clients(), bank(clients()))
+    explained().report(tmp_path / "page.html", audit=audit, examples=False)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "ward" in [cue.text for cue in audit.cues] and "No rule tests it" in page
+    assert "secret" not in str(audit) + json.dumps(audit.as_dict()) + page
+
+
+def test_a_comparison_measures_each_cue_on_both_models():
+    table = clients()
+    fair = rulelens.extract(lambda t: bank(t.assign(sex="M")), table)
+    fates = {cue.text: cue for cue in explained().compare(fair, table).cues}
+    assert (fates["sex"].fate, fates["sex"].after, fates["origin"].fate) == ("went", 0, "stayed")
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_reason_names_each_column_that_alone_turns_the_answer(loaded, tmp_path):
+    table, found = clients(), explained()
+    if loaded:
+        found.save(tmp_path / "rules.json")
+        found = rulelens.load(tmp_path / "rules.json", bank)
+    row = table[(table.origin == "C") & changed(origin="A")][:1]
+    reason = found.explain(row, data=table if loaded else None)
+    assert [(turn.text, turn.change, turn.rate.count) for turn in reason.turns] == [
+        ("origin is C", "A or B", 2)
+    ]
+    assert reason.evidence[0].text == "origin is C" and "were A or B" in reason._repr_html_()
+
+
+def test_without_samples_a_reason_says_what_it_could_not_try(tmp_path):
+    explained().save(tmp_path / "rules.json")
+    row = clients().assign(income=70_000)[:1]
+    reason = rulelens.load(tmp_path / "rules.json", bank).explain(row)
+    assert "If it were lower" in str(reason) and "sex" in reason.untried
+    assert json.dumps(reason.as_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("shape", [(4,), (1, 2, 2)])
+def test_contributions_are_against_the_average_also_after_loading(shape, tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.random(900) < 0.8, rng.exponential(1, 900), rng.random((900, 2))].astype("f")
+    model = nn.Sequential(nn.Flatten(), zoo.linear([[0] * 4, [6, 2, 0, 0]], [7, 0]))
+    found = rulelens.extract(model, x.reshape(-1, *shape), cut="input")
+    found.save(tmp_path / "rules.json")
+    row = np.array([1, 1.5, 0.5, 0.5], "f")
+    for own in (found, rulelens.load(tmp_path / "rules.json", model)):
+        shares = {item.feature: item.contribution for item in own.explain(row.reshape(shape)).evidence}
+        # Half of the weight, since scores are relative to the mean of both.
+        wanted = dict(enumerate((row - x.mean(0))[:2] * [3, 1]))
+        assert shares == pytest.approx(wanted, abs=0.02)
