@@ -60,7 +60,8 @@ def test_a_cue_says_which_values_speak_for_which_class():
     cues = {cue.text: cue for cue in explained().audit().cues}
     assert cues["sex"].values == (("sex is F", "refuse"), ("sex is M", "grant"))
     assert cues["origin"].values == (("origin is C", "refuse"), ("origin is one of {A, B}", "grant"))
-    assert set(cues["income"].values) == {("income < 50000", "refuse"), ("income >= 50000", "grant")}
+    # That is the bound for men, who are most of the clients.
+    assert set(cues["income"].values) == {("income < 49700", "refuse"), ("income >= 49700", "grant")}
     women = (clients().sex == "F") & (bank(clients()) == "refuse")
     assert cues["sex"].taken_out == changed(sex="M")[women].mean()
 

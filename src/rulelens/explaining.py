@@ -19,11 +19,12 @@ from rulelens.rules.scores import Observed, with_stats
 from rulelens.rules.voting import Case
 from rulelens.rules.wording import value_text
 from rulelens.viewing.averages import distribution
-from rulelens.viewing.describing import described
+from rulelens.viewing.describing import described, with_columns
 from rulelens.viewing.gallery import Gallery
 from rulelens.viewing.lens import Flat
 from rulelens.viewing.pool import Pool
-from rulelens.viewing.trials import Trial, column_feature, column_values
+from rulelens.viewing.tables import read
+from rulelens.viewing.trials import Trial, column_values
 
 Span = tuple[int, int] | None
 
@@ -54,6 +55,7 @@ def explain(
                 "samples, and a rule file holds none. Pass the training samples, or call with_data "
                 "first."
             )
+        rules = with_columns(rules, known)
         made = described(replace(rules, rules=(_local(rules, known, sample),)), known)
         fired = replace(made, rules=(*made, *fired))
         numbers.insert(0, None)
@@ -61,8 +63,9 @@ def explain(
     features = {index: fired.feature(index) for index in fired.tested}
     turns, untried = None, ()
     if label is not None and isinstance(lens.route.view, Flat):
-        turns, untried = _turns(fired, sample, pool())
-        features |= {turn.feature: column_feature(fired, sample, turn.feature) for turn in turns}
+        rules, sample = _among(rules, sample, pool())
+        turns, untried = _turns(rules, sample, pool())
+        features = {turn.feature: rules.feature(turn.feature) for turn in turns} | features
     baseline, shares = _contributions(features, fired.tested, sample, pool)
     items = [
         Evidence(index, _text(feature, value), value, shares.get(index))
@@ -111,9 +114,11 @@ def _local(rules: RuleSet, pool: Pool, sample: Pool) -> Rule:
             "of other classes too. Give the training samples, as with --train."
         )
     categorical = route.columns.categorical if route.columns and route.view else {}
+    clocks = route.columns.clocks if route.columns and route.view else {}
     problem = Problem(
-        features, known.classes, raw=bool(route.view), categorical=categorical, allowed=pool.usable
-    )
+        features, known.classes, raw=bool(route.view), categorical=categorical, clocks=clocks,
+        allowed=pool.usable,
+    )  # fmt: skip
     return with_stats(replace(rules, rules=(replace(local_rule(problem), local=True),)), known)[0]
 
 
@@ -171,6 +176,24 @@ def _contributions(
     }
 
 
+def _among(rules: RuleSet, sample: Pool, pool: Pool | None) -> tuple[RuleSet, Pool]:
+    """The rules with every column described, and the row behind a lens that knows all values."""
+    if (codebook := sample.lens.codebook) is None:
+        return rules, sample
+    if pool:
+        lens, rows = read(pool.lens, codebook.decode(sample.samples[:]))
+        sample = Pool(lens, rows, replace(sample.sight, features=rows[:]))
+        return with_columns(rules, replace(pool, lens=lens)), sample
+    # One row cannot show that a column holds nothing but 0 and 1.
+    rules, tested = with_columns(rules, sample), rules.tested
+    flags = {
+        at: replace(rules.feature(at), flag=column.kind == "boolean")
+        for at, column in enumerate(codebook.columns.columns)
+        if at not in tested
+    }
+    return replace(rules, features={**rules.features, **flags}), sample
+
+
 def _turns(
     rules: RuleSet, sample: Pool, pool: Pool | None
 ) -> tuple[tuple[Turn, ...], tuple[str, ...]]:
@@ -183,7 +206,7 @@ def _turns(
     trial = Trial(np.full(len(places), sample.sight.classes[0]), classes_or_none(moved))
     turns = []
     for index in np.unique(places[trial.turned]).tolist():
-        feature, at = column_feature(rules, sample, index), trial.turned & (places == index)
+        feature, at = rules.feature(index), trial.turned & (places == index)
         label = int(np.bincount(trial.new[at]).argmax())
         change = _change_text(feature, row[index], values[at & (trial.new == label)])
         rate = trial.rate(among=places == index)
@@ -191,24 +214,21 @@ def _turns(
     untried = (index for index, own in enumerate(others) if not len(own))
     return (
         tuple(sorted(turns, key=lambda turn: -turn.rate.share)),
-        tuple(column_feature(rules, sample, index).title for index in untried),
+        tuple(rules.feature(index).title for index in untried),
     )
 
 
 def _other_values(
     rules: RuleSet, sample: Pool, pool: Pool | None, index: int, most: int
 ) -> np.ndarray:
-    """Every listed category, or numbers from all over the column's range."""
+    """Every category, or numbers from all over the column's range."""
     columns, own = sample.lens.route.columns, sample.sight.features[:, index]
     if pool:
         cells = pool.sight.features[:, index]
     else:
         cells = np.array([value for value, _ in rules.feature(index).distribution], float)
     values = column_values(sample.lens, index, cells)
-    if columns and index in columns.categorical:
-        # A code beyond the listed ones means another value in each table.
-        values = values[~(values >= columns.categorical[index])]
-    elif len(values) > most:
+    if len(values) > (MOST_OF_A_COLUMN if columns and index in columns.categorical else most):
         values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
     return other_values(own, values)[1]
 
@@ -216,7 +236,7 @@ def _other_values(
 def _change_text(feature: Feature, own: float, values: np.ndarray) -> str:
     """Numbers are not named, since each is some other sample's."""
     if feature.categories or feature.flag or np.isnan(values).all():
-        names = [value_text(feature, float(value)) for value in values]
+        names = list(dict.fromkeys(value_text(feature, float(value)) for value in values))
         more = len(names) - NAMED_VALUES
         return " or ".join(names[:NAMED_VALUES]) + f" or {more} more" * (more > 0)
     dated = feature.clock and feature.clock.kind == "date"

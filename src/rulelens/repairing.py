@@ -36,6 +36,7 @@ from rulelens.report.repair import Repair, Standing
 from rulelens.search.problem import set_aside
 from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens
+from rulelens.viewing.tables import read
 from rulelens.viewing.trials import answers
 from rulelens.workers import Workers
 
@@ -85,19 +86,24 @@ def mend(
     balancer, rng = Balancer(lens, opened.samples, edits), np.random.default_rng(seed)
 
     checking = set_aside(labels, CHECKING_SHARE * (test is None), rng)
-    checker, truth, rows = balancer, labels, np.flatnonzero(checking)
+    data, truth, rows = None, labels, np.flatnonzero(checking)
     if test is not None:
         paired = isinstance(test, tuple | list) and len(test) == 2
         data = as_dataset(Dataset(*test) if paired else test, lens.route.wanted())
+
+    def checker_of(lens: Lens) -> Balancer:
+        return Balancer(*((lens, opened.samples) if data is None else read(lens, data)), edits)
+
+    checker = checker_of(lens)
+    if data is not None:
         if data.labels is None:
             raise DataError("The test samples need their true labels.")
-        checker = Balancer(lens, lens.samples(data), edits)
         rows = np.arange(len(checker.samples))
         truth = as_labels(data.labels, len(rows), names, own)
     rows = rows[spread(len(rows), MOST_CHECKED)]
 
     with showing_progress(progress):
-        done = Repair(texts, len(rows), test is not None, _standing(lens, checker, rows, truth))
+        done = Repair(texts, len(rows), test is not None, _standing(checker, rows, truth))
         if not is_trainable(model):
             given = np.asarray(opened.given.labels if y is None else y)
             return replace(
@@ -106,7 +112,7 @@ def mend(
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)
         mended = open_model(tuned, x, settings)
         _update_outcome(tuned, mended, labels)
-        after = _standing(mended.lens, checker, rows, truth)
+        after = _standing(checker_of(mended.lens), rows, truth)
         left = _cues_of(mended, opened) if recheck else ()
         return replace(done, after=after, model=tuned, leans_on=left)
 
@@ -185,9 +191,10 @@ def _update_outcome(model: Any, opened: Opened, labels: np.ndarray) -> None:
         model.outcome = type(model.outcome)(model.outcome.epochs, len(labels), accuracy)
 
 
-def _standing(lens: Lens, balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
-    parts = [answers(lens.network, balancer.inputs(part)) for part in balancer.parts(rows)]
-    trial, truth = balancer.trial(rows, lens), labels[rows]
+def _standing(balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
+    network = balancer.lens.network
+    parts = [answers(network, balancer.inputs(part)) for part in balancer.parts(rows)]
+    trial, truth = balancer.trial(rows), labels[rows]
     copies = np.array([trial.old, trial.new])
     return Standing(trial.rate(), Rate.of(np.concatenate(parts) == truth), Rate.of(copies == truth))
 

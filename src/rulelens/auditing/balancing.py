@@ -55,9 +55,9 @@ class Balancer:
         values = len(rows) * math.prod(self.samples.shape[1:])
         return np.array_split(rows, min(len(rows), math.ceil(values / VALUES_AT_ONCE)))
 
-    def trial(self, rows: np.ndarray, lens: Lens | None = None) -> Trial:
-        """The answers for the two copies: of the model, or of a like one behind another lens."""
-        rng, network = np.random.default_rng(0), (lens or self.lens).network
+    def trial(self, rows: np.ndarray) -> Trial:
+        """The model's answers for the two copies of these samples."""
+        rng, network = np.random.default_rng(0), self.lens.network
         found = [
             [answers(network, copy) for copy in self.copies(part, rng)] for part in self.parts(rows)
         ]

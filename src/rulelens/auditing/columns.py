@@ -13,13 +13,14 @@ from rulelens.progress import task
 from rulelens.report.audit import Change, Cue
 from rulelens.report.example import Example
 from rulelens.report.rate import Rate
+from rulelens.rules.clock import Clock
 from rulelens.rules.condition import Condition
-from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import clauses, value_text
+from rulelens.viewing.describing import with_columns
 from rulelens.viewing.pool import Pool
-from rulelens.viewing.trials import Trial, column_feature, column_values
+from rulelens.viewing.trials import Trial, column_values
 
 # Bounds on the edited rows of all columns together, on the values in them, and on those of one.
 MOST_EDITS, MOST_VALUES, VALUES_AT_ONCE = 2**21, 2**28, 2**24
@@ -36,7 +37,7 @@ LEEWAY = 1.02
 
 def column_cues(rules: RuleSet, pool: Pool) -> tuple[dict[str, Rate], tuple[Cue, ...]]:
     """The effect of every column, and a cue for each that changes some answer."""
-    width, tested = rules.n_features, rules.tested
+    rules, width, tested = with_columns(rules, pool), rules.n_features, rules.tested
     effects, cues = {}, []
     with task("Changing each column", width) as advance:
         for index in range(width):
@@ -55,7 +56,7 @@ class _Changes:
 
     def __init__(self, rules: RuleSet, pool: Pool, index: int, most: int) -> None:
         self.rules, self.pool = rules, pool
-        self.feature: Feature = column_feature(rules, pool, index)
+        self.feature = rules.feature(index)
         self.edit = ColumnEdit(index, self.feature.name, rules.n_features)
         self.cells = pool.sight.features[:, index]
         values = column_values(pool.lens, index, self.cells)
@@ -118,7 +119,8 @@ class _Changes:
                 own = (code for code, its in zip(codes, labels, strict=True) if its == label)
                 yield Rule(label, (Condition(index, "in", categories=tuple(own)),))
         else:
-            bounds = list(filter(self._parts_many, _bounds(values[present], classes[present])))
+            cuts = _bounds(values[present], classes[present], self.feature.clock)
+            bounds = list(filter(self._parts_many, cuts))
             lows = [(), *((Condition(index, ">=", bound),) for bound in bounds)]
             highs = [*((Condition(index, "<", bound),) for bound in bounds), ()]
             for low, high in zip(lows, highs, strict=True):
@@ -129,9 +131,10 @@ class _Changes:
             yield Rule(found, (Condition(index, "missing"),))
 
     def _nameable(self, code: int) -> bool:
-        index = self.edit.index
-        named = (c.categories for r in self.rules for c in r.conditions if c.feature == index)
-        return shared(self.cells == code, self.pool) or any(code in codes for codes in named)
+        """A column with a profile lists only shared values. Older rule files list any."""
+        columns = self.pool.lens.route.columns
+        vetted = columns and columns.columns[self.edit.index].profile
+        return bool(vetted) or shared(self.cells == code, self.pool)
 
     def _parts_many(self, bound: float) -> bool:
         sides = self.cells < bound, self.cells >= bound
@@ -156,7 +159,7 @@ class _Changes:
         return np.all([condition.holds(values) for condition in side.conditions], axis=0)
 
 
-def _bounds(values: np.ndarray, classes: np.ndarray) -> list[float]:
+def _bounds(values: np.ndarray, classes: np.ndarray, clock: Clock | None) -> list[float]:
     """Round numbers that cut the values into ranges of one class each, as far as that can be."""
     from sklearn.tree import DecisionTreeClassifier
 
@@ -173,6 +176,9 @@ def _bounds(values: np.ndarray, classes: np.ndarray) -> list[float]:
     bounds = set()
     for at in np.flatnonzero(np.diff(given)):
         low, high = distinct[at : at + 2].tolist()
+        if clock:
+            bounds.add(clock.round_between(low, high) or high)
+            continue
         up, down = values[classes == given[at + 1]], values[classes == given[at]]
         middle = (low + high) / 2 if (distinct % 1).any() else (low + high + 1) // 2
         shorter = [*(float(f"{middle:.{digits}g}") for digits in range(1, 16)), high]

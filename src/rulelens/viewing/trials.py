@@ -8,10 +8,7 @@ from rulelens.networks.network import Network
 from rulelens.networks.probe import classes_or_none
 from rulelens.privacy import is_shared
 from rulelens.report.rate import Rate
-from rulelens.rules.feature import Feature
-from rulelens.rules.ruleset import RuleSet
 from rulelens.viewing.lens import Lens
-from rulelens.viewing.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -50,15 +47,15 @@ def column_values(lens: Lens, index: int, cells: np.ndarray) -> np.ndarray:
     A gap counts only beside a single value. Nor does a stray spelling beside common categories.
     """
     values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    if (route := lens.route).columns:
-        if index in (listed := route.columns.categorical):
-            common = np.union1d(np.arange(listed[index]), values[is_shared(counts)])
+    if codebook := lens.codebook:
+        column = codebook.columns.columns[index]
+        if column.kind == "category":
+            # A rule file withholds the categories of untested columns, until data shows them.
+            listed = codebook.categories(index).values[: len(column.values)]
+            known = [code for code, value in enumerate(listed) if value is not None]
+            common = np.union1d(known, values[is_shared(counts)])
             values = common if len(common) > 1 else np.union1d(common, values)
-        elif len(values) < 2:
-            ends = route.columns.made_up(np.array([[0.0], [1.0]]))[:, index]
+        elif len(values) < 2 and (column.profile or column.kind == "boolean"):
+            ends = codebook.columns.made_up(np.array([[0.0], [1.0]]))[:, index]
             values = np.union1d(values, ends[~np.isnan(ends)])
     return np.r_[values, np.nan] if len(values) == 1 and np.isnan(cells).any() else values
-
-
-def column_feature(rules: RuleSet, pool: Pool, index: int) -> Feature:
-    return rules.feature(index)
