@@ -23,7 +23,6 @@ from rulelens.viewing.describing import described, with_columns
 from rulelens.viewing.gallery import Gallery
 from rulelens.viewing.lens import Flat
 from rulelens.viewing.pool import Pool
-from rulelens.viewing.tables import read
 from rulelens.viewing.trials import Trial, column_values
 
 Span = tuple[int, int] | None
@@ -63,7 +62,7 @@ def explain(
     features = {index: fired.feature(index) for index in fired.tested}
     turns, untried = None, ()
     if label is not None and isinstance(lens.route.view, Flat):
-        rules, sample = _among(rules, sample, pool())
+        rules = _all_columns(rules, sample, pool())
         turns, untried = _turns(rules, sample, pool())
         features = {turn.feature: rules.feature(turn.feature) for turn in turns} | features
     baseline, shares = _contributions(features, fired.tested, sample, pool)
@@ -176,22 +175,17 @@ def _contributions(
     }
 
 
-def _among(rules: RuleSet, sample: Pool, pool: Pool | None) -> tuple[RuleSet, Pool]:
-    """The rules with every column described, and the row behind a lens that knows all values."""
-    if (codebook := sample.lens.codebook) is None:
-        return rules, sample
-    if pool:
-        lens, rows = read(pool.lens, codebook.decode(sample.samples[:]))
-        sample = Pool(lens, rows, replace(sample.sight, features=rows[:]))
-        return with_columns(rules, replace(pool, lens=lens)), sample
+def _all_columns(rules: RuleSet, sample: Pool, pool: Pool | None) -> RuleSet:
+    if pool or (columns := sample.lens.route.columns) is None:
+        return with_columns(rules, replace(pool or sample, lens=sample.lens))
     # One row cannot show that a column holds nothing but 0 and 1.
     rules, tested = with_columns(rules, sample), rules.tested
     flags = {
         at: replace(rules.feature(at), flag=column.kind == "boolean")
-        for at, column in enumerate(codebook.columns.columns)
+        for at, column in enumerate(columns.columns)
         if at not in tested
     }
-    return replace(rules, features={**rules.features, **flags}), sample
+    return replace(rules, features={**rules.features, **flags})
 
 
 def _turns(
