@@ -234,6 +234,6 @@ def _change_text(feature: Feature, own: float, values: np.ndarray) -> str:
         more = len(names) - NAMED_VALUES
         return " or ".join(names[:NAMED_VALUES]) + f" or {more} more" * (more > 0)
     dated = feature.clock and feature.clock.kind == "date"
-    words = ("later", "earlier") if dated else ("higher", "lower")
+    words = ("a later date", "an earlier date") if dated else ("a higher value", "a lower value")
     sides = (values > own).any(), (values < own).any()
-    return " or ".join(word for word, some in zip(words, sides, strict=True) if some) or "given"
+    return " or ".join(word for word, some in zip(words, sides, strict=True) if some) or "a value"

@@ -104,7 +104,9 @@ def mend(
 
     with showing_progress(progress):
         done = Repair(texts, len(rows), test is not None, _standing(checker, rows, truth))
-        if not is_trainable(model):
+        wiring = lens.route.wiring
+        # A model that gives only labels has no scores to train.
+        if not is_trainable(model) or (wiring.n_labels and wiring.behind is None):
             given = np.asarray(opened.given.labels if y is None else y)
             return replace(
                 done, added=Dataset(_added(balancer, rng), np.concatenate([given, given]))
@@ -220,11 +222,12 @@ def _tuned(
 
     rows = rng.permutation(rows)
     judges, learners = np.split(rows, [min(MOST_JUDGES, math.ceil(JUDGING_SHARE * len(rows)))])
-    output = backend.run(network.for_model(network.example)).outputs[network.wiring.output]
+    name = network.wiring.behind or network.wiring.output
+    output = backend.run(network.for_model(network.example)).outputs[name]
     tuner = Tuner(
         lambda: batch(rng.choice(learners, size)),
         [batch(part) for part in np.array_split(judges, math.ceil(len(judges) / size))],
-        network.wiring.output,
+        name,
         squashed=output.unsquashed or network.wiring.gives == "probabilities",
         sides=backend.sides,
     )

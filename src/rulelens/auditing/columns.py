@@ -31,6 +31,7 @@ FEW_VALUES = 16
 CLEARLY = 0.7
 # Numbers fall into so many ranges at most, each of which must sort this share of the changes.
 MOST_RANGES, LEAST_GAIN = 4, 0.06
+RANGES_TRIED = 20
 # A rounder bound may misplace this many times the values that the best one does.
 LEEWAY = 1.02
 
@@ -107,10 +108,14 @@ class _Changes:
         columns, present = self.pool.lens.route.columns, ~np.isnan(values)
 
         def speaks_for(*conditions: Condition) -> int | None:
-            inside = self._within(Rule(0, conditions), values)
-            counts = np.bincount(classes[inside], minlength=1)
-            clear = inside.any() and counts.max() >= CLEARLY * inside.sum()
-            return int(counts.argmax()) if clear else None
+            inside = classes[self._within(Rule(0, conditions), values)]
+            label = int(np.bincount(inside, minlength=1).argmax())
+            rate = Rate.of(inside == label)
+            # A range was chosen to look clear, so it takes more changes to prove than a category.
+            chosen = conditions[0].op in ("<", ">=") and not self.feature.flag
+            sure = rate.interval(RANGES_TRIED if chosen else 1)[0] > 0.5
+            clear = (sure and rate.share >= CLEARLY) or (rate.share == 1 and not chosen)
+            return label if clear else None
 
         if columns and index in columns.categorical:
             codes = [code for code in range(len(self.feature.categories)) if self._nameable(code)]

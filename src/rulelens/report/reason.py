@@ -14,7 +14,7 @@ from rulelens.report.audit import few
 from rulelens.report.pictures import Picture
 from rulelens.report.plain import rule_as_dict
 from rulelens.report.rate import Rate
-from rulelens.report.terminal import Printable, literal, plural, rule_block, table
+from rulelens.report.terminal import Printable, literal, rule_block, table
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.voting import Case
@@ -113,19 +113,20 @@ class Reason(Printable):
         return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
 
     @property
-    def what_if(self) -> list[str]:
-        """In sentences, what a change of each column alone does."""
-        if self.turns is None:
-            return []
-        lines = [
-            f"{turn.text}. If it were {turn.change}, the model could say "
-            f"{class_text(self.rules.class_names[turn.label])}: {turn.rate.count:,} of "
-            f"{plural(turn.rate.total, 'other value')} tried changed the answer."
-            for turn in self.turns
-        ] or ["No value that was tried in any one column changed the answer."]
-        if self.untried:
-            lines.append(f"Not tried, for want of samples with other values: {few(self.untried)}.")
-        return lines
+    def what_if(self) -> list[tuple[str, ...]]:
+        """The turns as a table, with its heading."""
+        heading = "now", "changed to", "can give", "other values that turn the answer"
+        names = self.rules.class_names
+        return [heading] + [
+            (t.text, t.change, class_text(names[t.label]), f"{t.rate.count} of {t.rate.total} tried")
+            for t in self.turns or ()
+        ]
+
+    @property
+    def what_if_note(self) -> str:
+        rest = "any other column" if self.turns else "any one column"
+        untried = f" Not tried, for want of samples with other values: {few(self.untried)}."
+        return f"No value that was tried in {rest} turns the answer.{untried * bool(self.untried)}"
 
     @property
     def notable(self) -> list[Evidence]:
@@ -204,9 +205,11 @@ class Reason(Printable):
             yield self._evidence()
         if self.baseline:
             yield Text(self.baseline, "dim")
-        if self.what_if:
+        if self.turns is not None:
             yield Text("\nChanging one column alone", "bold")
-            yield from map(literal, self.what_if)
+            if self.turns:
+                yield table(self.what_if[0], self.what_if[1:], left=3)
+            yield literal(self.what_if_note, "dim")
 
     def _evidence(self) -> RenderableType:
         rows = []
