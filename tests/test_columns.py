@@ -20,7 +20,8 @@ def clients(count=2000):
             "income": rng.normal(50_000, 15_000, count).round(),
             "sex": rng.choice(["F", "M"], count, p=[0.2, 0.8]),
             "origin": rng.choice(["A", "B", "C"], count, p=[0.7, 0.295, 0.005]),
-            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(999, size=count), "D"),
+            "opened": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(rng.integers(999, size=count), "D"),
             "ward": rng.choice(["flu", "rash"], count).astype(object),
             "site": 7,
         }
@@ -59,9 +60,15 @@ def test_every_columns_effect_is_what_changing_it_gives():
 def test_a_cue_says_which_values_speak_for_which_class():
     cues = {cue.text: cue for cue in explained().audit().cues}
     assert cues["sex"].values == (("sex is F", "refuse"), ("sex is M", "grant"))
-    assert cues["origin"].values == (("origin is C", "refuse"), ("origin is one of {A, B}", "grant"))
+    assert cues["origin"].values == (
+        ("origin is C", "refuse"),
+        ("origin is one of {A, B}", "grant"),
+    )
     # That is the bound for men, who are most of the clients.
-    assert set(cues["income"].values) == {("income < 49700", "refuse"), ("income >= 49700", "grant")}
+    assert set(cues["income"].values) == {
+        ("income < 49700", "refuse"),
+        ("income >= 49700", "grant"),
+    }
     women = (clients().sex == "F") & (bank(clients()) == "refuse")
     assert cues["sex"].taken_out == changed(sex="M")[women].mean()
 
@@ -123,7 +130,9 @@ def test_contributions_are_against_the_average_also_after_loading(shape, tmp_pat
     found.save(tmp_path / "rules.json")
     row = np.array([1, 1.5, 0.5, 0.5], "f")
     for own in (found, rulelens.load(tmp_path / "rules.json", model)):
-        shares = {item.feature: item.contribution for item in own.explain(row.reshape(shape)).evidence}
+        shares = {
+            item.feature: item.contribution for item in own.explain(row.reshape(shape)).evidence
+        }
         # Half of the weight, since scores are relative to the mean of both.
         wanted = dict(enumerate((row - x.mean(0))[:2] * [3, 1]))
         assert shares == pytest.approx(wanted, abs=0.02)

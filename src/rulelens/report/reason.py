@@ -118,7 +118,12 @@ class Reason(Printable):
         heading = "now", "changed to", "can give", "other values that turn the answer"
         names = self.rules.class_names
         return [heading] + [
-            (t.text, t.change, class_text(names[t.label]), f"{t.rate.count} of {t.rate.total} tried")
+            (
+                t.text,
+                t.change,
+                class_text(names[t.label]),
+                f"{t.rate.count} of {t.rate.total} tried",
+            )
             for t in self.turns or ()
         ]
 

@@ -76,8 +76,7 @@ class Repair(Printable):
         }
         sides = [side for side in (self.before, self.after) if side]
         rows = [
-            (text, *(str(getattr(side, name)) for side in sides))
-            for name, text in names.items()
+            (text, *(str(getattr(side, name)) for side in sides)) for name, text in names.items()
         ]
         yield table(("", "before", "after")[: 1 + len(sides)], rows)
         if self.leans_on:
