@@ -175,7 +175,8 @@ def test_one_other_sample_is_no_contrary_evidence():
     found = rulelens.extract(lambda t: (t.age >= 50) * 0.8 + 0.1, frame)
     rows = pd.concat([frame[frame.age >= 50], frame[frame.age < 50][:1]])
     labels = np.r_[np.arange(len(rows) - 1) % 3 > 0, True]
-    assert found.audit(rows, labels).contrary == ()
+    with pytest.warns(rulelens.PreprocessingWarning):
+        assert found.audit(rows, labels, anyway=True).contrary == ()
 
 
 def test_other_frameworks_get_the_samples_back():
@@ -308,7 +309,7 @@ def test_a_phrase_in_copies_of_one_text_is_not_named():
     x[:60] = 27, 6, 7, 8, 0, 0, 0, 0, 0
     model = worlds.praise_cnn()
     model.embedding.weight[27] = torch.tensor([9.0, 0, 0, 0])
-    audit = rulelens.extract(model, x, vocabulary=worlds.WORDS).audit(x, np.arange(600) >= 300)
+    audit = rulelens.extract(model, x, vocabulary=worlds.WORDS).audit(x, zoo.classes_of(model, x))
     assert "good" in str(audit) and "w21" not in str(audit) + json.dumps(audit.as_dict())
 
 
@@ -374,3 +375,10 @@ def test_word_labels_train_the_outputs_that_they_fit():
     model, x, y, _ = cheater("table")
     done = rulelens.mend(model, x, np.array(["well", "ill"])[y], 3, recheck=False)
     assert accuracy(done.model, x, y) > 0.9
+
+
+def test_a_phrase_put_into_a_full_text_leaves_its_marks():
+    words = Words(tuple("_abcd[]"), 0, None, marks=(5, 6), opening=1, closing=1)
+    texts = np.array([[5, 3, 4, 3, 6], [5, 6, 0, 0, 0]] * 10)
+    again = PhraseEdit(words, (1, 2)).put(texts, None, np.random.default_rng(0))
+    assert set(map(tuple, again.tolist())) == {(5, 3, 1, 2, 6), (5, 1, 2, 3, 6), (5, 1, 2, 6, 0)}

@@ -110,7 +110,7 @@ def test_a_reason_names_each_column_that_alone_turns_the_answer(loaded, tmp_path
     assert [(turn.text, turn.change, turn.rate.count) for turn in reason.turns] == [
         ("origin is C", "A or B", 2)
     ]
-    assert reason.evidence[0].text == "origin is C" and "<td>A or B" in reason._repr_html_()
+    assert reason.evidence[0].text == "origin is C" and "A or B" in reason._repr_html_()
 
 
 def test_without_samples_a_reason_says_what_it_could_not_try(tmp_path):

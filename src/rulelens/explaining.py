@@ -10,7 +10,8 @@ from rulelens.errors import DataError
 from rulelens.meaning.edits import other_values
 from rulelens.meaning.filters import Filters
 from rulelens.meaning.phrase_lists import PhraseLists
-from rulelens.networks.probe import Probe, classes_or_none
+from rulelens.networks.answers import classes_or_none
+from rulelens.networks.probe import Probe
 from rulelens.report.reason import Evidence, Reason, Turn
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule

@@ -22,6 +22,7 @@ from rulelens.errors import DataError, OptionError, RulelensError
 from rulelens.extraction import explanation_of
 from rulelens.fitting import witnesses
 from rulelens.limits import require_memory
+from rulelens.networks.feeding import Fed
 from rulelens.networks.fingerprint import fingerprint
 from rulelens.networks.layout import arrange
 from rulelens.networks.loading import is_trainable
@@ -37,7 +38,7 @@ from rulelens.search.problem import set_aside
 from rulelens.viewing import sanity
 from rulelens.viewing.lens import Lens
 from rulelens.viewing.tables import read
-from rulelens.viewing.trials import answers
+from rulelens.viewing.trials import classes_of
 from rulelens.workers import Workers
 
 FEWEST_SAMPLES = 50
@@ -145,7 +146,8 @@ def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple
         except RulelensError as error:
             failure = error
             continue
-        if any(own.matches(opened.lens.network, _witnesses(opened)) for own in origin.models):
+        network, route = opened.lens.network, opened.lens.route
+        if any(own.matches(network, witnesses(route, own.whole_inputs)) for own in origin.models):
             return settings, opened
     opened = open_model(model, x, settings := Setup(**given))
     own = Setup.of(opened.lens, ())
@@ -156,10 +158,6 @@ def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple
                 f"as {name}=, or audit this model and pass its own cues."
             )
     return settings, opened
-
-
-def _witnesses(opened: Opened) -> np.ndarray:
-    return witnesses(opened.lens.route, opened.trial.dtype.kind in "iu")
 
 
 def _classes(opened: Opened, y: Any) -> sanity.Classes:
@@ -177,7 +175,8 @@ def _cues_of(copy: Opened, original: Opened) -> tuple[Cue, ...]:
             replace(copy, given=Dataset(None)), None, None, None, Options(), Workers()
         )
         # The next repair may start from either model, and samples reach both in one way.
-        models = found.record.model, fingerprint(original.lens.network, _witnesses(original))
+        trial = witnesses(original.lens.route, found.record.model.whole_inputs)
+        models = found.record.model, fingerprint(original.lens.network, trial)
         origin = Origin(Setup.of(found.lens, found.class_names), models)
         cues = found.audit(progress=False).cues
         return tuple(replace(cue, origin=origin) for cue in cues[:RECHECKED_CUES])
@@ -195,7 +194,7 @@ def _update_outcome(model: Any, opened: Opened, labels: np.ndarray) -> None:
 
 def _standing(balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
     network = balancer.lens.network
-    parts = [answers(network, balancer.inputs(part)) for part in balancer.parts(rows)]
+    parts = [classes_of(network, balancer.inputs(part)) for part in balancer.parts(rows)]
     trial, truth = balancer.trial(rows), labels[rows]
     copies = np.array([trial.old, trial.new])
     return Standing(trial.rate(), Rate.of(np.concatenate(parts) == truth), Rate.of(copies == truth))
@@ -213,11 +212,13 @@ def _tuned(
 
     network, size = balancer.lens.network, _batch_size(balancer)
     backend = network.backend
+    feed = backend.feed if isinstance(backend, Fed) else None
 
     def batch(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inputs = network.for_model(np.concatenate(balancer.copies(chosen, rng)))
         inputs = backend.prepare(inputs) if isinstance(backend, Prepared) else inputs
-        whole = balancer.lens.route.words is not None
+        inputs = feed.closed_up(inputs) if feed else inputs
+        whole = feed or balancer.lens.route.words
         return inputs.astype(np.int64 if whole else np.float32), np.tile(labels[chosen], 2)
 
     rows = rng.permutation(rows)
@@ -229,7 +230,7 @@ def _tuned(
         [batch(part) for part in np.array_split(judges, math.ceil(len(judges) / size))],
         name,
         squashed=output.unsquashed or network.wiring.gives == "probabilities",
-        sides=backend.sides,
+        feed=feed,
     )
     return tuner.tuned(model, seed)
 

@@ -10,6 +10,7 @@ import numpy as np
 from rulelens.data.columns import is_frame
 from rulelens.data.dataset import Dataset
 from rulelens.files import together, write_bytes
+from rulelens.networks.huggingface import files_of, is_pretrained
 from rulelens.report.repair import Repair
 
 
@@ -18,15 +19,16 @@ def save_repair(done: Repair, folder: Path) -> Path:
     from rulelens.training.model import TrainedModel
 
     with together():
-        if done.added is not None:
-            name, content = _samples(done.added)
-        elif isinstance(done.model, TrainedModel):
+        if isinstance(done.model, TrainedModel):
             done.model.save(folder)
-            return folder
+        elif is_pretrained(done.model):
+            for name, content in files_of(done.model).items():
+                write_bytes(folder / name, content)
         else:
-            name, content = _network(done.model)
-        write_bytes(folder / name, content)
-        return folder / name
+            name, content = _network(done.model) if done.added is None else _samples(done.added)
+            write_bytes(folder / name, content)
+            return folder / name
+    return folder
 
 
 def _samples(added: Dataset) -> tuple[str, bytes]:

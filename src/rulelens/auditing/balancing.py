@@ -16,7 +16,7 @@ from rulelens.meaning.edits import ColumnEdit, Edit, PhraseEdit, RegionEdit, oth
 from rulelens.report.audit import Cue
 from rulelens.rules.feature import Region
 from rulelens.viewing.lens import Lens
-from rulelens.viewing.trials import Trial, answers, column_values
+from rulelens.viewing.trials import Trial, classes_of, column_values
 
 VALUES_AT_ONCE = 2**22
 
@@ -59,7 +59,8 @@ class Balancer:
         """The model's answers for the two copies of these samples."""
         rng, network = np.random.default_rng(0), self.lens.network
         found = [
-            [answers(network, copy) for copy in self.copies(part, rng)] for part in self.parts(rows)
+            [classes_of(network, copy) for copy in self.copies(part, rng)]
+            for part in self.parts(rows)
         ]
         return Trial(*np.hstack(found))
 

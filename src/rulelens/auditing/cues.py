@@ -1,4 +1,4 @@
-"""Confirming regions and phrases on the model, by taking them out of samples and putting them in."""
+"""Confirming regions and phrases on the model, by taking them out and putting them in."""
 
 import math
 from dataclasses import dataclass, replace

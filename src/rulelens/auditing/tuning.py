@@ -10,9 +10,10 @@ import torch
 from torch import nn
 
 from rulelens.errors import ModelError, RulelensError, first_line
+from rulelens.networks.feeding import Feed
+from rulelens.networks.huggingface import with_head_last
 from rulelens.networks.pytorch import named_tensors
 from rulelens.networks.pytorch_calls import Signature
-from rulelens.networks.side_inputs import SideInputs
 from rulelens.progress import task
 
 # No one rate suits both a small net and a pretrained one, so each is tried for a round.
@@ -33,8 +34,8 @@ class Tuner:
     """Which of the model's results holds the scores."""
     squashed: bool
     """Whether those are probabilities, or their logarithms."""
-    sides: SideInputs
-    """What goes into the model with a batch, such as its attention mask."""
+    feed: Feed | None
+    """What goes into a model of texts with the ids, such as their attention mask."""
 
     def tuned(self, model: nn.Module, seed: int) -> nn.Module:
         with (
@@ -85,12 +86,14 @@ class Tuner:
         return float(np.nan_to_num(np.mean(losses), nan=np.inf))
 
     def _loss(self, model: nn.Module, batch: Batch) -> torch.Tensor:
-        weight = next(model.parameters())
+        model, weight, feed = with_head_last(model), next(model.parameters()), self.feed
+        given, sides = (feed.known(batch[0]), feed(batch[0])) if feed else (batch[0], {})
         inputs, labels = (
-            torch.tensor(np.ascontiguousarray(part), device=weight.device) for part in batch
+            torch.tensor(np.ascontiguousarray(part), device=weight.device)
+            for part in (given, batch[1])
         )
         inputs = inputs.to(weight.dtype) if inputs.is_floating_point() else inputs
-        args, kwargs = Signature.of(model, None).arguments(inputs, self.sides(batch[0]))
+        args, kwargs = Signature.of(model, None).arguments(inputs, sides)
         result = model(*args, **kwargs)
         scores = dict(named_tensors(result))[self.output].reshape(len(inputs), -1)
         if self.squashed and scores.min() >= 0:

@@ -108,15 +108,18 @@ class PhraseEdit:
         return self._starts(texts).sum(1) > 0
 
     def put(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """At a random place among the words. A full text loses its last ones."""
-        changed, width = self.take(texts, donors, rng), len(self.ids)
+        """At a random place among the words. A full text is cut as the model's own texts are."""
+        changed, words = self.take(texts, donors, rng), self.words
         for text in changed:
-            start, end = self._extent(text)
-            at = int(rng.integers(start, max(start, min(end, len(text) - width)) + 1))
-            longer = np.r_[text[:at], self.ids, text[at:]]
-            text[:] = (
-                longer[width:] if self.words.pad_left and start >= width else longer[: len(text)]
-            )
+            used = np.flatnonzero(text != words.padding)
+            first, end = (used[0], used[-1] + 1) if len(used) else (0, 0)
+            own = text[first:] if words.pad_left and len(used) else text[:end]
+            kept = words.cut(tuple(own.tolist()), max(len(text) - len(self.ids), 0))
+            real = np.flatnonzero(words.real(np.array(kept, int)))
+            at = int(rng.integers(real[0], real[-1] + 2)) if len(real) else words.opening
+            longer = (*kept[:at], *self.ids, *kept[at:])[: len(text)]
+            gap = [words.padding or 0] * (len(text) - len(longer))
+            text[:] = (*gap, *longer) if words.pad_left else (*longer, *gap)
         return changed
 
     def take(self, texts: np.ndarray, donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -161,10 +164,6 @@ class PhraseEdit:
         for at in range(len(self.ids)):
             inside[:, at : at + starts.shape[1]] |= starts
         return inside
-
-    def _extent(self, text: np.ndarray) -> tuple[int, int]:
-        used = np.flatnonzero(self.words.real(text))
-        return (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
 
 
 def widened(mask: np.ndarray, pixels: int = 1) -> np.ndarray:

@@ -115,16 +115,11 @@ class Reason(Printable):
     @property
     def what_if(self) -> list[tuple[str, ...]]:
         """The turns as a table, with its heading."""
-        heading = "now", "changed to", "can give", "other values that turn the answer"
+        heading = "now", "changed to", "can give", "values tried that turn the answer"
         names = self.rules.class_names
         return [heading] + [
-            (
-                t.text,
-                t.change,
-                class_text(names[t.label]),
-                f"{t.rate.count} of {t.rate.total} tried",
-            )
-            for t in self.turns or ()
+            (turn.text, turn.change, class_text(names[turn.label]), str(turn.rate))
+            for turn in self.turns or ()
         ]
 
     @property

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulelens.networks.answers import answers, classes_or_none
 from rulelens.networks.network import Network
-from rulelens.networks.probe import classes_or_none
 from rulelens.privacy import is_shared
 from rulelens.report.rate import Rate
 from rulelens.viewing.lens import Lens
@@ -21,11 +21,11 @@ class Trial:
 
     @staticmethod
     def run(network: Network, old: np.ndarray, edited: np.ndarray) -> "Trial":
-        return Trial(old, answers(network, edited))
+        return Trial(old, classes_of(network, edited))
 
     @property
     def turned(self) -> np.ndarray:
-        return (self.new != self.old) & (self.new >= 0)
+        return (self.new != self.old) & self._answered
 
     def crossed(self, label: int) -> np.ndarray:
         """Which samples gained or lost the class."""
@@ -34,11 +34,17 @@ class Trial:
     def rate(self, label: int | None = None, among: np.ndarray | bool = True) -> Rate:
         """How many answers changed; given a class, to it or from it."""
         changed = self.turned if label is None else self.crossed(label)
-        return Rate.of(changed[among & (self.new >= 0)])
+        return Rate.of(changed[among & self._answered])
+
+    @property
+    def _answered(self) -> np.ndarray:
+        return (self.old >= 0) & (self.new >= 0)
 
 
-def answers(network: Network, inputs: np.ndarray) -> np.ndarray:
-    return classes_or_none(network.forward(inputs)[1]) if len(inputs) else np.zeros(0, int)
+def classes_of(network: Network, edited: np.ndarray) -> np.ndarray:
+    if not len(edited):
+        return np.zeros(0, int)
+    return classes_or_none(answers(lambda x: network.forward(x)[1], edited, network.example))
 
 
 def column_values(lens: Lens, index: int, cells: np.ndarray) -> np.ndarray:
