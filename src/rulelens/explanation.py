@@ -18,7 +18,6 @@ from rulelens.fitting import scored
 from rulelens.meaning.filters import Filters, made_up_texts
 from rulelens.meaning.phrases import Phrase
 from rulelens.networks.backend import INPUT
-from rulelens.opening.models import Setup
 from rulelens.options import Method, Options, whole
 from rulelens.progress import showing_progress
 from rulelens.record import Record, write_record
@@ -121,16 +120,13 @@ class Explanation:
         If none gives the network's class, a local rule is made from the samples that the
         explanation has kept, or from `data`.
         """
-        if data is not None and self.lens.codebook:
+        if data is not None and self.lens.attached:
             return self.with_data(data, anyway=anyway).explain(sample, anyway=anyway)
         # A table's sample is mixed with the kept rows, so one lens must know the values of both.
         lens, asked = (self.pool or self).lens, self.lens.attached is not None
         lens, batch = tables.read_one(lens, sample, None if asked else self._needed)
         one = Pool(lens, batch, self._look(lens, batch, asked, anyway))
-        purpose = "No rule gives the network's class for this sample. Making a local rule"
-        return explain(
-            self.rules, one, lambda: self._kept(purpose, data, anyway), lambda: self._filters
-        )
+        return explain(self.rules, one, lambda: self.pool, lambda: self._filters)
 
     def trace(
         self,
@@ -186,12 +182,8 @@ class Explanation:
         from rulelens.auditing.audit import audit
 
         with showing_progress(progress):
-            found = audit(
-                self.record,
-                self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway),
-            )
-        origin = Setup.of(self.lens, self.class_names)
-        return replace(found, cues=tuple(replace(cue, origin=origin) for cue in found.cues))
+            pool = self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway)
+            return audit(self.record, pool)
 
     def compare(
         self, later: "Explanation", x: Any, y: Any = None, *, anyway: bool = False
@@ -261,6 +253,8 @@ class Explanation:
         """
         from rulelens.presenting.reporting import Extent, page
 
+        if audit is not None:
+            audit.require_of(self.record)
         test = None if x is None else self.observe(x, y, anyway=anyway)
         basis = "training" if test is None else self._basis(test, as_test=True)
         record = (
@@ -315,14 +309,13 @@ class Explanation:
             return "test"
         return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
 
-    def _kept(self, purpose: str, data: Any = None, anyway: bool = False) -> Pool:
-        pool = self.pool if data is None else self.observe(data, anyway=anyway).bounded()
-        if pool is None:
+    def _kept(self, purpose: str) -> Pool:
+        if self.pool is None:
             raise DataError(
                 f"{purpose} needs samples, and a rule file holds none. "
                 "Pass the training samples, or call with_data first."
             )
-        return pool
+        return self.pool
 
     def __str__(self) -> str:
         return str(self.summary())

@@ -48,6 +48,7 @@ def extract(
     pad_left: bool | None = None,
     scaling: Scaling | None = None,
     image_shape: Sequence[int] | None = None,
+    processor: Any = None,
     transformer: Any = None,
     threshold: float | None = None,
     anyway: bool = False,
@@ -79,6 +80,7 @@ def extract(
         pad_left: Pad raw texts in front. By default, as the given ids or the tokenizer do.
         scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
         image_shape: For image files: (height, width) or (channels, height, width).
+        processor: For images: the model's image processor, or its folder, if it brings none.
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
         threshold: The probability from which a model of two classes chooses the second.
         anyway: Go on, with a warning, where the samples or their labels look broken.
@@ -91,7 +93,7 @@ def extract(
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
-        class_names, feature_names, pad_left, output,
+        class_names, feature_names, pad_left, output, processor=processor,
     )  # fmt: skip
     with showing_progress(progress):
         opened = open_model(model, inputs, setup)

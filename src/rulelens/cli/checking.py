@@ -83,7 +83,7 @@ def repair(
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
-    if scaling and scaling != rulelens.Scaling():
+    if scaling and scaling != rulelens.Scaling() and not found.lens.route.processing:
         tell("It takes the same --scale, --mean and --std as the original.")
 
 
