@@ -54,7 +54,7 @@ def texts_by_class(files: Mapping[Entry, str]) -> Dataset:
     by_stem = len({file.stem for file in files}) == len(files)
     texts, labels = [], []
     for file, content in files.items():
-        lines = [line for line in lines_of(content) if line.strip()]
+        lines = [line.strip() for line in lines_of(content) if line.strip()]
         texts += lines
         labels += [_joined(without_part(file.stem) if by_stem else file.suffix[1:])] * len(lines)
     return Dataset(texts, labels)

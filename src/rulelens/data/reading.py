@@ -152,8 +152,8 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
         and not wanted.text_column
         and suffix not in TABLE_SUFFIXES
     ):
-        lines = read_lines(path)
-        while lines and not lines[-1].strip():
+        lines = [line.strip() for line in read_lines(path)]
+        while lines and not lines[-1]:
             lines.pop()
         return Dataset(lines)
     return _read_table(path, wanted)

@@ -32,7 +32,8 @@ def as_text(raw: bytes, place: str) -> str:
 def decoded(raw: bytes, legacy: str = "windows-1252") -> str:
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(raw, user_encodings=["utf-8", legacy]).unicode_markup or ""
+    # It would log that an empty file could not be decoded.
+    return (raw and UnicodeDammit(raw, user_encodings=["utf-8", legacy]).unicode_markup) or ""
 
 
 def read_lines(path: Path) -> list[str]:
