@@ -140,12 +140,26 @@ def test_a_feature_names_its_true_channel_or_none_and_no_two_read_alike(name, on
     assert len(set(named)) == len(named)
     if name == "both":
         assert (found[1].place, found[5].place) == ("overall, on average", "overall, at its peak")
+    if name == "pooled":
+        assert found[6].place == "at the bottom left"
     if name == "none":
         assert [found[at].place for at in (16, 17, 26)] == [
             "at the top left",
             "at the top, a little left",
             "in the centre, a little down and right",
         ]
+
+
+def test_the_fields_of_a_small_map_lean_to_the_corners():
+    x = zoo.images(60)
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(1, 32, 7), nn.ReLU(), nn.Flatten(), nn.Linear(128, 2))
+    found = all_patterns(zoo.balanced(lambda: model, x), x)
+    assert [pattern.channel for pattern in found] == [at // 4 for at in range(128)]
+    assert [pattern.place for pattern in found[1:3]] == [
+        "towards the top right",
+        "towards the bottom left",
+    ]
 
 
 @pytest.mark.parametrize("shape", [(8, 8, 1), (8, 8, 8), (8, 10, 6)])

@@ -42,7 +42,7 @@ class BlockProbe:
         """Trying each stair would take a pass of the whole network, so all of them count."""
         return [np.ones(len(steps), bool) for steps in edges]
 
-    def classify(self, features: np.ndarray) -> np.ndarray:
+    def classify(self, features: np.ndarray, share: float = 1) -> np.ndarray:
         return np.full(len(features), -1)
 
     def moved(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:

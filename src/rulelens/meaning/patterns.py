@@ -138,6 +138,10 @@ def _places(centres: np.ndarray, canvas: Canvas) -> list[str]:
         sides = ("top" in ninth or "bottom" in ninth, "left" in ninth or "right" in ninth)
         if len(set(words)) < len(words) or steps[:, sides].any():
             words = [f"near row {row:.0f}, column {column:.0f}" for row, column in own]
+        elif len(own) == len(centres) and not any(sides):
+            # The fields of a small map all cover most of the image, and lean to its corners.
+            ways = [(("", "bottom", "top")[a], ("", "right", "left")[b]) for a, b in steps]
+            return [f"towards the {' '.join(filter(None, w))}" if any(w) else ninth for w in ways]
         places[ninths == ninth] = [f"{ninth}, {more}" if more else ninth for more in words]
     return list(places)
 

@@ -136,9 +136,9 @@ class Probe:
             scores[at] = moved
         return scores
 
-    def classify(self, features: np.ndarray) -> np.ndarray:
+    def classify(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
         """The class of each made-up row, or -1 where the scores are not numbers."""
-        return classes_or_none(self._ask(features))
+        return classes_or_none(self._ask(features, share))
 
     @property
     def cheap(self) -> bool:
@@ -158,8 +158,8 @@ class Probe:
             changed[np.arange(len(at)), columns[at]] = new[at]
             yield at, self._ask(changed)
 
-    def _ask(self, features: np.ndarray) -> np.ndarray:
-        return answers(self.network.head, features, self.features[:2])
+    def _ask(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
+        return answers(self.network.head, features, self.features[:2], share)
 
     def _suspects(self, idle: np.ndarray, turn: int, usual: float) -> list[tuple[int, int]]:
         """Samples whose scores move when all the idle features are another's, each with that other.

@@ -98,7 +98,7 @@ def dots(
         bound: Bound = "both" if len(ops) > 1 else "upper" if "<" in ops else "lower"
         if pixels:
             places[pixels.spot(index)[0]].append(bound)
-        elif pattern and pattern.place.startswith(("at", "in")):
+        elif pattern and pattern.place and not pattern.place.startswith("overall"):
             places[pattern.field].append(bound)
     found = []
     for region, bounds in places.items():

@@ -15,6 +15,7 @@ from rulelens.search.rows import Rows
 from rulelens.search.rowsets import packed
 from rulelens.search.streamed import Streamed
 from rulelens.search.thresholds import Placer
+from rulelens.search.traded import with_traded_rows
 from rulelens.workers import Workers
 
 # Of a time budget, the share for making up rows; and of the rest, what the search leaves for
@@ -30,6 +31,7 @@ def find_rules(
     classes = streamed.classes if streamed else problem.classes
     if np.ptp(classes) == 0 or not len(problem.usable):
         return _with_a_default([], classes)
+    problem = problem if streamed else with_traded_rows(problem, options.seed)
     widening = Widening.of(problem) if is_mixed(problem) else None
     numeric = widening.widened() if widening else problem
     if options.method == "dimlp":

@@ -23,8 +23,8 @@ class Oracle(Protocol):
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
         """For each edge of each of the features, whether crossing it changes a sample's class."""
 
-    def classify(self, features: np.ndarray) -> np.ndarray:
-        """The class of each of some made-up rows, or -1 where the network has no answer."""
+    def classify(self, features: np.ndarray, share: float = ...) -> np.ndarray:
+        """The class of each of some made-up rows, or -1 for the `share` that may be rejected."""
 
     @property
     def cheap(self) -> bool:
