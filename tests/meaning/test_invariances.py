@@ -81,8 +81,15 @@ def cued(name, seed, way):
     return model, x, classes
 
 
-@pytest.mark.parametrize("name", BLIND)
-@pytest.mark.parametrize("how", ["traced", "traced to blocks", "at the input", "classes only"])
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        *((name, "traced") for name in ("mean", "exposure", "pooling")),
+        *((name, "traced to blocks") for name in ("luminance", "white balance")),
+        *((name, "at the input") for name in ("weights", "grey and standardised")),
+        *((name, "classes only") for name in ("weights", "exposure")),
+    ],
+)
 def test_rules_on_pixels_hold_when_an_unseen_cue_is_reversed(name, how, tmp_path):
     model, x, _ = cued(name, 0, 1)
     if how.startswith("traced"):

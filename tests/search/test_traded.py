@@ -26,10 +26,9 @@ def test_rules_hold_when_the_unseen_split_of_a_sum_is_reversed(sign, cue, method
 
     found = rulelens.extract(model, split(0, sign, cue), method=method)
     found.save(tmp_path / "rules.json")
-    found.report(tmp_path / "report.html")
     for way, least in [(1, 0.93), (-1, 0.85)]:
         table = split(1, sign, way * cue)
-        assert (found.predict(table, anyway=True) == model(table)).mean() > least
+        assert (found.rules.predict(table.to_numpy()) == model(table)).mean() > least
 
 
 def test_unrelated_columns_of_a_difference_are_no_cue():
