@@ -60,10 +60,10 @@ def test_a_model_that_reads_the_index_is_refused():
 
 
 def test_a_column_that_matters_but_cannot_be_tested_is_named(tmp_path):
-    frame = LOANS.assign(day=pd.date_range("2020-01-01", periods=600))
+    frame = LOANS.assign(day=pd.date_range("2020-01-01", periods=600).strftime("%d %B %Y"))
 
     def model(table):
-        return table.day > "2020-06-01"
+        return table.day > "15"
 
     with pytest.warns(PreprocessingWarning, match="'day', but rules cannot test"):
         found = rulelens.extract(model, frame)

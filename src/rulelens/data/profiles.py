@@ -24,12 +24,14 @@ FEWEST_ROWS, CHANCE = 10, 1e-6
 LEEWAY = 0.2
 # A share may grow so many times in a subset. One that was common can then be all of the rows.
 GROWTH, COMMON, NEARLY_ALL = 5, 0.45, 0.9
-# Drift scales a column by less than the first, and no subset does by as much as the second.
-LEAST_FACTOR, SURE_FACTOR = 1.8, 50
+# Drift scales a column by less than the first, and no subset does by as much as the others: where
+# the values keep away from zero, and where they do not.
+LEAST_FACTOR, SURE_FACTOR, SURE_NEAR_ZERO = 1.8, 6, 50
 # How far scaled quantiles may lie from the known ones, as a share of the distance between them.
-SHAPE_SLACK = 0.35
+SHAPE_SLACK = 0.15
 # Dates move on. Only those that are off by decades were read wrongly.
 DATE_REACH = 30 * 365 * 86_400
+# Under this share, a number is no usual value of its column.
 MEASURED = 0.01
 FILLERS = (0, -1, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)))
 
@@ -72,6 +74,8 @@ def broken_columns(
     columns: "Columns", matrix: np.ndarray, tested: Collection[int], ask_model: bool
 ) -> list[str]:
     """A sentence for each broken column among the tested, and the model's own if it is asked."""
+    if len(matrix) < FEWEST_ROWS:
+        return []
     # Copies of one row in which a single column is varied are a what-if, and nothing is stuck.
     what_if = np.count_nonzero(np.fmin.reduce(matrix) < np.fmax.reduce(matrix)) < 2
     return [
@@ -121,7 +125,8 @@ def _stuck(known: Profile, numbers: np.ndarray, what_if: bool) -> str | None:
     too_many = count > GROWTH * before * known.rows
     # A measurement that hardly ever came twice is stuck at any value, such as its mean.
     suspect = value in FILLERS or (known.commonest < MEASURED and not what_if)
-    if suspect and too_many and _grown(count, len(numbers), before, LEEWAY):
+    leeway = LEEWAY if before < MEASURED else NEARLY_ALL
+    if suspect and too_many and _grown(count, len(numbers), before, leeway):
         return (
             f"is {number(value)} in {count / len(numbers):.0%} of its rows, against "
             f"{before:.0%}{' at most' * bool(value)} when the rules were made"
@@ -163,7 +168,7 @@ def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray) -> bool:
     width = before[2] - before[0]
     if not width or not (factor := (now[2] - now[0]) / width):
         return False
-    slack = SHAPE_SLACK + 1 / math.sqrt(len(numbers))
+    slack = SHAPE_SLACK + 2 / math.sqrt(len(numbers))
     size = max(factor, 1 / factor)
     if size < LEAST_FACTOR or np.abs(now / factor - before).max() > slack * width:
         return False
@@ -171,7 +176,10 @@ def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray) -> bool:
     # The known rows that lie where the middle 80% of these do, against how many these are.
     shares = np.interp(now[[0, 2]], known.quantiles, [0, 0.1, 0.5, 0.9, 1])
     crowded = len(numbers) > 2 * GROWTH * max(np.ptp(shares) * known.rows, FEWEST_ROWS)
-    return size >= SURE_FACTOR or crowded or _grown(outside, len(numbers), 0, LEEWAY / 2)
+    sure = SURE_FACTOR if before[0] > before[2] / 4 > 0 else SURE_NEAR_ZERO
+    # A few of the known rows lay outside too, and a subset may hold several times as many.
+    spilled = outside > GROWTH * FEWEST_SHARING and _grown(outside, len(numbers), 0, LEEWAY / 2)
+    return size >= sure or (crowded and size >= SURE_FACTOR) or spilled
 
 
 def _grown(count: int | np.integer, total: int, before: float, leeway: float) -> bool:
