@@ -46,6 +46,13 @@ def test_the_model_gets_dates_as_they_were_also_from_their_text(name):
     np.testing.assert_array_equal(codebook.encode(texts), matrix)
 
 
+def test_a_blank_among_dates_as_text_is_a_gap_and_stays_blank():
+    frame = pd.DataFrame({"when": ["1970-01-02", "", "1970-01-03"]})
+    codebook = Codebook(Columns.of(frame))
+    np.testing.assert_array_equal(codebook.encode(frame)[:, 0], [86_400, np.nan, 172_800])
+    pd.testing.assert_frame_equal(codebook.decode(codebook.encode(frame)), frame)
+
+
 @pytest.mark.parametrize(
     ("name", "limit", "words"),
     [

@@ -76,7 +76,7 @@ def test_ids_neither_hide_training_rows_nor_look_like_another_scale(tmp_path):
     loaded = reloaded(rulelens.extract(worlds.verdicts, LOANS), tmp_path, worlds.verdicts)
     assert loaded.evaluate(LOANS[::-3]).basis == "training"
     assert loaded.evaluate(worlds.loans(seed=500)).basis == "test"
-    with pytest.warns(PreprocessingWarning, match="'age' is in other units"):
+    with pytest.raises(RulelensError, match="'age' is in other units"):
         rulelens.extract(model, LOANS).predict(
             LOANS.assign(age=LOANS.age / 80, income=LOANS.income / 9e4)
         )

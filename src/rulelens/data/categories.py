@@ -76,6 +76,10 @@ class Categories:
     def of(column: "Column") -> "Categories":
         return Categories(column, (None,) * len(column.values) if column.opaque else column.values)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the look-up tables, which can be as large as the values."""
+        return Categories, (self.column, self.values, self.unlisted, self.dtype)
+
     @property
     def names(self) -> tuple[str, ...]:
         """Of the listed values."""

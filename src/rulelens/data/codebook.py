@@ -30,6 +30,9 @@ class Codebook:
     met: Mapping[int, Categories] = field(default_factory=dict)
     """For category columns, with the values of the tables that were read to make this codebook."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Codebook, (self.columns, self.met)
+
     def categories(self, at: int) -> Categories:
         return self.met.get(at) or self._listed[at]
 
@@ -146,7 +149,7 @@ class Codebook:
                 cells = cells.astype("Int64").astype(object).mask(gaps)
             if column.kind == "boolean" and np.isin(values[~gaps], (0, 1)).all():
                 cells = cells.map({0: False, 1: True})
-        if column.dtype == "object":
+        if column.dtype == "object" and column.blank is None:
             objects = cells.to_numpy(object, copy=True)
             objects[gaps] = {"None": None, "<NA>": pd.NA, "NaT": pd.NaT}.get(column.gap, np.nan)
             return pd.Series(objects, dtype=object)

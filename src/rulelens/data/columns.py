@@ -47,6 +47,8 @@ class Column:
     zone: str = ""
     form: str = ""
     """For dates that the dtype says nothing of: their Python type, or the layout of their text."""
+    blank: str | None = None
+    """For dates as text: any text that stands for a gap."""
     gap: Literal["nan", "None", "<NA>", "NaT"] = "nan"
     """What stands for a gap among objects. To an encoder, None and NaN are two categories."""
     profile: Profile | None = None
@@ -210,10 +212,10 @@ def _column(name: str, cells: "pd.Series", samples: np.ndarray) -> Column:
     if kind == "integer":
         column = replace(column, kind="whole")
     elif kind not in NUMBERS:
-        if not (fields := time_fields(present, kind)):
+        if not (fields := time_fields(present, kind, len(present) < len(cells))):
             return replace(column, low=0, **category_fields(cells, samples))
         column = replace(column, **fields)
-    ends = np.quantile(as_numbers(column, present), [0.1, 0.9]) if len(present) else (0, 1)
+    ends = np.nanquantile(as_numbers(column, present), [0.1, 0.9]) if len(present) else (0, 1)
     low, high = (float(f"{end:.2g}") for end in ends)
     return replace(column, low=low, high=high)
 

@@ -24,20 +24,29 @@ DURATIONS = ("timedelta64", "timedelta")
 MICROSECONDS = 10**6
 
 
-def time_fields(present: "pd.Series", inferred: str) -> dict[str, Any] | None:
+def time_fields(present: "pd.Series", inferred: str, gaps: bool) -> dict[str, Any] | None:
     """The fields of the `Column` for these cells, if they are dates or durations."""
     if inferred in DURATIONS:
         return {"kind": "duration"}
     if not len(present) or inferred not in (*DATES, "string"):
         return None
-    first = present.iloc[0]
     if inferred != "string":
-        form = type(first).__name__ if present.dtype == object else ""
-        return {"kind": "date", "zone": _zone(first), "form": form}
-    # Only texts that can be written again exactly as they were: all of one layout and offset.
-    if not (form := _layout(first)) or any(_layout(text) != form for text in present.unique()):
+        form = type(present.iloc[0]).__name__ if present.dtype == object else ""
+        return {"kind": "date", "zone": _zone(present.iloc[0]), "form": form}
+    # Only texts that can be written again exactly: of one layout and offset, and one kind of gap.
+    forms, blanks = set(), []
+    for text in present.unique():
+        if spelling_key(text):
+            forms.add(_layout(text))
+        else:
+            blanks.append(text)
+        if "" in forms or len(forms) > 1 or len(blanks) + gaps > 1:
+            return None
+    if not forms:
         return None
-    return {"kind": "date", "zone": _parts(form)[1].replace("Z", "UTC"), "form": form}
+    form, blank = forms.pop(), next(iter(blanks), None)
+    zone = _parts(form)[1].replace("Z", "UTC")
+    return {"kind": "date", "zone": zone, "form": form, "blank": blank}
 
 
 def as_seconds(column: "Column", cells: "pd.Series") -> np.ndarray:
@@ -85,7 +94,8 @@ def as_times(column: "Column", seconds: np.ndarray) -> "pd.Series":
     elif column.form == "datetime":
         cells = pd.Series(np.asarray(cells.array.to_pydatetime()), dtype=object)
     elif ISO.fullmatch(column.form):
-        cells = pd.Series(_texts(cells.dt.tz_localize(None), column.form), dtype=object).mask(gaps)
+        cells = pd.Series(_texts(cells.dt.tz_localize(None), column.form), dtype=object)
+        cells = cells.mask(gaps, np.nan if column.blank is None else column.blank)
     if clock.zone and column.dtype.startswith("datetime64"):
         return cells.dt.as_unit(column.dtype.removeprefix("datetime64[").partition(",")[0])
     return cells.astype(column.dtype)
