@@ -118,7 +118,9 @@ def test_a_rare_value_is_written_nowhere_however_often_its_row_is_copied(dtype, 
     found.report(tmp_path / "report.html", examples=False)
     rulelens.train(frame, model(frame), epochs=1).save(tmp_path)
     texts = [found.rules.to_sql(), found.rules.to_python(), found._repr_html_()]
-    texts += [(tmp_path / name).read_text("utf-8") for name in ("rules.json", "report.html", "model.json")]
+    texts += [
+        (tmp_path / name).read_text("utf-8") for name in ("rules.json", "report.html", "model.json")
+    ]
     assert not any("secret" in text for text in texts)
     assert rulelens.load(tmp_path, model).evaluate(frame, model(frame)).network_accuracy == 1
 
@@ -157,7 +159,9 @@ def test_the_model_gets_its_own_kind_of_gap(gap):
 
 
 def test_an_encoder_that_tells_none_from_nan():
-    frame = TRAIN.assign(zip=pd.Series(np.where(TRAIN.zip == "12345", None, TRAIN.zip), dtype=object))
+    frame = TRAIN.assign(
+        zip=pd.Series(np.where(TRAIN.zip == "12345", None, TRAIN.zip), dtype=object)
+    )
     encoder = make_column_transformer((OneHotEncoder(), ["zip"]))
     model = make_pipeline(encoder, LogisticRegression()).fit(frame, frame.zip.isna())
     np.testing.assert_array_equal(rulelens.extract(model, frame).predict(frame), frame.zip.isna())

@@ -9,7 +9,7 @@ import pytest
 
 from rulelens.data.codebook import Codebook
 from rulelens.data.columns import Columns
-from rulelens.data.profiles import Profile, broken_columns
+from rulelens.data.profiles import Profile, column_faults
 
 
 def people(count, seed):
@@ -46,7 +46,7 @@ def known(count):
 
 def faults(frame, count=900, profiled=True):
     columns = known(count)[not profiled]
-    return broken_columns(columns, Codebook(columns).encode(frame), range(frame.shape[1]), False)
+    return column_faults(dict(enumerate(columns.columns)), Codebook(columns).encode(frame))
 
 
 BROKEN = {
@@ -110,7 +110,9 @@ def test_subsets_and_drift_are_not_broken(size, count, profiled):
     ]
     for name in numbers:
         for share in (0.03, 0.1, 0.4):
-            subsets += [take(int(share * size) + 1, name) for take in (frame.nlargest, frame.nsmallest)]
+            subsets += [
+                take(int(share * size) + 1, name) for take in (frame.nlargest, frame.nsmallest)
+            ]
     if not profiled:  # Nothing says that a column was always nearly empty, or of rare values.
         subsets = [subset.assign(note=0.5, town=subset.region) for subset in subsets]
     found = [fault for subset in subsets for fault in faults(subset, count, profiled)]

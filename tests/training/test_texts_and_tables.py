@@ -12,6 +12,8 @@ def test_vectors_are_learned_for_the_words_that_recur(reviews):
     texts, labels = reviews
     model = train([*texts, "A bad hapax."], [*labels, "neg"], epochs=12)
     assert model.predict(["A GOOD story, hapax!", "the plot is dull"]).tolist() == [1, 0]
+    long = ["the " * 40 + word for word in ("good", "dull")]
+    assert model.predict(long).tolist() == [1, 0]
     vocabulary = model.rulelens_defaults["vocabulary"]
     assert vocabulary[:3] == ["<pad>", "<unk>", "."]
     assert "hapax" not in vocabulary

@@ -5,13 +5,14 @@ Drift passes, and so does a subset such as one region or only the old.
 """
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rulelens.data.categories import MOST_CATEGORIES
+from rulelens.data.samples import spread
 from rulelens.privacy import FEWEST_SHARING, is_shared
 from rulelens.rules.wording import number
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # A fault needs so many rows, and chance must explain them less often than this.
 FEWEST_ROWS, CHANCE = 10, 1e-6
+# More rows than these would slow a prediction down, and show no further fault.
+MOST_ROWS = 5000
 # The share of the rows that may be gaps, far out or filled in, where none were before.
 LEEWAY = 0.2
 # A share may grow so many times in a subset. One that was common can then be all of the rows.
@@ -73,21 +76,30 @@ class Profile:
 def broken_columns(
     columns: "Columns", matrix: np.ndarray, tested: Collection[int], ask_model: bool
 ) -> list[str]:
-    """A sentence for each broken column among the tested, and the model's own if it is asked."""
+    """The faults of a table's tested columns, and of the model's own if it is asked."""
+    listed = enumerate(columns.columns)
+    used = {at: own for at, own in listed if at in tested or (ask_model and own.profile)}
+    return column_faults(used, matrix)
+
+
+def column_faults(columns: Mapping[int, "Column"], matrix: np.ndarray) -> list[str]:
+    """A sentence for each of these columns that is broken. The keys are places in the matrix."""
     if len(matrix) < FEWEST_ROWS:
         return []
+    rows = matrix[spread(len(matrix), MOST_ROWS)]
     # Copies of one row in which a single column is varied are a what-if, and nothing is stuck.
-    what_if = np.count_nonzero(np.fmin.reduce(matrix) < np.fmax.reduce(matrix)) < 2
-    return [
-        f"Column {column.name!r} {fault}."
-        for at, column in enumerate(columns.columns)
-        if at in tested or (ask_model and column.profile)
-        if (fault := _fault(column, matrix[:, at], what_if))
-    ]
+    what_if = np.count_nonzero(np.fmin.reduce(rows) < np.fmax.reduce(rows)) < 2
+    sentences = []
+    for at, column in columns.items():
+        known = column.profile or _presumed(column)
+        known = replace(known, rows=math.ceil(known.rows * len(rows) / len(matrix)))
+        if fault := _fault(column, known, rows[:, at].astype(np.float64), what_if):
+            sentences.append(f"Column {column.name!r} {fault}.")
+    return sentences
 
 
-def _fault(column: "Column", values: np.ndarray, what_if: bool) -> str | None:
-    present, known = values[~np.isnan(values)], column.profile or _presumed(column)
+def _fault(column: "Column", known: Profile, values: np.ndarray, what_if: bool) -> str | None:
+    present = values[~np.isnan(values)]
     gaps = len(values) - len(present)
     if _grown(gaps, len(values), known.gaps, LEEWAY):
         before = f", against {known.gaps:.0%} when the rules were made" if column.profile else ""

@@ -12,7 +12,7 @@ from rulelens.data.samples import Samples, as_samples
 from rulelens.data.texts import Words, as_texts
 from rulelens.errors import DataError
 from rulelens.limits import require_memory
-from rulelens.networks.layout import MOST_CHANNELS, arrange
+from rulelens.networks.layout import arrange, channels_last
 from rulelens.progress import task
 from rulelens.training.blueprint import Intake
 from rulelens.training.preparing import Resize
@@ -50,12 +50,12 @@ def channels_first(shape: tuple[int, ...]) -> tuple[int, ...]:
     """
     if len(shape) == 2:
         return (1, *shape)
-    if len(shape) != 3 or min(shape[0], shape[2]) > MOST_CHANNELS:
+    if len(shape) != 3:
         raise DataError(
-            f"Samples of shape {shape} are not images with up to {MOST_CHANNELS} channels. "
+            f"Samples of shape {shape} are not images. "
             "For other data, give one row of numbers for each sample."
         )
-    return (shape[2], *shape[:2]) if shape[2] <= MOST_CHANNELS and shape[0] != 1 else shape
+    return (shape[2], *shape[:2]) if channels_last(shape) and shape[0] != 1 else shape
 
 
 def _images(samples: Samples, intake: Intake) -> Tensor:

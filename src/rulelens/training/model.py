@@ -1,10 +1,13 @@
 """What `train` returns, and what a model folder holds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from rulelens.data.texts import MOST_TOKENS, Words, as_texts
 from rulelens.files import FilePath
+from rulelens.networks.feeding import Feed
 from rulelens.networks.scaling import Scaling
 from rulelens.training.blueprint import Outcome
 from rulelens.training.intake import conformed
@@ -38,8 +41,22 @@ class TrainedModel(Layered):
 
     def predict(self, inputs: Any) -> np.ndarray:
         """The class index of each sample, given like those that it was trained on."""
-        samples = conformed(inputs, self.blueprint.intake).to(next(self.parameters()).device)
+        intake = self.blueprint.intake
+        if intake.vocabulary and (texts := as_texts(inputs)):
+            return self._predict_texts(texts)
+        samples = conformed(inputs, intake).to(next(self.parameters()).device)
         return self.eval().scores(samples).argmax(1).cpu().numpy()
+
+    def _predict_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Each is read whole, and padded only as in training, so a long one changes no other."""
+        intake = self.blueprint.intake
+        words = Words.of(intake.vocabulary, None)
+        feed = Feed(words.padding, words.pad_left, intake.size, MOST_TOKENS)
+        encoded, classes = words.encodings(texts, None), np.empty(len(texts), np.int64)
+        width = max(intake.size, *(text.width for text in encoded))
+        for rows, ids in feed.groups(words.laid_out(encoded, width)):
+            classes[rows] = self.predict(ids)
+        return classes
 
     def save(self, folder: FilePath) -> None:
         """Write the model folder. A model that is already there is replaced; other files stay."""

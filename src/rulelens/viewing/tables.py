@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rulelens.data.codebook import Codebook
-from rulelens.data.columns import is_frame
+from rulelens.data.columns import Column, is_frame
 from rulelens.data.profiles import Profile
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_array, as_samples, is_sparse
@@ -19,7 +19,7 @@ from rulelens.errors import DataError
 from rulelens.networks.predictor import Prepared
 from rulelens.rules.feature import Feature
 from rulelens.rules.ruleset import RuleSet
-from rulelens.viewing.lens import Lens
+from rulelens.viewing.lens import Flat, Lens
 from rulelens.viewing.pool import Pool
 
 
@@ -59,8 +59,7 @@ def withheld(rules: RuleSet, pool: Pool, usable: np.ndarray | None) -> tuple[Rul
     tested = set(rules.tested if route.view else ())
     everything = range(len(route.columns.columns))
     used = tested.union(usable.tolist() if route.view and usable is not None else everything)
-    matrix, distinct, kept = pool.samples[:], np.zeros(len(pool), bool), []
-    distinct[pool.sight.marks.firsts] = True
+    matrix, distinct, kept = pool.samples[:], _distinct(pool), []
     for at, column in enumerate(route.columns.columns):
         profile = Profile.of(column, matrix[:, at], distinct) if at in used else None
         column = replace(column, profile=profile)
@@ -71,6 +70,23 @@ def withheld(rules: RuleSet, pool: Pool, usable: np.ndarray | None) -> tuple[Rul
         rules = replace(rules, features={**rules.features, **bare})
     lens = replace(lens, route=replace(route, columns=columns))
     return rules, _with_codebook(lens, Codebook(columns))
+
+
+def profiled(rules: RuleSet, pool: Pool) -> dict[int, Column]:
+    """The tested columns of a plain matrix of numbers, which has no codebook to keep profiles."""
+    route = pool.lens.route
+    if route.columns or not isinstance(route.view, Flat) or len(route.wiring.input_shape) > 1:
+        return {}
+    found, distinct = {}, _distinct(pool)
+    for at in rules.tested:
+        column = Column(rules.feature(at).name, "number")
+        values = pool.sight.features[:, at].astype(np.float64)
+        found[at] = replace(column, profile=Profile.of(column, values, distinct))
+    return found
+
+
+def _distinct(pool: Pool) -> np.ndarray:
+    return np.isin(np.arange(len(pool)), pool.sight.marks.firsts)
 
 
 def _with_codebook(lens: Lens, codebook: Codebook) -> Lens:
