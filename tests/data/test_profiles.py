@@ -106,6 +106,7 @@ def test_subsets_and_drift_are_not_broken(size, count, profiled):
         frame[frame.age == 40],
         frame[frame.years == 0],
         frame.assign(income=frame.income * 1.3, age=frame.age + 10, score=frame.score + 1),
+        frame.assign(score=frame.score * 2),
         frame.iloc[[0] * 50].assign(age=np.arange(20, 70), dose=1.0, town="town 1"),
     ]
     for name in numbers:

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 # A fault needs so many rows, and chance must explain them less often than this.
 FEWEST_ROWS, CHANCE = 10, 1e-6
-# More rows than these would slow a prediction down, and show no further fault.
-MOST_ROWS = 5000
+# More rows than these would slow a prediction or a search down, and show no further fault.
+MOST_ROWS, MOST_KNOWN_ROWS = 5000, 20_000
 # The share of the rows that may be gaps, far out or filled in, where none were before.
 LEEWAY = 0.2
 # A share may grow so many times in a subset. One that was common can then be all of the rows.
@@ -58,8 +58,10 @@ class Profile:
     @staticmethod
     def of(column: "Column", values: np.ndarray, distinct: np.ndarray) -> "Profile":
         """`distinct` marks the rows that are no copy of another."""
+        rows, some = len(values), spread(len(values), MOST_KNOWN_ROWS)
+        values, distinct = values[some].astype(np.float64), distinct[some]
         present = values[~np.isnan(values)]
-        rows, gaps = len(values), _rounded(1 - len(present) / len(values))
+        gaps = _rounded(1 - len(present) / len(values))
         if column.kind == "category":
             shares = _counts(column, present) / max(len(present), 1)
             return Profile(rows, gaps, tuple(map(_rounded, shares)))
@@ -182,7 +184,9 @@ def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray) -> bool:
         return False
     slack = SHAPE_SLACK + 2 / math.sqrt(len(numbers))
     size = max(factor, 1 / factor)
-    if size < LEAST_FACTOR or np.abs(now / factor - before).max() > slack * width:
+    # About zero, a wider or narrower spread is all that a factor shows, and drift does that too.
+    least_factor = SURE_FACTOR if before[0] < 0 < before[2] else LEAST_FACTOR
+    if size < least_factor or np.abs(now / factor - before).max() > slack * width:
         return False
     outside = np.count_nonzero((numbers < least) | (numbers > most))
     # The known rows that lie where the middle 80% of these do, against how many these are.

@@ -80,8 +80,8 @@ def profiled(rules: RuleSet, pool: Pool) -> dict[int, Column]:
     found, distinct = {}, _distinct(pool)
     for at in rules.tested:
         column = Column(rules.feature(at).name, "number")
-        values = pool.sight.features[:, at].astype(np.float64)
-        found[at] = replace(column, profile=Profile.of(column, values, distinct))
+        profile = Profile.of(column, pool.sight.features[:, at], distinct)
+        found[at] = replace(column, profile=profile)
     return found
 
 
