@@ -22,6 +22,7 @@ from rulelens.report.distributions import distribution
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.search.thresholds import Observations
+from tests import zoo
 
 
 def clients(count=300, seed=0):
@@ -190,3 +191,10 @@ def test_a_model_of_a_sparse_matrix_gets_one(kind, tmp_path):
     assert loaded.with_data(x).explain(x[[0]]).label == model(x)[0]
     with pytest.raises(RulelensError, match=r"sparse matrix of 1,000,000 rows .* GB"):
         rulelens.extract(model, kind((10**6, 10**5)))
+
+
+def test_a_column_of_a_plain_matrix_is_checked_too(tmp_path):
+    x = zoo.rows(width=2)
+    rulelens.extract(zoo.linear([[1, 1], [-1, -1]]), x).save(tmp_path / "rules.json")
+    with pytest.raises(RulelensError, match="'feature 1' is 0 in 100%"):
+        rulelens.load(tmp_path).predict(x * [1, 0])

@@ -121,7 +121,9 @@ class Explanation:
         explanation has kept, or from `data`.
         """
         if data is not None and self.lens.attached:
-            return self.with_data(data, anyway=anyway).explain(sample, anyway=anyway)
+            # No score comes from these samples, so they may all be of one class.
+            kept = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
+            return replace(self, pool=kept).explain(sample, anyway=anyway)
         # A table's sample is mixed with the kept rows, so one lens must know the values of both.
         lens, asked = (self.pool or self).lens, self.lens.attached is not None
         lens, batch = tables.read_one(lens, sample, None if asked else self._needed)
@@ -280,8 +282,10 @@ class Explanation:
         """Samples with their features and the network's answers. Pass it on as `x`."""
         return self._observed(x, y, anyway, ALONE)
 
-    def _observed(self, x: Any, y: Any, anyway: bool, workers: Workers) -> Pool:
-        checked = isinstance(x, Pool) and y is None
+    def _observed(
+        self, x: Any, y: Any, anyway: bool, workers: Workers, scoring: bool = True
+    ) -> Pool:
+        checked = not scoring or (isinstance(x, Pool) and y is None)
         if not isinstance(x, Pool):
             dataset = as_dataset(x, self.lens.route.wanted())
             (lens, samples), y = tables.read(self.lens, dataset), dataset.labels_or(y)
@@ -352,4 +356,7 @@ class Explanation:
             sanity.check_table(columns, samples[:], self._needed or (), ask_network, anyway)
         else:
             sanity.check_inputs(lens, samples, self.record.seen, anyway)
-        return lens.look(samples, ask_network, workers)
+        sight = lens.look(samples, ask_network, workers)
+        if self.record.profiled:
+            sanity.check_matrix(self.record.profiled, sight.features, anyway)
+        return sight

@@ -17,7 +17,7 @@ from rulelens.viewing.describing import described, named
 from rulelens.viewing.lens import Lens, Route
 from rulelens.viewing.pool import Pool
 from rulelens.viewing.seen import Marks, Seen
-from rulelens.viewing.tables import withheld
+from rulelens.viewing.tables import profiled, withheld
 
 HELD_BACK_SHARE = 0.1
 # Scores on more samples than this gain no precision that matters, and on fewer have none.
@@ -127,6 +127,7 @@ class Split:
             model=fingerprint(lens.network, witnesses(lens.route, whole_inputs)),
             versions=package_versions(),
             seen=Seen.of(census.marks, trial),
+            profiled=profiled(rules, self.whole),
             parent=parent,
             matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
         )

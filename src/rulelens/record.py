@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import pydantic
 
+from rulelens.data.columns import Column
 from rulelens.errors import LimitError, RuleFileError, first_line
 from rulelens.files import FilePath, write_text
 from rulelens.limits import MOST_RULE_FILE_BYTES
@@ -45,10 +46,14 @@ class Record:
     """What traced rules came from."""
     matches: tuple[Match, ...] = ()
     """For each of the parent's rules; on held-out samples if there are any."""
+    profiled: dict[int, Column] = field(default_factory=dict)
+    """The tested columns of a plain matrix of numbers. Those of a table are in `route`."""
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.route.n_features:
             raise ValueError("the rules and the cut differ in their number of features")
+        if not set(self.profiled) <= set(range(self.rules.n_features)):
+            raise ValueError("a profiled column does not exist")
         if not self.rules or not self.curve:
             raise ValueError("there are no rules")
         if any(

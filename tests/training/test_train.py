@@ -136,7 +136,7 @@ def test_impossible_options(table, options, message):
         (np.eye(4), ["a", None, "b", "a"], "labels are missing"),
         (np.eye(30), np.arange(30), "30 different labels"),
         ([[0], [np.inf]], [0, 1], "Sample 1 has a value that is infinite"),
-        (np.zeros((2, 9, 9, 9)), [0, 1], "are not images"),
+        (np.zeros((2, 3, 9, 9, 9)), [0, 1], "are not images"),
     ],
 )
 def test_unusable_data(x, y, message):

@@ -6,15 +6,15 @@ them true, but of a model that may be no good, is a warning.
 
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rulelens.data.class_order import better_order
-from rulelens.data.columns import Columns
-from rulelens.data.profiles import broken_columns
+from rulelens.data.columns import Column, Columns
+from rulelens.data.profiles import broken_columns, column_faults
 from rulelens.data.samples import Samples, spread
 from rulelens.errors import DataError, PreprocessingWarning, SuspectDataError
 from rulelens.rules.scores import Observed
@@ -62,7 +62,16 @@ def check_table(
     columns: Columns, matrix: np.ndarray, tested: Collection[int], ask_model: bool, anyway: bool
 ) -> None:
     """Hold each column of new rows against what it was when the rules were made."""
-    if faults := broken_columns(columns, matrix, tested, ask_model or not tested):
+    _doubt_columns(broken_columns(columns, matrix, tested, ask_model or not tested), anyway)
+
+
+def check_matrix(columns: Mapping[int, Column], matrix: np.ndarray, anyway: bool) -> None:
+    """The same for a plain matrix of numbers."""
+    _doubt_columns(column_faults(columns, matrix), anyway)
+
+
+def _doubt_columns(faults: list[str], anyway: bool) -> None:
+    if faults:
         _doubt(" ".join(faults[:MOST_LISTED]) + " Check where the data comes from.", anyway)
 
 
