@@ -223,3 +223,20 @@ def test_a_pickled_class_whose_code_is_gone_is_named():
     Path("model.pkl").write_bytes(b"cno_such_module\nNet\n.")
     with pytest.raises(ModelError, match=r"needs code that is not here.*no_such_module"):
         load_model("model.pkl", trust=True)
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu"])
+def test_a_transformer_layer_loads_without_trust(activation):
+    layer = torch.nn.TransformerEncoderLayer(4, 2, 8, activation=activation, batch_first=True)
+    model = torch.nn.Sequential(torch.nn.TransformerEncoder(layer, 1), torch.nn.Flatten()).eval()
+    torch.save(model, "model.pt")
+    x = zoo.rows(3, 8).reshape(3, 2, 4)
+    np.testing.assert_allclose(scores("model.pt", x), zoo.scores_of(model, x), atol=1e-5)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_newer_pickle_protocol_is_not_called_damage(protocol):
+    torch.save(zoo.mlp(), "model.pt", pickle_protocol=protocol)
+    with pytest.raises(ModelError, match=r"pickle protocol.*--trust"):
+        load_model("model.pt")
+    assert_is_the_mlp(load_model("model.pt", trust=True))

@@ -187,3 +187,57 @@ def test_a_gpu_gives_the_same_features_and_leaves_the_model_on_the_cpu():
     on_gpu, on_cpu = (network_of(zoo.cnn(), device=device).forward(X) for device in (None, "cpu"))
     np.testing.assert_allclose(on_gpu[0], on_cpu[0], atol=1e-5)
     assert next(zoo.cnn().parameters()).device.type == "cpu"
+
+
+@pytest.mark.parametrize("form", ["module", "script", "made inside", "own mode"])
+def test_inference_mode_changes_nothing(form):
+    def build():
+        torch.manual_seed(0)
+        return nn.Sequential(zoo.Convolutional(classes=1), nn.Sigmoid())
+
+    outside = network_of(build())
+    with torch.inference_mode(form == "made inside"):
+        model = build()
+    if form == "own mode":
+        model.forward = torch.inference_mode()(model.forward)
+    with warnings.catch_warnings(action="ignore"):
+        model = torch.jit.script(model) if form == "script" else model
+    with torch.inference_mode():
+        inside = network_of(model)
+        found = inside.forward(X)
+    assert inside.wiring == outside.wiring
+    np.testing.assert_allclose(np.hstack(found), np.hstack(outside.forward(X)), atol=1e-5)
+
+
+def test_a_compiled_model_stays_compiled():
+    runs = []
+
+    def compiler(graph, example):
+        return lambda *args: (runs.append(1), graph(*args))[1]
+
+    model = zoo.balanced(zoo.Convolutional, X)
+    model.compile(backend=compiler)
+    assert network_of(model).wiring.cut == "fc"
+    assert not runs
+    model(torch.tensor(X))
+    assert runs
+
+
+@pytest.mark.parametrize("bounds", [{"max": 6}, {"min": 5}, {"min": 4, "max": 500}])
+def test_an_exported_program_gets_batches_within_its_bounds(bounds, tmp_path):
+    model, x = zoo.mlp(), zoo.rows(600)
+    shapes = ({0: torch.export.Dim("batch", **bounds)},)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.export.export(model, (torch.tensor(x[:5]),), dynamic_shapes=shapes)
+        torch.export.save(program, tmp_path / "model.pt2")
+        program = rulelens.load_model(tmp_path / "model.pt2", trust=True)
+    scores = network_of(program, x).forward(x)[1]
+    np.testing.assert_allclose(scores, zoo.scores_of(model, x), atol=1e-5)
+
+
+def test_a_dynamically_quantised_model_gives_the_same_scores_in_any_batch():
+    x = zoo.rows(40)
+    with warnings.catch_warnings(action="ignore"):
+        model = torch.ao.quantization.quantize_dynamic(zoo.mlp())
+        wanted = np.concatenate([zoo.scores_of(model, row[None]) for row in x])
+        np.testing.assert_array_equal(network_of(model, x).forward(x)[1], wanted)
