@@ -121,17 +121,23 @@ def test_running_out_of_memory_shrinks_the_batch(room):
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
 @pytest.mark.parametrize("way", ["none", "general", "matmul"])
-def test_tf32_is_off_while_a_model_runs_however_it_was_turned_on(way, monkeypatch):
+def test_tf32_is_off_while_a_model_runs_however_it_was_turned_on(way):
     backends = torch.backends
     owners = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn
-    with monkeypatch.context() as user:
-        if way != "none":
-            user.setattr(backends if way == "general" else owners[0], "fp32_precision", "tf32")
-        before = [owner.fp32_precision for owner in owners]
+
+    def precisions():
+        return [owner.fp32_precision for owner in owners]
+
+    untouched, switch = precisions(), backends if way == "general" else owners[0]
+    switch.fp32_precision = "none" if way == "none" else "tf32"
+    try:
+        before = precisions()
         with FULL_PRECISION:
             with FULL_PRECISION:
                 assert backends.cudnn.deterministic
-            assert "tf32" not in [owner.fp32_precision for owner in owners]
-        assert [owner.fp32_precision for owner in owners] == before
-    assert owners[0].fp32_precision == "none"
+            assert precisions() == ["ieee"] * 3
+        assert precisions() == before
+    finally:
+        switch.fp32_precision = "none"
+    assert precisions() == untouched
     assert not backends.cudnn.deterministic

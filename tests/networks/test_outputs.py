@@ -18,6 +18,8 @@ from rulelens.opening.opened import open_model
 from tests import zoo
 from tests.networks.keras_zoo import keras, layers
 
+pytestmark = pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`")  # skl2onnx reads them.
+
 X = zoo.rows(120, 3)
 Pair = namedtuple("Pair", "age sex")
 
@@ -108,7 +110,8 @@ def test_the_label_of_an_exported_network_decides(kind, tmp_path):
     model = Heads(LABELS[kind][1], LABELS[kind][:1])
     result = model(torch.tensor(X))
     wanted = (result[1] if isinstance(result, tuple) else result).ravel()
-    np.testing.assert_array_equal(answers(zoo.save_onnx(model, X, tmp_path / "m.onnx")), wanted)
+    found = answers(zoo.save_onnx(model, X, tmp_path / "model.onnx"))
+    np.testing.assert_array_equal(found.astype(int), wanted)
 
 
 def test_the_threshold_in_a_module_decides_unless_another_is_given():

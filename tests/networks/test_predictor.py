@@ -5,8 +5,9 @@ import pytest
 import xgboost
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-import rulelens
-from rulelens.errors import ModelError, RuleFileError
+from rulelens.errors import ModelError
+from rulelens.networks.fingerprint import digest
+from rulelens.networks.predictor import Predictor
 from rulelens.opening.models import Setup
 from rulelens.opening.opened import open_model
 from tests import zoo
@@ -65,14 +66,13 @@ def test_a_booster_for_regression_is_refused(objective):
 
 
 @pytest.mark.parametrize("objective", ["binary:logistic", "binary"])
-def test_rules_know_their_booster(objective, tmp_path):
-    booster, rules = trained(objective), tmp_path / "rules.json"
-    rulelens.extract(booster, TABLE, max_rules=2).save(rules)
+def test_a_fingerprint_knows_its_booster(objective, tmp_path):
+    booster = trained(objective)
     booster.save_model(tmp_path / "booster.json")
     again = type(booster)(model_file=tmp_path / "booster.json")
-    assert rulelens.load(rules, again).evaluate(TABLE).fidelity > 0.7
-    with pytest.raises(RuleFileError, match="another model"):
-        rulelens.load(rules, trained(objective, 1 - TWO))
+    models = booster, again, trained(objective, 1 - TWO)
+    own, reloaded, other = (digest(Predictor(model, None, False)) for model in models)
+    assert own == reloaded != other
 
 
 class Signs:

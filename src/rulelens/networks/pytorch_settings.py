@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
@@ -30,27 +30,32 @@ class _Setting:
 
 def _full_precision(undo: ExitStack) -> None:
     """TF32 moves features by far more than the clearance around a threshold."""
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    changes: list[tuple[object, str, object]] = [(cudnn, "deterministic", True)]
-    changes.append((cudnn, "benchmark", False))
+    cudnn: Any = torch.backends.cudnn
+    # PyTorch 2.9 added `fp32_precision`. The older flags cannot even be read once that is set.
+    with suppress(RuntimeError):
+        if (before := torch.get_float32_matmul_precision()) != "highest":
+            undo.callback(torch.set_float32_matmul_precision, before)
+            torch.set_float32_matmul_precision("highest")
+    flags = {"deterministic": True, "benchmark": False}
     if hasattr(torch.backends, "fp32_precision"):
-        # From PyTorch 2.9. The older flags cannot even be read once one of these is set.
-        for owner in (matmul, cudnn.conv, cudnn.rnn):  # type: ignore[attr-defined]
-            if owner.fp32_precision == "tf32":
-                undo.callback(_back_to_tf32, owner)
-                owner.fp32_precision = "ieee"
+        undo.callback(_put_back, cudnn, cudnn.fp32_precision)
+        cudnn.fp32_precision = "ieee"  # For all of CUDA, except where an operation has its own.
+        for operation in (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn):
+            if operation.fp32_precision == "tf32":
+                undo.callback(setattr, operation, "fp32_precision", "tf32")
+                operation.fp32_precision = "ieee"
     else:
-        changes += [(cudnn, "allow_tf32", False), (matmul, "allow_tf32", False)]
-    for part, name, value in changes:
-        undo.callback(setattr, part, name, getattr(part, name))
-        setattr(part, name, value)
+        flags["allow_tf32"] = False
+    for name, value in flags.items():
+        undo.callback(setattr, cudnn, name, getattr(cudnn, name))
+        setattr(cudnn, name, value)
 
 
-def _back_to_tf32(owner: Any) -> None:
+def _put_back(cudnn: Any, precision: str) -> None:
     """A value that came from the general setting must go on following it."""
-    owner.fp32_precision = "none"
-    if owner.fp32_precision != "tf32":
-        owner.fp32_precision = "tf32"
+    cudnn.fp32_precision = "none"
+    if cudnn.fp32_precision != precision:
+        cudnn.fp32_precision = precision
 
 
 def _eager(undo: ExitStack) -> None:
