@@ -80,7 +80,9 @@ def test_a_shrunk_model_is_cut_at_its_head_and_is_the_same_in_any_batch(form, tm
         elif form == "float16":
             onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), path)
         else:
-            quantization.quantize_static(source, path, Calibration(), quantization.QuantFormat[form])
+            quantization.quantize_static(
+                source, path, Calibration(), quantization.QuantFormat[form]
+            )
     network = cut(path)
     features, scores = network.forward(X)
     np.testing.assert_allclose(features, model.features(torch.tensor(X)).detach(), atol=0.03)
@@ -101,7 +103,7 @@ def test_nodes_may_be_in_any_order(tmp_path):
 def test_large_weights_stay_out_of_the_serialised_graph(tmp_path, monkeypatch):
     path = zoo.save_onnx(zoo.cnn(), X, tmp_path / "model.onnx")
     wanted, start, graphs = plain_scores(path), onnxruntime.InferenceSession, []
-    monkeypatch.setattr(onnx_graph, "MOST_VALUES_INSIDE", 100)
+    monkeypatch.setattr(onnx_graph, "MOST_BYTES_INSIDE", 600)
     monkeypatch.setattr(
         onnxruntime, "InferenceSession", lambda *args: graphs.append(args[0]) or start(*args)
     )

@@ -9,6 +9,7 @@ import torch
 from skl2onnx import to_onnx
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 from torch import nn
 
 import rulelens
@@ -21,6 +22,7 @@ from tests.networks.keras_zoo import keras, layers
 pytestmark = pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_`")  # skl2onnx reads them.
 
 X = zoo.rows(120, 3)
+MATRIX = {"zipmap": False, "output_class_labels": True}
 Pair = namedtuple("Pair", "age sex")
 
 
@@ -133,7 +135,7 @@ def test_a_label_that_does_not_go_by_the_scores_is_a_choice():
 def test_a_converted_estimator_gives_its_own_labels(form, names):
     y = np.array(names)[np.digitize(X[:, 0], [-0.4, 0.5][: len(names) - 1])]
     model = (SVC() if form == "svc" else LogisticRegression()).fit(X, y)
-    graph = to_onnx(model, X[:1], options={"zipmap": False} if form == "matrix" else None)
+    graph = to_onnx(model, X[:1], options=MATRIX if form == "matrix" else None)
     if form == "label alone":
         del graph.graph.output[1:]
     np.testing.assert_array_equal(answers(graph).astype(str), model.predict(X).astype(str))
@@ -148,6 +150,7 @@ def test_a_threshold_needs_a_graph_with_probabilities():
         answers(to_onnx(SVC().fit(X, y.astype(int)), X[:1]), threshold=0.9)
 
 
-def test_a_converted_regressor_is_refused():
+@pytest.mark.parametrize("model", [LinearRegression(), DecisionTreeRegressor()])
+def test_a_converted_regressor_is_refused(model):
     with pytest.raises(ModelError, match="converted from a regressor"):
-        answers(to_onnx(LinearRegression().fit(X, X[:, 0] / 10), X[:1]))
+        answers(to_onnx(model.fit(X, X[:, 0] / 10 + 0.5), X[:1]))

@@ -82,7 +82,9 @@ class Signs:
 
 def test_a_mixin_needs_no_base_estimator():
     x = zoo.rows(50)
-    classifier, regressor = (type("Own", (Signs, k), {})() for k in (ClassifierMixin, RegressorMixin))
+    classifier, regressor = (
+        type("Own", (Signs, k), {})() for k in (ClassifierMixin, RegressorMixin)
+    )
     np.testing.assert_array_equal(answers(classifier, x), x[:, 0] > 0)
     with pytest.raises(ModelError, match="regression"):
         answers(regressor, x)
@@ -93,6 +95,7 @@ def test_a_mixin_needs_no_base_estimator():
     [
         (lambda x: None, "returns None"),
         (lambda x: ["yes" if row[0] > 0 else None for row in x], "returns None"),
+        (lambda x: [{"label": "yes"} for _ in x], "returns a dict"),
         (lambda x: 1, r"result of shape \(\)"),
         (lambda x: x[1:, 0] > 0, "result of shape"),
         (lambda x: [[0.5] * (1 + at % 2) for at in range(len(x))], "is no array"),

@@ -57,8 +57,6 @@ class Label(Output):
     """The class that the model itself chose for each sample, as a place in `classes`."""
 
     classes: tuple[Any, ...] = ()
-    behind: tuple[str, ...] = ()
-    """The outputs that may hold the scores which it chose by."""
 
     @property
     def names(self) -> tuple[Any, ...]:

@@ -16,8 +16,8 @@ from rulelens.networks.backend import Backend, Label, Layer, Output, Run, failur
 from rulelens.networks.side_inputs import main_input, matched, usual_names
 from rulelens.networks.tasks import Quantity, SigmoidOutput
 
-# A serialised graph holds 2 GB at most, so weights of more values than this go beside it.
-MOST_VALUES_INSIDE = 2**16
+# A serialised graph holds 2 GB at most. Weights beyond so many bytes go beside it.
+MOST_BYTES_INSIDE = 2**30
 # ONNX Runtime fuses and widens half-precision and quantised nodes, but not across a cut.
 COARSE_ROUNDING = 0.02
 
@@ -40,6 +40,7 @@ class OnnxBackend(Backend):
         self._nodes = onnx_nodes.in_order(graph.node)
         self._steps = onnx_nodes.steps_from(self._nodes, self._input.name)
         self._quantised = onnx_nodes.quantisations(graph, self._nodes)
+        self._beside: dict[str, Any] = {}
         self._read_outputs()
         self._sessions: dict[tuple[str | None, tuple[str, ...]], Any] = {}
 
@@ -55,7 +56,7 @@ class OnnxBackend(Backend):
             self.rounding = COARSE_ROUNDING
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_sessions": {}}
+        return vars(self) | {"_sessions": {}, "_beside": {}}
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         names = [name for step in self._steps.values() for name in (step.takes, step.gives)]
@@ -89,9 +90,11 @@ class OnnxBackend(Backend):
             if isinstance(values[source], np.ndarray)
         }
         count = len(inputs if features is None else features)
-        for name in self._choices:
+        for name, choice in self._choices.items():
             if name in outputs and outputs[name].values.size == count:
                 outputs[name] = self._label(name, outputs[name].values, inputs)
+            elif all(value.name != choice.scores for value in self._model.graph.output):
+                outputs.pop(choice.scores, None)
         return Run(outputs, values.get(tapped) if tapped else None)
 
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -117,7 +120,9 @@ class OnnxBackend(Backend):
             source, squash = onnx_nodes.before_squash(makers, name)
             form = (SigmoidOutput if squash == "Sigmoid" else Output)(np.empty(0), bool(squash))
             if onnx_nodes.is_regression(self._model, makers, name):
-                form = Quantity(np.empty(0), sign="it was converted from a regressor")
+                form = Quantity(
+                    np.empty(0), sign="it was converted from a regressor", declared=True
+                )
             self._outputs[name] = source, form
 
     def _label(self, name: str, labels: np.ndarray, inputs: np.ndarray) -> Label:
@@ -133,7 +138,7 @@ class OnnxBackend(Backend):
             self._classes[name] = tuple(dict.fromkeys(options))
         places = {label: place for place, label in enumerate(self._classes[name])}
         indices = np.array([places.get(label, -1) for label in labels.ravel().tolist()])
-        return Label(indices, classes=self._classes[name], behind=(choice.scores, *self._outputs))
+        return Label(indices, classes=self._classes[name])
 
     def _compute(
         self,
@@ -180,7 +185,7 @@ class OnnxBackend(Backend):
             for name, array in feed.items()
             if name not in self._inputs
         ]
-        weights, beside = _split([tensor for tensor in graph.initializer if tensor.name in needed])
+        weights, beside = self._split([t for t in graph.initializer if t.name in needed])
         part = helper.make_model(
             helper.make_graph(
                 nodes[::-1],
@@ -205,22 +210,25 @@ class OnnxBackend(Backend):
         except Exception as error:
             raise ModelError(f"ONNX Runtime cannot load the model: {first_line(error)}") from error
 
-
-def _split(tensors: Sequence[TensorProto]) -> tuple[list[TensorProto], dict[str, Any]]:
-    """The weights with a stub for each large one, and those values. A session copies them."""
-    inside, beside = [], {}
-    for tensor in tensors:
-        native = helper.tensor_dtype_to_np_dtype(tensor.data_type).isbuiltin == 1
-        if math.prod(tensor.dims) > MOST_VALUES_INSIDE and native and tensor.HasField("raw_data"):
-            values = numpy_helper.to_array(tensor)
-            beside[tensor.name] = onnxruntime.OrtValue.ortvalue_from_numpy(values)
+    def _split(self, tensors: list[TensorProto]) -> tuple[list[TensorProto], dict[str, Any]]:
+        """The weights, with stubs for the largest ones if there are too many; and their values."""
+        inside, beside, total = [], {}, 0
+        for tensor in sorted(tensors, key=lambda tensor: math.prod(tensor.dims)):
+            dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            total += math.prod(tensor.dims) * dtype.itemsize
+            if total <= MOST_BYTES_INSIDE or dtype.isbuiltin != 1 or dtype.hasobject:
+                inside.append(tensor)
+                continue
+            # They are kept, because a session may go on reading them.
+            if tensor.name not in self._beside:
+                values = onnxruntime.OrtValue.ortvalue_from_numpy(numpy_helper.to_array(tensor))
+                self._beside.setdefault(tensor.name, values)
+            beside[tensor.name] = self._beside[tensor.name]
             stub = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
             stub.data_location = TensorProto.EXTERNAL
             stub.external_data.add(key="location", value="beside")
             inside.append(stub)
-        else:
-            inside.append(tensor)
-    return inside, beside
+        return inside, beside
 
 
 def _may_be_label(

@@ -11,6 +11,7 @@ from rulelens.networks.network import (
     Network,
     Wiring,
     as_distribution,
+    filled,
     label_column,
     same_scores,
     score_columns,
@@ -56,7 +57,12 @@ def wired_to_answer(network: Network, inputs: np.ndarray, wanted: str | int | No
     """The network's wiring, with the output that decides and the scores behind it."""
     batch = survey_batch(network)
     run = network.backend.run(batch)
-    values = network.outputs(inputs, [*answering(run, len(batch))])
+    # An output that is no sample's, such as a list of the classes, may fit one batch by chance.
+    other = filled(batch, network.backend.batch_size or 2)
+    fitting = answering(network.backend.run(other), len(other))
+    values = network.outputs(inputs, [n for n in answering(run, len(batch)) if n in fitting])
+    if not values:
+        raise ModelError("The model does not give one row of class scores for each sample.")
     scores = {name: score_columns(part, len(inputs)) for name, part in values.items()}
     matrices = {name: part for name, part in scores.items() if part is not None}
     labels = {name: part.ravel() for name, part in values.items() if name not in matrices}
@@ -78,10 +84,11 @@ def wired_to_answer(network: Network, inputs: np.ndarray, wanted: str | int | No
     output, count = run.outputs[name], 0
     if isinstance(output, Label):
         network.backend.classes, count = output.names, len(output.classes)
-        matrices = {key: matrices[key] for key in output.behind if key in matrices}
-    for behind, matrix in matrices.items():
-        width = max(matrix.shape[1], 2)
-        if count in (0, width) and (_follows(labels[name], matrix) or (count and _sure(matrix))):
+    following = [key for key, matrix in matrices.items() if _follows(labels[name], matrix)]
+    for behind in following + [
+        key for key, matrix in matrices.items() if count and _add_up(matrix)
+    ]:
+        if count in (0, width := max(matrices[behind].shape[1], 2)):
             return replace(network.wiring, output=name, behind=behind, n_labels=width)
     count = count or _count_of_labels(network, output)
     return replace(network.wiring, output=name, n_labels=count)
@@ -150,7 +157,7 @@ def _follows(labels: np.ndarray, scores: np.ndarray) -> bool:
     return bool((shares.argmax(1) == labels).mean() >= LEAST_AGREEMENT)
 
 
-def _sure(scores: np.ndarray) -> bool:
+def _add_up(scores: np.ndarray) -> bool:
     return scores.shape[1] > 1 and same_scores(as_distribution(scores), scores)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -101,8 +101,10 @@ class Predictor(Backend):
             raise several_outputs(outputs)
         else:
             (answers,) = outputs.values()
-        if answers.dtype == object and any(answer is None for answer in answers.flat):
-            raise ModelError("The model returns None. It must return a class for each sample.")
+        for answer in answers.flat if answers.dtype == object else ():
+            if answer is None or not isinstance(answer, Hashable):
+                found = "None" if answer is None else f"a {type(answer).__name__}"
+                raise ModelError(f"The model returns {found}. It must give each sample's class.")
         if answers.shape[:1] != (count,) and (answers.ndim or count > 1):
             raise ModelError(
                 f"For {count} samples the model gives a result of shape {answers.shape}. "

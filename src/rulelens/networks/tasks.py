@@ -34,6 +34,8 @@ class Quantity(Output):
     """Numbers that the model was trained to bring close to a target, as `sign` shows."""
 
     sign: str = ""
+    declared: bool = False
+    """If not, they may yet be probabilities from a sigmoid that could not be seen."""
 
 
 def multi_label(sign: str) -> ModelError:
@@ -61,8 +63,8 @@ def require_declared_classifier(model: Any) -> None:
 def require_classifier(output: Output, values: np.ndarray, bounded: bool) -> None:
     """`values` are those of `output` on real samples. `bounded` ones never leave [0, 1]."""
     count, columns = values.shape
-    if isinstance(output, Quantity) and not bounded:
-        if columns == 1 or np.median(abs(values.sum(1) - 1)) > ONE_HOT_SLACK:
+    if isinstance(output, Quantity) and (output.declared or not bounded):
+        if output.declared or columns == 1 or np.median(abs(values.sum(1) - 1)) > ONE_HOT_SLACK:
             raise regression(output.sign)
     elif columns > 1:
         if bounded and not isinstance(output, CompetingOutput):
