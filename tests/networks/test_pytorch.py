@@ -209,6 +209,12 @@ def test_inference_mode_changes_nothing(form):
     np.testing.assert_allclose(np.hstack(found), np.hstack(outside.forward(X)), atol=1e-5)
 
 
+def test_the_callers_autocast_changes_nothing():
+    with torch.autocast("cpu"):
+        scores = network_of(zoo.cnn()).forward(X)[1]
+    np.testing.assert_allclose(scores, zoo.scores_of(zoo.cnn(), X), atol=1e-4)
+
+
 def test_a_compiled_model_stays_compiled():
     runs = []
 

@@ -39,7 +39,7 @@ def several_outputs(outputs: Mapping[str, np.ndarray]) -> ModelError:
     )
     return ModelError(
         f"The model has several outputs: {listed}. Say which to explain, by name or by index: "
-        f"output={next(iter(outputs))!r}, or --model-output on the command line."
+        f"output={next(iter(outputs))!r}, or --output on the command line."
     )
 
 

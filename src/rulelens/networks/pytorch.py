@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from functools import partial, wraps
 from itertools import chain
 from typing import Any, TypeVar
@@ -245,6 +246,9 @@ def _evaluating(model: nn.Module, device: torch.device) -> Iterator[None]:
             stack.callback(setattr, module, "training", True)
             module.training = False
         stack.enter_context(torch.no_grad())
+        if device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type):
+            # The caller's autocast holds for one thread, so the others would get other features.
+            stack.enter_context(torch.autocast(device.type, enabled=False))
         # Fused TorchScript kernels would hide the operations that a cut taps.
         stack.enter_context(torch.jit.optimized_execution(False))
         if device.type == "cuda":
@@ -302,24 +306,21 @@ def _quantised_batch_size(model: nn.Module) -> int | None:
 
 
 def named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
-    """The tensors in a result, which may be a tuple, a dict or an object that holds them."""
+    """The tensors in a result, which may be a tuple, a dict, a dataclass or hold `logits`."""
+    parts: Mapping[Any, Any] = {}
     if isinstance(result, torch.Tensor):
         yield name, result
-        return
-    if isinstance(result, tuple | list):
-        parts: Mapping[Any, Any] = dict(enumerate(result))
-        if getattr(result, "logits", None) is not None:
-            parts = result._asdict()  # type: ignore[union-attr]
-    else:
-        parts = result if isinstance(result, Mapping) else getattr(result, "__dict__", {})
-    for key, part in parts.items():
+    elif getattr(result, "logits", None) is not None:
+        held = result._asdict() if isinstance(result, tuple) else getattr(result, "__dict__", {})
         # Beside logits, transformers may return every layer's states, which are slow to copy.
-        if (
-            "logits" not in parts
-            or (isinstance(part, torch.Tensor) and part.ndim < 3)
-            or key == "logits"
-        ):
-            yield from named_tensors(part, f"{name}.{key}".lstrip("."))
+        parts = {key: part for key, part in held.items() if getattr(part, "ndim", 0) in (1, 2)}
+        parts = {**parts, "logits": result.logits}
+    elif isinstance(result, Mapping | tuple | list):
+        parts = result if isinstance(result, Mapping) else dict(enumerate(result))
+    elif is_dataclass(result):
+        parts = {field.name: getattr(result, field.name) for field in fields(result)}
+    for key, part in parts.items():
+        yield from named_tensors(part, f"{name}.{key}".lstrip("."))
 
 
 def _tensors(model: nn.Module) -> Iterator[torch.Tensor]:
