@@ -112,9 +112,7 @@ def read_keras(path: Path, trust: bool) -> Any:
 
 def _keras_training(path: Path, legacy: bool) -> dict[str, Any]:
     if legacy:
-        import h5py
-
-        with h5py.File(path) as file:
+        with import_module("h5py").File(path) as file:
             return dict(json.loads(file.attrs.get("training_config", "{}")))
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("config.json")).get("compile_config") or {}

@@ -131,7 +131,7 @@ class OnnxBackend(Backend):
             # Each possible choice is sent through whatever the graph does to it afterwards.
             found = self._compute([choice.chosen, choice.scores], inputs)
             chosen = found[choice.chosen]
-            options = choice.options or range(found[choice.scores].size // chosen.size)
+            options = [*(choice.options or range(found[choice.scores].size // chosen.size))]
             if name != choice.chosen:
                 fed = ((choice.chosen, np.full_like(chosen, option)) for option in options)
                 options = [self._compute([name], inputs, one)[name].item(0) for one in fed]

@@ -208,7 +208,7 @@ def _named(result: Any, count: int) -> dict[str, np.ndarray]:
     elif isinstance(result, tuple) or (
         isinstance(result, list) and any(getattr(part, "ndim", 0) > 1 for part in result)
     ):
-        parts = dict(zip(getattr(result, "_fields", range(len(result))), result, strict=True))
+        parts = result._asdict() if hasattr(result, "_asdict") else dict(enumerate(result))
     arrays = {str(name): _array(part) for name, part in parts.items()}
     if any(values.shape[:1] == (count,) for values in arrays.values()):
         return arrays

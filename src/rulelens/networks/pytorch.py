@@ -311,7 +311,7 @@ def named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tens
     if isinstance(result, torch.Tensor):
         yield name, result
     elif getattr(result, "logits", None) is not None:
-        held = result._asdict() if isinstance(result, tuple) else getattr(result, "__dict__", {})
+        held = result._asdict() if hasattr(result, "_asdict") else getattr(result, "__dict__", {})
         # Beside logits, transformers may return every layer's states, which are slow to copy.
         parts = {key: part for key, part in held.items() if getattr(part, "ndim", 0) in (1, 2)}
         parts = {**parts, "logits": result.logits}
