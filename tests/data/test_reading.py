@@ -22,6 +22,7 @@ ORDERS = pd.DataFrame(
     }
 )
 LATE = (ORDERS.day >= "2024-01-01").to_numpy()
+LATE_DAYS = set(ORDERS.day[LATE].astype(str))
 NEAR = (ORDERS.zip == "00710").to_numpy()
 
 
@@ -42,6 +43,18 @@ def test_a_function_that_takes_dates_as_text_gets_text(tmp_path):
     path = saved(ORDERS, tmp_path / "orders.csv")
     found = rulelens.extract(lambda t: t.day.str[:4] == "2024", path)
     assert found.predict(pd.DataFrame({"day": ["2023-01-05", "2031-01-01"]})).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t: (t.zip == 710) | (t.day.dt.year > 2023),
+        lambda t: (t.zip == "00710") | t.day.map(lambda day: day in LATE_DAYS),
+    ],
+)
+def test_a_function_that_does_not_fail_on_the_wrong_type(tmp_path, function):
+    path = saved(ORDERS, tmp_path / "orders.csv")
+    assert rulelens.extract(function, path).predict(path).tolist() == (NEAR | LATE).tolist()
 
 
 def test_dates_with_the_day_first_become_conditions_in_every_export(tmp_path):

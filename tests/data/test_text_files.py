@@ -17,7 +17,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16_without_a_mark_is_refused(tmp_path, encoding):
-    (tmp_path / "lines").write_bytes("фильм был\nплохим\n".encode(encoding))
+    (tmp_path / "lines").write_bytes("фильм был\nмил\n".encode(encoding))
     with pytest.raises(DataError, match="UTF-16 without a byte-order mark"):
         read_lines(tmp_path / "lines")
 

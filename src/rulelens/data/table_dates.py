@@ -69,13 +69,14 @@ class _Dates:
 
     def __init__(self, column: Column) -> None:
         self.column, expected = column, column.kind == "date"
-        self.cells = [cell for cell in column.filled if folded(cell) not in GAPS]
+        self.cells: list[str] = []
         self.parts: list[Parts] = []
         self.words: list[str] = []
-        for cell in self.cells if column.kind in (None, "date") else ():
+        for cell in column.filled if column.kind in (None, "date") else ():
             if parts := date_parts(cell, expected):
+                self.cells.append(cell)
                 self.parts.append(parts)
-            else:
+            elif folded(cell) not in GAPS:
                 self.words.append(cell)
             if len(self.words) > FEW_WORDS:
                 break

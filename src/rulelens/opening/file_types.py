@@ -49,6 +49,8 @@ def _noticed_by(function: Callable[[Any], Any], table: FileTable) -> FileTable:
     rows = spread(len(table), TRIAL_ROWS)
     frame = table.inputs.iloc[rows]
     doubtful = [name for name, cells in frame.items() if _has_two_types(cells)]
+    if not doubtful:
+        return table
     best, most = table, _heeded(function, frame, doubtful)
     for other in _other_readings(table) if most < len(doubtful) else ():
         if (count := _heeded(function, other.inputs.iloc[rows], doubtful)) > most:
@@ -66,7 +68,7 @@ def _heeded(function: Callable[[Any], Any], frame: Any, names: list[str]) -> int
     order = np.random.default_rng(0).permutation(len(frame))
     # The user's code may raise anything. The attempt that follows reports it.
     with suppress(Exception):
-        answers = np.asarray(function(frame.copy())) if names else None
+        answers = np.asarray(function(frame.copy()))
         shuffled = (frame.assign(**{name: frame[name].array[order]}) for name in names)
         return sum(not np.array_equal(answers, np.asarray(function(rows))) for rows in shuffled)
     return 0

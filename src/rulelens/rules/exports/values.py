@@ -58,7 +58,7 @@ class Tested:
 
         Exports know no time zones. For a date without an offset, the nearest threshold's serves.
         """
-        zone = self.feature.clock and self.feature.clock.tzinfo
+        zone = self.feature.clock.tzinfo if self.feature.clock else None
         thresholds = sorted({test.threshold for test in self.conditions if test.op in ("<", ">=")})
         ahead = [datetime.fromtimestamp(at, zone).utcoffset() or timedelta() for at in thresholds]
         local = [
