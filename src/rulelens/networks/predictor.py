@@ -200,7 +200,7 @@ def _call(function: Any, inputs: Any, name: str = "model") -> Any:
 
 def _named(result: Any, count: int) -> dict[str, np.ndarray]:
     """The outputs in a result. A list is one output, unless it holds a matrix for the batch."""
-    parts = {}
+    parts: dict[Any, Any] = {}
     if hasattr(result, "logits"):
         parts = {"logits": result.logits}
     elif isinstance(result, Mapping):
