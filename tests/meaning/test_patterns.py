@@ -150,6 +150,25 @@ def test_a_feature_names_its_true_channel_or_none_and_no_two_read_alike(name, on
         ]
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(4, 4, 3, padding=1), nn.Conv2d(4, 4, 3, padding=1)
+        self.relu = nn.ReLU()
+
+    def forward(self, x):
+        return self.relu(x + self.second(self.relu(self.first(x))))
+
+
+def test_the_channels_of_a_residual_block_are_found():
+    def build():
+        return nn.Sequential(nn.Conv2d(1, 4, 2, 2), Residual(), nn.Flatten(), nn.Linear(64, 2))
+
+    x = zoo.images(60)
+    found = all_patterns(zoo.balanced(build, x), x)
+    assert [pattern.channel for pattern in found] == [at // 16 for at in range(64)]
+
+
 def test_the_fields_of_a_small_map_lean_to_the_corners():
     x = zoo.images(60)
     torch.manual_seed(0)

@@ -25,7 +25,7 @@ AVERAGE, PEAK = "on average", "at its peak"
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """What a layer gives, from the last convolution on."""
+    """What a layer gives, with the channels of the last convolution."""
 
     name: str
     channels: int
@@ -78,8 +78,11 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
         means = (found.read(network, images).mean((2, 3)) for found in (made, later))
         return correlation(*(own - own.mean(1, keepdims=True) for own in means))
 
-    found = [made]
-    for layer in maps[maps.index(convolutions[-1]) + 1 :][-LAST_MAPS:]:
+    # A residual block is listed where it begins, and so is an activation that it runs twice.
+    at = maps.index(convolutions[-1])
+    alike = [layer for layer in maps[:at][-LAST_MAPS:] if layer.gives == maps[at].gives]
+    found = [FeatureMap.of(layer, made.axis) for layer in (*alike, maps[at])]
+    for layer in maps[at + 1 :][-LAST_MAPS:]:
         # Joining maps adds channels, and a permutation moves them to another axis.
         ways = [FeatureMap.of(layer, (made.axis + turn) % 3) for turn in range(3)]
         likely = ways[:1] * (ways[0].channels > made.channels)

@@ -23,7 +23,7 @@ from rulelens.networks.probe import LOWEST_SCORE
 # at most. Models that work in bytes round, so it cannot be zero.
 MEAN_CHANGE, MOST_CHANGE = 0.02, 0.15
 # Of the range of values: how far the exposure changes, and a step that measures a channel's weight.
-SHIFT, STEP = 0.3, 0.01
+SHIFT, STEP = 0.3, 0.002
 MOST_MIXES = 3
 HDTV_LUMINANCE = (0.2126, 0.7152, 0.0722)
 # Sides over which a model may average before it looks.
@@ -154,7 +154,9 @@ def _mixes(model: Watched) -> Iterator[Mixes]:
         yield from ((mix[::way],) for way in (1, -1) for mix in (LUMINANCE, HDTV_LUMINANCE))
     low, high = model.ends
     step = max(STEP * (high - low), model.images.dtype.kind != "f")
-    grain = step * np.random.default_rng(0).choice([-1, 1], (*model.pictures.shape[:3], 1))
+    # Models respond most, and most evenly, to a step that is shaped like an image.
+    other = np.roll(model.pictures, 1, axis=0)
+    grain = step * np.sign((other - other.mean((1, 2), keepdims=True)).sum(3, keepdims=True))
 
     def moved(change: np.ndarray) -> np.ndarray:
         return model.measure(lambda pictures: pictures + change).ravel()
