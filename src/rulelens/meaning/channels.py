@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulelens.networks.answers import answers
 from rulelens.networks.backend import Layer
 from rulelens.networks.cuts import body_layers
 from rulelens.networks.network import Network
@@ -101,7 +102,7 @@ def find_order(network: Network, images: np.ndarray, maps: list[FeatureMap]) -> 
     count = network.wiring.n_features
     if any(found.channels == count for found in maps):
         return Order(count, poolings=("",))
-    features = _standard(network.forward(images)[0])
+    features = _standard(answers(lambda batch: network.forward(batch)[0], images, images))
     best, most = None, 0.0
     for channels in sorted({found.channels for found in maps if count % found.channels == 0}):
         each = count // channels

@@ -37,8 +37,8 @@ class Normalisation:
     def colour(self, channel: int, count: int) -> str:
         """What a channel that is left is called, in an image of `count` channels.
 
-        >>> [Normalisation((mix,)).colour(0, 3) for mix in [(0.333, 0.333, 0.333), (1, 0, -0.5)]]
-        ['brightness', '(red - 0.5 blue)']
+        >>> [Normalisation((mix,)).colour(0, 3) for mix in [(0.333, 0.333, 0.333), (-0.5, 0, 1)]]
+        ['brightness', '(blue - 0.5 red)']
         """
         names = COLOURS.get(count) or [f"channel {at}" for at in range(count)]
         if not self.mixes:
@@ -48,7 +48,7 @@ class Normalisation:
             return "luminance" if mix == LUMINANCE else "brightness"
         terms = [
             f"{'-' if weight < 0 else '+'} {f'{abs(weight):g} ' * (abs(weight) != 1)}{name}"
-            for weight, name in zip(mix, names, strict=True)
+            for weight, name in sorted(zip(mix, names, strict=True), key=lambda term: term[0] < 0)
             if weight
         ]
         text = " ".join(terms).removeprefix("+ ")
