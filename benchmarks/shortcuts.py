@@ -202,7 +202,11 @@ def run(kind: Kind, place: int, strength: float, seed: int) -> Run:
         rank=cues.index(found[0]) + 1 if found else 0,
         pixels=int(found[0].mask.sum()) if found and found[0].mask is not None else 0,
         ignored=abs(swing) < LEARNED / 2,
-        false_alarm=any(kind.is_planted(cue, place) for cue in cues_of(indifferent)),
+        # Any column that changes an answer is listed, so there the figure is the claim.
+        false_alarm=any(
+            kind.is_planted(cue, place) and (not cue.effect or cue.effect.share >= LEARNED / 2)
+            for cue in cues_of(indifferent)
+        ),
         closed=(after - before) / max(clean - before, 1e-9),
     )
 

@@ -413,3 +413,12 @@ def test_a_transformer_is_repaired_on_what_its_tokenizer_gives(kind, pad, monkey
     assert losses[0] == pytest.approx(losses[1], abs=1e-4)
     again = rulelens.load_model(save_repair(done, tmp_path / "new"))
     assert again.rulelens_defaults["tokenizer"]("soup") == own("soup")
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_model_is_repaired_and_opens_again(brief, tmp_path):
+    model, x, y, _ = cheater("table")
+    done = rulelens.mend(torch.jit.script(model), x, y, 3, recheck=False)
+    again = torch.jit.load(save_repair(done, tmp_path))
+    assert torch.equal(again(torch.tensor(x)), done.model(torch.tensor(x)))
+    assert not torch.equal(again(torch.tensor(x)), model(torch.tensor(x)))

@@ -136,3 +136,11 @@ def test_contributions_are_against_the_average_also_after_loading(shape, tmp_pat
         # Half of the weight, since scores are relative to the mean of both.
         wanted = dict(enumerate((row - x.mean(0))[:2] * [3, 1]))
         assert shares == pytest.approx(wanted, abs=0.02)
+
+
+def test_a_gap_counts_as_a_value_in_a_reason():
+    table = clients()[["income", "sex"]].assign(income=lambda t: t.income.mask(t.index % 9 == 0))
+    found = rulelens.extract(lambda t: t.income.isna(), table)
+    changes = [[turn.change for turn in found.explain(table[at : at + 1]).turns] for at in (0, 1)]
+    assert changes == [["a value"], ["missing"]]
+    assert json.dumps(found.explain(table[:1]).as_dict(), allow_nan=False)

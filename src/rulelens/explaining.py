@@ -216,7 +216,7 @@ def _turns(
 def _other_values(
     rules: RuleSet, sample: Pool, pool: Pool | None, index: int, most: int
 ) -> np.ndarray:
-    """Every category, or numbers from all over the column's range."""
+    """Every category, or numbers from all over the column's range; and a gap, if it has any."""
     columns, own = sample.lens.route.columns, sample.sight.features[:, index]
     if pool:
         cells = pool.sight.features[:, index]
@@ -225,16 +225,16 @@ def _other_values(
     values = column_values(sample.lens, index, cells)
     if len(values) > (MOST_OF_A_COLUMN if columns and index in columns.categorical else most):
         values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
-    return other_values(own, values)[1]
+    return other_values(own, np.union1d(values, cells[np.isnan(cells)]))[1]
 
 
 def _change_text(feature: Feature, own: float, values: np.ndarray) -> str:
     """Numbers are not named, since each is some other sample's."""
-    if feature.categories or feature.flag or np.isnan(values).all():
+    if feature.categories or feature.flag:
         names = list(dict.fromkeys(value_text(feature, float(value)) for value in values))
         more = len(names) - NAMED_VALUES
         return " or ".join(names[:NAMED_VALUES]) + f" or {more} more" * (more > 0)
     dated = feature.clock and feature.clock.kind == "date"
     words = ("a later date", "an earlier date") if dated else ("a higher value", "a lower value")
-    sides = (values > own).any(), (values < own).any()
-    return " or ".join(word for word, some in zip(words, sides, strict=True) if some) or "a value"
+    kinds = zip((*words, "missing"), (values > own, values < own, np.isnan(values)), strict=True)
+    return " or ".join(kind for kind, some in kinds if some.any()) or "a value"

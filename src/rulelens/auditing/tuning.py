@@ -14,6 +14,7 @@ from rulelens.networks.feeding import Feed
 from rulelens.networks.huggingface import with_head_last
 from rulelens.networks.pytorch import named_tensors
 from rulelens.networks.pytorch_calls import Signature
+from rulelens.networks.pytorch_copies import copy_to
 from rulelens.progress import task
 
 # No one rate suits both a small net and a pretrained one, so each is tried for a round.
@@ -52,7 +53,7 @@ class Tuner:
                 raise ModelError(f"The model cannot be trained: {first_line(error)}") from error
 
     def _best_copy(self, original: nn.Module) -> nn.Module:
-        trials = [_Run(copy.deepcopy(original), rate) for rate in RATES]
+        trials = [_Run(original, rate) for rate in RATES]
         least, run = min(((self._round(run), run) for run in trials), key=lambda pair: pair[0])
         del trials
         best, waited = copy.deepcopy(run.model.state_dict()), 0
@@ -117,9 +118,12 @@ def _seeded(device: torch.device, seed: int) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, model: nn.Module, rate: float) -> None:
-        self.model = model
+    def __init__(self, original: nn.Module, rate: float) -> None:
+        # With gradients on, the weights of a TorchScript copy would lead back to the original's.
+        with torch.no_grad():
+            self.model = model = copy_to(original, next(original.parameters()).device)
         # Layers that the user has frozen stay so, unless that is all of them.
-        if not any(weight.requires_grad for weight in model.parameters()):
-            model.requires_grad_()
+        free = [weight.requires_grad for weight in original.parameters()]
+        for weight, own in zip(model.parameters(), free, strict=True):
+            weight.requires_grad_(own or not any(free))
         self.optimiser = torch.optim.Adam([w for w in model.parameters() if w.requires_grad], rate)
