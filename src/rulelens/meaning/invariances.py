@@ -52,8 +52,10 @@ def pixels_seen(network: Network, canvas: Canvas, images: np.ndarray, block: int
         mixes = ()  # Channels that are never read are left to the probe.
     several = len(mixes or range(canvas.channels)) > 1
     scopes: list[Scope] = ["channel", "image"] if several and not mixes else ["image"]
-    centred = next((scope for scope in scopes if _ignores_exposure(model, scope)), "")
-    scaled = next((scope for scope in scopes if model.ignores(_gain(model, scope, centred))), "")
+    centred: Scope = next((scope for scope in scopes if _ignores_exposure(model, scope)), "")
+    scaled: Scope = next(
+        (scope for scope in scopes if model.ignores(_gain(model, scope, centred))), ""
+    )
     if centred and not scaled and not _exposure_misleads(model, Normalisation(mixes), centred):
         centred = ""  # Plain pixels read better.
     found = Normalisation(mixes, centred, scaled)

@@ -72,7 +72,7 @@ class Probe:
                 upper = self.features[row] > low / 2 + high / 2
                 ends = np.where(upper, low, high), np.where(upper, high, low)
                 for end in (*ends, *self._inner_values[turn : turn + 1]):
-                    attempt(row, end)
+                    attempt(row, np.asarray(end))
                 if not len(idle()) or (budget < 0 and turn):
                     break
             for turn in range(SHUFFLES):
