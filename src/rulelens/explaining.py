@@ -61,7 +61,8 @@ def explain(
         numbers.insert(0, None)
 
     features = {index: fired.feature(index) for index in fired.tested}
-    turns, untried = None, ()
+    turns = None
+    untried: tuple[str, ...] = ()
     if label is not None and isinstance(lens.route.view, Flat):
         rules = _all_columns(rules, sample, pool())
         turns, untried = _turns(rules, sample, pool())
@@ -151,9 +152,10 @@ def _contributions(
         return "", {}
     hidden, baseline, moves = not view or isinstance(view, PhraseLists), FROM_AVERAGE, []
     for index, feature in features.items():
+        own = feature.distribution
         if hidden:
             baseline, own = FROM_ZERO, ((0.0, 1.0),)
-        elif not (own := feature.distribution) and (known := pool()):
+        elif not own and (known := pool()):
             own = distribution(known, index)
         elif not own and index in tested:
             baseline, own = FROM_TYPICAL, ((feature.typical, 1.0),)

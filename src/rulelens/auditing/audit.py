@@ -13,6 +13,7 @@ from rulelens.opening.models import Setup
 from rulelens.progress import task
 from rulelens.record import Record
 from rulelens.report.audit import Audit, Subject, column_scope
+from rulelens.report.rate import Rate
 from rulelens.viewing.pool import Pool
 
 # Cues are sought among so many input values, and among no fewer samples than this.
@@ -39,8 +40,9 @@ def audit(record: Record, pool: Pool) -> Audit:
         )
     most = max(FEWEST_SAMPLES, MOST_VALUES // math.prod(pool.samples.shape[1:]))
     few = pool.only(spread(len(pool), min(most, MOST_IMAGES) if route.canvas else most), copy=True)
+    effects: dict[str, Rate] = {}
     if route.canvas or route.words:
-        effects, (scope, cues) = {}, find_cues(record.rules, few)
+        scope, cues = find_cues(record.rules, few)
     else:
         effects, cues = column_cues(record.rules, few)
         scope = column_scope(effects)

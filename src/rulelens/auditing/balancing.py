@@ -120,10 +120,10 @@ def carried_over(cue: Cue, lens: Lens) -> Edit | None:
         return replace(edit, canvas=canvas) if canvas and fits else None
     if isinstance(edit, PhraseEdit):
         tokens = [edit.words.vocabulary[at] for at in edit.ids]
-        if words and words.vocabulary == edit.words.vocabulary:
-            return replace(edit, words=words)
-        known = words and set(tokens) <= set(words.vocabulary)
-        return PhraseEdit(words, tuple(map(words.vocabulary.index, tokens))) if known else None
+        if words is None or not set(tokens) <= set(words.vocabulary):
+            return None
+        same = words.vocabulary == edit.words.vocabulary
+        return PhraseEdit(words, edit.ids if same else tuple(map(words.vocabulary.index, tokens)))
     names = [] if words or canvas else _column_names(lens)
     if is_nameless(names) or is_nameless([edit.name]):
         return edit if len(names) == edit.among else None

@@ -43,7 +43,7 @@ def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
     def candidate(
         region: np.ndarray, label: int, contrast: Contrast, group: tuple[int, ...]
     ) -> Candidate:
-        mask, (_, signs, thresholds) = _pixels(region.any(2), cell, canvas), contrast
+        mask, (_, signs, thresholds) = _pixels(region.max(2), cell, canvas), contrast
         limits = (_pixels(values, cell, canvas)[mask] for values in (signs * region, thresholds))
         edit = RegionEdit(canvas, mask, *limits)
         return Candidate(region_text(edit), edit, label, edit.has(images), group)
@@ -64,7 +64,7 @@ def region_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:
         for region in _peaks(contrast[0], seen[cell // 2 :: cell, cell // 2 :: cell, None]):
             new = candidate(region, label, contrast, group)
             # The lack of a mark tells as much as the mark, but the cue is what can be seen.
-            salience = _salience(cells, region.any(2), ground)
+            salience = _salience(cells, region.max(2), ground)
             lacking = ~new.having & (classes != label)
             own = new.having & (classes == label)
             if own.any() and lacking.any() and salience[lacking].mean() > salience[own].mean():

@@ -113,7 +113,7 @@ class Reason(Printable):
         return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
 
     @property
-    def what_if(self) -> list[tuple[str, ...]]:
+    def what_if(self) -> list[tuple[str, str, str, str]]:
         """The turns as a table, with its heading."""
         heading = "now", "changed to", "can give", "values tried that turn the answer"
         names = self.rules.class_names
