@@ -63,8 +63,9 @@ def test_columns_are_matched_by_name(found):
 
 def test_the_model_still_gets_a_category_that_the_rules_never_saw():
     found = rulelens.extract(worlds.loan_pipeline(), TRAIN[TRAIN.status != "widowed"])
-    widowed = TEST[TEST.status == "widowed"]
-    assert found.evaluate(widowed, worlds.verdicts(widowed)).network_accuracy == 1
+    assert found.evaluate(TEST, worlds.verdicts(TEST)).network_accuracy == 1
+    with pytest.raises(RulelensError, match="'status' holds values that the rules do not know"):
+        found.predict(TEST[TEST.status == "widowed"])
 
 
 def test_one_row_as_a_series_a_dict_or_a_frame(found):
@@ -169,7 +170,7 @@ def random_table(rng, names, count):
     cells = [
         rng.normal(size=count).round(2),
         rng.integers(-5, 5, count),
-        rng.choice(ODD[: 5 + count % 7], count),
+        rng.choice(ODD[:5] * 3 + ODD[5 : 5 + count % 7], count),
         rng.choice([0.5, 2.0, 3.0], count),
         rng.random(count) < 0.5,
     ]

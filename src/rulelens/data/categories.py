@@ -91,7 +91,8 @@ class Categories:
     def read(self, cells: "pd.Series") -> tuple["Categories", np.ndarray]:
         """These categories with any new ones of the cells, and the cells' codes."""
         positions, distinct = cells.factorize()
-        values, new = list(self.values), {}
+        values = list(self.values)
+        new: dict[str, int] = {}
 
         def code(value: Any) -> float:
             text = as_text(value := _unboxed(value))
@@ -149,7 +150,7 @@ class Categories:
         if self.dtype is not None or not self.column.levels:
             return self.dtype
         # Levels that are not known keep their places, since a model may read `cat.codes`.
-        real = dict(zip(self.column.values, self.values, strict=False))
+        real: dict[Any, Any] = dict(zip(self.column.values, self.values, strict=False))
         known = real.get if self.column.hashed else lambda level: level
         levels = [known(level) for level in self.column.levels]
         filled = [f"level {at}" if level is None else level for at, level in enumerate(levels)]

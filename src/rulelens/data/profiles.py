@@ -90,7 +90,7 @@ def column_faults(columns: Mapping[int, "Column"], matrix: np.ndarray) -> list[s
         return []
     rows = matrix[spread(len(matrix), MOST_ROWS)]
     # Copies of one row in which a single column is varied are a what-if, and nothing is stuck.
-    what_if = np.count_nonzero(np.fmin.reduce(rows) < np.fmax.reduce(rows)) < 2
+    what_if = int(np.count_nonzero(np.fmin.reduce(rows) < np.fmax.reduce(rows))) < 2
     sentences = []
     for at, column in columns.items():
         known = column.profile or _presumed(column)
@@ -195,7 +195,7 @@ def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray) -> bool:
     sure = SURE_FACTOR if before[0] > before[2] / 4 > 0 else SURE_NEAR_ZERO
     # A few of the known rows lay outside too, and a subset may hold several times as many.
     spilled = outside > GROWTH * FEWEST_SHARING and _grown(outside, len(numbers), 0, LEEWAY / 2)
-    return size >= sure or (crowded and size >= SURE_FACTOR) or spilled
+    return bool(size >= sure or (crowded and size >= SURE_FACTOR) or spilled)
 
 
 def _grown(count: int | np.integer, total: int, before: float, leeway: float) -> bool:
