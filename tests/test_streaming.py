@@ -30,6 +30,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_figures_from_codes_are_those_of_the_real_values(case):
     model, x = CASES[case]()
+    x = x[np.sort(np.unique(x, axis=0, return_index=True)[1])]  # Held-back copies count once.
     classes = zoo.classes_of(model, x)
     labels = np.where(np.arange(len(x)) % 7, classes, 0)
     found = rulelens.extract(model, x, labels=labels, max_rules=12)

@@ -58,6 +58,7 @@ def repair(
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise OptionError(f"{out} exists. A repair replaces nothing, so give a new folder.")
+    reserve([out / "model"], overwrite=True)
     if not (cue or phrase or region or column):
         raise OptionError("Say what to reject: --cue, --phrase, --region or --column.")
     found, dataset = saved.explanation, saved.read(data, training=True)
