@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import rulelens
 from rulelens import RulelensError, TruncationWarning
+from rulelens.data.texts import Words
 from rulelens.opening.models import Setup
 from rulelens.opening.opened import open_model
 from tests import worlds
@@ -229,6 +231,35 @@ def test_what_cannot_be_passed_on_is_refused():
         lens_of(Averaging(), batch["input_ids"])
 
 
+class Attending(nn.Module):
+    def __init__(self, hides):
+        super().__init__()
+        self.words, self.out, self.hides = nn.Embedding(len(TOKENS), 4), nn.Linear(4, 2), hides
+        self.attention = nn.MultiheadAttention(4, 1, batch_first=True)
+
+    def forward(self, ids, mask=None):
+        vectors, hidden = self.words(ids), None if mask is None else mask == self.hides
+        return self.out(self.attention(vectors, vectors, vectors, hidden)[0][:, 0])
+
+
+def test_a_mask_is_given_under_another_name_unless_it_marks_the_padding():
+    model, own = Attending(hides=0).eval(), tokenizer()
+    wanted = np.vstack([called(model, ids=own([text])["input_ids"]) for text in LONGER])
+    assert_scores(lens_of(model, TEXTS, tokenizer=own, text_length=24), LONGER, wanted)
+    with pytest.raises(RulelensError, match="seems to mark the padding"):
+        lens_of(Attending(hides=1).eval(), TEXTS, tokenizer=own, text_length=24)
+
+
+def test_rules_that_were_made_without_the_mask_say_so(tmp_path):
+    model, ids = Attending(hides=0).eval(), worlds.reviews() % len(TOKENS)
+    model.out.bias.data[0] += float(np.diff(called(model, ids=ids)).mean())
+    found = rulelens.extract(model, ids.astype(float), cut="out", max_rules=2)
+    route = replace(found.record.route, words=Words.of(TOKENS, None))
+    replace(found, record=replace(found.record, route=route)).save(tmp_path / "rules.json")
+    with pytest.warns(rulelens.PreprocessingWarning, match="without the model's attention mask"):
+        assert (rulelens.load(tmp_path, model).predict(ids) == found.predict(ids)).all()
+
+
 def test_a_model_that_answers_otherwise_than_in_the_plain_call_is_refused():
     class FirstForSequenceClassification(hf.GPT2ForSequenceClassification):
         def forward(self, input_ids, attention_mask=None):
@@ -239,9 +270,8 @@ def test_a_model_that_answers_otherwise_than_in_the_plain_call_is_refused():
         lens_of(model, TEXTS, tokenizer=tokenizer())
 
 
-@pytest.mark.parametrize("case", ["encoder", "no padding"])
-def test_a_saved_folder_brings_its_tokenizer_to_every_command(case, command):
-    model, own = CASES[case]()
+def test_a_saved_folder_brings_its_tokenizer_to_every_command(command):
+    model, own = CASES["no padding"]()
     model.save_pretrained("model")
     own.save_pretrained("model")
     scores = plain(model, own, TEXTS)

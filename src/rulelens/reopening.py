@@ -10,11 +10,13 @@ from rulelens.errors import PreprocessingWarning, RuleFileError
 from rulelens.explanation import Explanation
 from rulelens.files import FilePath
 from rulelens.fitting import witnesses
+from rulelens.networks.backend import Backend
 from rulelens.networks.connecting import reconnect
 from rulelens.networks.feeding import Fed
 from rulelens.networks.huggingface import own_processor
+from rulelens.networks.scaling import Scaling
 from rulelens.opening.models import Setup, backend_of, load_model
-from rulelens.record import read_record
+from rulelens.record import Record, read_record
 from rulelens.viewing.lens import Lens
 
 
@@ -57,10 +59,10 @@ def load(
     backend, _ = backend_of(model, codebook, setup)
     if route.feed:
         backend = Fed(backend, route.feed)
-    elif route.words and MASK in backend.other_inputs:
+    elif lacking := _left_out(record, model, backend):
         warnings.warn(
-            f"The rules in {path} were made without the model's attention mask, and describe it "
-            "as it answers without. Extract them again.",
+            f"The rules in {path} were made without the model's {lacking}, and describe it as it "
+            "answers without. Extract them again.",
             PreprocessingWarning,
             stacklevel=2,
         )
@@ -72,3 +74,12 @@ def load(
             "Load them with that model and any transformer, or extract new ones."
         )
     return Explanation(record, Lens(route, network, tokenizer, codebook, transformer, processor))
+
+
+def _left_out(record: Record, model: Any, backend: Backend) -> str | None:
+    """What the model needs and did not get, when an earlier release made the rules."""
+    route = record.route
+    if route.words and MASK in backend.other_inputs:
+        return "attention mask"
+    unscaled = route.wiring.scaling == Scaling() and record.seen.sizes[1] <= 1
+    return "image processor" if unscaled and not route.processing and own_processor(model) else None

@@ -84,8 +84,11 @@ class Processing:
             image = Image.fromarray(whole[..., 0] if whole.shape[2] == 1 else whole)
         return image.convert("L" if self.grey else "RGB")
 
-    def white_of(self, inputs: Any, shape: tuple[int, ...]) -> float | None:
-        """The value of white in raw images. None for those that the processor gave in `shape`."""
+    def white_of(self, inputs: Any, shape: tuple[int, ...], alike: bool) -> float | None:
+        """The value of white in raw images. None for those that the processor gave in `shape`.
+
+        `alike` says that the processor's values may look like raw ones, from 0 to 1.
+        """
         if isinstance(inputs, Images) or _are_pictures(inputs):
             return 255
         some = [
@@ -95,8 +98,7 @@ class Processing:
         low, high = min(own.min() for own in some), max(own.max() for own in some)
         if some[0].dtype.kind in "iu" or (low >= 0 and high > BRIGHTEST_NORMALISED):
             return 255
-        # A bright image may lie between 0 and 1 either way. Then the first samples decide.
-        either = self.prepared and some[0].shape == shape
+        either = alike and some[0].shape == shape
         return None if either or not (low >= -SLACK and high <= 1 + SLACK) else 1
 
 

@@ -107,7 +107,10 @@ def own_processor(model: Any) -> Any:
 
 
 def most_tokens(model: Any) -> int | None:
-    """How many tokens the model's configuration allows."""
+    """How many tokens the configuration allows, of the model or of the one that it wraps."""
+    parts = model.modules() if hasattr(model, "named_modules") else ()
+    if (model := next(filter(is_pretrained, parts), None)) is None:
+        return None
     config = model.config.get_text_config()
     if (most := getattr(config, "max_position_embeddings", None) or 0) < 1:
         return None

@@ -56,10 +56,11 @@ def processed(
     scaling = Scaling(None, _short(-black / span), _short(1 / span))
 
     shape = pixel_values(processor, _flat(processing, 0)).shape
-    # Where the processor only rescales, what it gives looks like raw images.
-    doubtful = replace(processing, prepared=True) if scaling == Scaling() else processing
-    if (level := doubtful.white_of(images, shape)) is None and setup.processing is None:
-        return inputs if images is inputs else images, replace(processing, prepared=True), None
+    # Even a normalised image may lie between 0 and 1, if it is bright.
+    level = processing.white_of(images, shape, processing.prepared or scaling == Scaling())
+    if level is None and setup.processing is None:
+        _require_agreement(replace(setup, image_shape=None), Scaling(), shape)
+        return images, replace(processing, prepared=True), None
     if level is not None:
         pictures = [
             picture_of(images, int(at), processing, level)
@@ -113,7 +114,7 @@ def _require_agreement(setup: Setup, scaling: Scaling, shape: tuple[int, ...]) -
             f"The image processor gives images of {shape[2]} x {shape[1]}, so leave out "
             "image_shape or --image-size."
         )
-    if (own := setup.scaling) not in (None, Scaling()) and own is not None:
+    if (own := setup.scaling) and own != Scaling():
         ends = np.broadcast_to(np.array([0.0, 1.0]).reshape(2, 1, 1, 1), (2, shape[0], 1, 1))
         theirs = own.for_model(ends * (1 if own.scale is None else 255))
         if not np.allclose(theirs, scaling.for_model(ends), TYPED_SLACK, TYPED_SLACK):

@@ -13,7 +13,7 @@ from rulelens.data.codebook import Codebook
 from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.encodings import as_encodings
 from rulelens.data.labels import as_labels, label_text, name_classes, own_labels
-from rulelens.data.reading import as_dataset, in_its_types
+from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_samples, spread
 from rulelens.errors import OptionError, RulelensError
 from rulelens.meaning.canvas import Canvas
@@ -26,6 +26,7 @@ from rulelens.networks.loading import is_network
 from rulelens.networks.network import NO_PROBABILITIES, Network, survey_batch
 from rulelens.networks.predictor import Predictor, Prepared
 from rulelens.networks.scaling import Scaling
+from rulelens.opening.file_types import in_its_types
 from rulelens.opening.images import fitted_images, processed, processor_for
 from rulelens.opening.models import Setup, backend_of, load_model
 from rulelens.opening.tables import require_unaltered, table_of
@@ -101,7 +102,10 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Opened:
     processor = processor_for(model, dataset.inputs, setup)
     if setup.scaling is None and isinstance(inputs, str | os.PathLike):
         setup = replace(setup, scaling=Scaling())
-    return in_its_types(dataset, partial(_opened, model, replace(setup, processor=processor)))
+    reader = model if setup.transformer is None else setup.transformer
+    return in_its_types(
+        reader, dataset, partial(_opened, model, replace(setup, processor=processor))
+    )
 
 
 def _opened(model: Any, setup: Setup, dataset: Dataset) -> Opened:

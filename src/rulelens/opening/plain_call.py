@@ -33,12 +33,13 @@ def proved(
     """The quickest way of padding under which some texts get the answers of the plain call."""
     trial = _trial(texts, feed, words)
     own = backend if huggingface.with_head_last(model) is model else open_backend(model, device)
+    if MASK in own.other_inputs and not huggingface.is_pretrained(model):
+        _require_reading(own, trial, feed)
     try:
         wanted = [_plain_answer(own, text, feed) for text in trial]
     except ModelError:
         # The model runs only on padded batches, so that is how its owner calls it.
         return replace(feed, step=1) if feed.invented else feed
-    _require_reading(own, trial, feed)
     width = max(text.width for text in trial)
     ids = padded([text.tokens for text in trial], width, feed.padding, feed.left)
     for way, tolerance in _ways(feed, backend.tolerance):
@@ -82,17 +83,23 @@ def _plain_answer(backend: Backend, text: Encoding, feed: Feed) -> Answer:
 
 def _require_reading(backend: Backend, trial: list[Encoding], feed: Feed) -> None:
     """PyTorch's own layers take a mask that is true at the padding. With ours they see no text."""
-    ids = np.tile(trial[-1].ids, (backend.batch_size or 1, 1))
-    if MASK not in backend.other_inputs or ids.shape[1] < 2:
-        return
+    tokens = np.unique([token for text in trial for token in text.tokens])
+    ids = np.full((backend.batch_size or 2, feed.least), tokens[0])
+    places = np.arange(feed.least)
+    mask = places <= feed.least // 2
+    sides = feed(ids) | {MASK: np.tile(mask.astype(np.int64), (len(ids), 1))}
+    backend.side_inputs = lambda _: sides
 
-    def answer(fill: int) -> np.ndarray:
-        sides = feed(ids) | {MASK: np.full(ids.shape, fill)}
-        backend.side_inputs = lambda _: sides
-        return np.hstack([output.values.ravel() for output in backend.run(ids).outputs.values()])
+    def heeds(changed: np.ndarray) -> bool:
+        old, new = (
+            _rows(backend.run(rows), len(ids))[:1]
+            for rows in (ids, np.where(changed, tokens[-1], ids))
+        )
+        return not _agree(new, old, 0)
 
     try:
-        turned = not np.isfinite(answer(1)).all() and np.isfinite(answer(0)).all()
+        # A model may pool at the first place, whatever the mask says.
+        turned = not heeds(mask & (places > 0)) and heeds(~mask)
     except ModelError:
         return
     if turned:

@@ -165,8 +165,8 @@ def _longest(
     stated = getattr(setup.tokenizer, "model_max_length", None)
     # In place of no limit, transformers has a huge number.
     stated = stated if isinstance(stated, int) and 0 < stated < 2**31 else None
-    if huggingface.is_pretrained(model):
-        longest = min(filter(None, [stated, huggingface.most_tokens(model)]), default=MOST_TRIED)
+    if (configured := huggingface.most_tokens(model)) or huggingface.is_pretrained(model):
+        longest = min(filter(None, [stated, configured]), default=MOST_TRIED)
     else:
         # On a GPU, one position beyond the end of an embedding would break every later call.
         trying = open_backend(model, "cpu")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -128,8 +128,7 @@ class Lens:
             )
         return self.attached
 
-    def samples(self, inputs: Any, needed: Collection[int] | None = None) -> Samples:
-        """Of a table, only the `needed` columns must be there."""
+    def samples(self, inputs: Any) -> Samples:
         route = self.route
         if route.words and isinstance(inputs, str) and not os.path.exists(inputs) and " " in inputs:  # noqa: PTH110
             raise DataError("A single string is taken for a path. Pass texts in a list.")
@@ -140,7 +139,7 @@ class Lens:
         dataset.require_taken_whole(backend.other_inputs if backend else {})
         inputs, shape = dataset.inputs, route.wiring.input_shape
         if self.codebook:
-            inputs = self.codebook.encode(inputs, needed)
+            inputs = self.codebook.encode(inputs)
         elif route.words and (raw := as_texts(inputs)):
             texts = route.words.encodings(raw, self.tokenizer)
             inputs = ids_for(texts, route.words, route.feed, shape[0], backend)
@@ -154,9 +153,9 @@ class Lens:
             inputs = inputs.shaped(canvas.channels, canvas.height, canvas.width, as_bytes)
         return as_samples(inputs)
 
-    def one(self, sample: Any, needed: Collection[int] | None = None) -> Samples:
+    def one(self, sample: Any) -> Samples:
         """A single sample, with or without a batch axis, as a batch."""
-        samples = self.samples(self._batch_of(sample), needed)
+        samples = self.samples(self._batch_of(sample))
         if len(samples) != 1:
             raise DataError(f"This takes one sample, but got {len(samples):,}.")
         return samples
@@ -210,14 +209,10 @@ class Lens:
         return Sight(features, scores.values, Marks.joined(marks), hidden.values)
 
     def _processed(self, images: Any, processing: Processing) -> Any:
-        wiring = self.route.wiring
-        white, scaling = (
-            processing.white_of(images, wiring.input_shape),
-            wiring.scaling or Scaling(),
-        )
+        shape, scaling = self.route.wiring.input_shape, self.route.wiring.scaling or Scaling()
+        white = processing.white_of(images, shape, alike=scaling == Scaling())
         if white is None and processing.prepared:
             return images
-        shape = wiring.input_shape
         return Processed(
             images, processing, self.image_processor, white, shape, scaling.mean, scaling.std
         )
@@ -248,11 +243,7 @@ class Lens:
         if self.route.processing:
             batch = isinstance(sample, list | Mapping) or len(getattr(sample, "shape", ())) == 4
             return sample if batch else [sample]
-        if self.codebook and hasattr(sample, "keys"):
-            import pandas as pd
-
-            return pd.DataFrame([dict(sample)])
-        array = np.asarray(sample, object) if self.codebook else as_array(sample)
+        array = as_array(sample)
         shape = self.route.wiring.input_shape
         alone = array.ndim <= len(shape) or (len(array) > 1 and shape in layouts(array.shape))
         return array[None] if alone else array
