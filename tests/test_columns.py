@@ -144,3 +144,11 @@ def test_a_gap_counts_as_a_value_in_a_reason():
     changes = [[turn.change for turn in found.explain(table[at : at + 1]).turns] for at in (0, 1)]
     assert changes == [["a value"], ["missing"]]
     assert json.dumps(found.explain(table[:1]).as_dict(), allow_nan=False)
+
+
+def test_equal_rows_of_a_coarse_table_are_different_samples():
+    table = pd.DataFrame({"grade": np.tile([2, 3, 4, 5], 100)})
+    found = rulelens.extract(lambda t: t.grade >= 5, table)
+    # The class's score falls by 1 for three grades in four, and the mean of both scores by half.
+    assert found.explain(table[3:4]).evidence[0].contribution == pytest.approx(3 / 4 / 2)
+    assert ("grade >= 5", "True") in found.audit().cues[0].values

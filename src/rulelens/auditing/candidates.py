@@ -9,6 +9,7 @@ from rulelens.meaning.edits import PhraseEdit, RegionEdit
 from rulelens.meaning.phrase_lists import LONGEST_PHRASE, PhraseLists
 from rulelens.privacy import is_shared
 from rulelens.rules.ruleset import RuleSet
+from rulelens.viewing.averages import identities
 from rulelens.viewing.pool import Pool
 
 MOST_PHRASES = 60
@@ -26,7 +27,7 @@ class Candidate:
 
 def shared(rows: np.ndarray, pool: Pool) -> bool:
     """Whether what these samples have in common may be named. Copies of one count once."""
-    return bool(is_shared(len(np.unique(pool.sight.marks.checksums[rows]))))
+    return bool(is_shared(len(np.unique(identities(pool)[rows]))))
 
 
 def phrase_candidates(rules: RuleSet, pool: Pool) -> list[Candidate]:

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelens.auditing.candidates import shared
 from rulelens.data.samples import spread
 from rulelens.meaning.edits import ColumnEdit, other_values
-from rulelens.privacy import FEWEST_SHARING
+from rulelens.privacy import FEWEST_SHARING, is_shared
 from rulelens.progress import task
 from rulelens.report.audit import Change, Cue
 from rulelens.report.example import Example
@@ -18,6 +17,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import clauses, value_text
+from rulelens.viewing.averages import identities
 from rulelens.viewing.describing import with_columns
 from rulelens.viewing.pool import Pool
 from rulelens.viewing.trials import Trial, column_values
@@ -39,13 +39,13 @@ LEEWAY = 1.02
 def column_cues(rules: RuleSet, pool: Pool) -> tuple[dict[str, Rate], tuple[Cue, ...]]:
     """The effect of every column, and a cue for each that changes some answer."""
     rules, width, tested = with_columns(rules, pool), rules.n_features, rules.tested
-    effects, cues = {}, []
+    effects, cues, samples = {}, [], identities(pool)
     with task("Changing each column", width) as advance:
         for index in range(width):
             # In a very wide table, the tested columns are measured more closely than the others.
             rivals = len(tested) if index in tested else width
             edits = min(min(MOST_EDITS, MOST_VALUES // width) // rivals, VALUES_AT_ONCE // width)
-            column = _Changes(rules, pool, index, max(edits, FEWEST_ROWS))
+            column = _Changes(rules, pool, samples, index, max(edits, FEWEST_ROWS))
             effects[column.feature.name] = effect = column.trial.rate()
             cues += [column.cue()] if effect.count else []
             advance(1)
@@ -55,8 +55,10 @@ def column_cues(rules: RuleSet, pool: Pool) -> tuple[dict[str, Rate], tuple[Cue,
 class _Changes:
     """Rows in which one column has taken another of its values, and the model's answers."""
 
-    def __init__(self, rules: RuleSet, pool: Pool, index: int, most: int) -> None:
-        self.rules, self.pool = rules, pool
+    def __init__(
+        self, rules: RuleSet, pool: Pool, samples: np.ndarray, index: int, most: int
+    ) -> None:
+        self.rules, self.pool, self.samples = rules, pool, samples
         self.feature = rules.feature(index)
         self.edit = ColumnEdit(index, self.feature.name, rules.n_features)
         self.cells = pool.sight.features[:, index]
@@ -139,11 +141,14 @@ class _Changes:
         """A column with a profile lists only shared values. Older rule files list any."""
         columns = self.pool.lens.route.columns
         vetted = columns and columns.columns[self.edit.index].profile
-        return bool(vetted) or shared(self.cells == code, self.pool)
+        return bool(vetted) or self._shared(self.cells == code)
 
     def _parts_many(self, bound: float) -> bool:
         sides = self.cells < bound, self.cells >= bound
-        return self.feature.flag or all(shared(rows, self.pool) for rows in sides)
+        return self.feature.flag or all(map(self._shared, sides))
+
+    def _shared(self, rows: np.ndarray) -> bool:
+        return bool(is_shared(len(np.unique(self.samples[rows]))))
 
     def _words(self, side: Rule) -> str:
         return str(clauses(side, lambda _: self.feature)[0])

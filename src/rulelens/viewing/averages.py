@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
+from rulelens.data.columns import sample_numbers
 from rulelens.data.samples import spread
 from rulelens.privacy import FEWEST_SHARING, is_shared
+from rulelens.viewing.lens import Flat
 from rulelens.viewing.pool import Pool
 
 # Each value costs a run of the model in every reason, and an image costs far more than a row.
@@ -23,7 +25,7 @@ def distribution(pool: Pool, index: int) -> tuple[tuple[float | None, float], ..
     rows = spread(len(pool), MOST_IMAGES if route.canvas else MOST_ROWS)
     values = pool.sight.features[rows, index].astype(float)
     gaps = np.isnan(values)
-    present, marks = values[~gaps], pool.sight.marks.checksums[rows][~gaps]
+    present, marks = values[~gaps], identities(pool)[rows][~gaps]
     if route.columns and index in (listed := route.columns.categorical):
         parts = [present[present == code] for code in range(listed[index])]
     else:
@@ -35,6 +37,16 @@ def distribution(pool: Pool, index: int) -> tuple[tuple[float | None, float], ..
     for mean, part in zip(means.tolist(), parts, strict=True):
         found[mean] = found.get(mean, 0) + len(part)
     return tuple((value, float(f"{n / len(rows):.4g}")) for value, n in found.items() if n)
+
+
+def identities(pool: Pool) -> np.ndarray:
+    """A number for each sample, which its copies share. In a coarse table, equal rows are none."""
+    marks = pool.sight.marks
+    if not isinstance(pool.lens.route.view, Flat) or 2 * len(marks.firsts) > len(pool):
+        return marks.checksums
+    import pandas as pd
+
+    return sample_numbers(pd.DataFrame(pool.sight.features))
 
 
 def rounded(values: np.ndarray, column: np.ndarray) -> np.ndarray:
