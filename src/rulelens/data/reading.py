@@ -3,11 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from rulelens.data.arrays import read_array, read_arrays
 from rulelens.data.column_names import find_column, name_key
@@ -17,14 +17,12 @@ from rulelens.data.folders import Entry, Folder
 from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
 from rulelens.data.table_values import Kind
 from rulelens.data.text_files import read_lines, read_text
-from rulelens.errors import DataError, ModelError, RulelensError, first_line
+from rulelens.errors import DataError, first_line
 from rulelens.files import FilePath
 from rulelens.rules.spelling import Spellings, spelling_key
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".idx", ".gz", "")
 USUAL_TEXT_COLUMNS = ("text", "sentence", "review", "content", "body", "message")
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -99,22 +97,6 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
 
     loaded = read_loader(dataset.inputs)
     return replace(loaded, labels=loaded.labels_or(dataset.labels))
-
-
-def in_its_types(dataset: Dataset, attempt: Callable[[Dataset], Result]) -> Result:
-    """A file does not say whether a model takes dates or their text, 00710 or 710. A trial does."""
-    try:
-        return attempt(dataset)
-    except (ModelError, DataError):
-        if isinstance(dataset, FileTable):
-            tried, own = [dataset.inputs], dataset.wanted
-            for codes, dates in ((own.codes, False), (not own.codes, True), (not own.codes, False)):
-                with suppress(RulelensError):
-                    other = dataset.read_for(replace(own, codes=codes, dates=dates))
-                    if not any(map(other.inputs.equals, tried)):
-                        tried.append(other.inputs)
-                        return attempt(other)
-        raise
 
 
 def _is_loader(inputs: Any) -> bool:
