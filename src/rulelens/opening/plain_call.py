@@ -145,6 +145,10 @@ def _agree(found: list[Answer], wanted: list[Answer], tolerance: float) -> bool:
     answers = [*found, *wanted]
     names = [name for name in wanted[0] if len({np.shape(a.get(name, 0)) for a in answers}) == 1]
     return bool(names) and all(
-        same_scores(*(np.array([row[name] for row in rows]) for rows in (found, wanted)), tolerance)
+        same_scores(
+            np.array([row[name] for row in found]),
+            np.array([row[name] for row in wanted]),
+            tolerance,
+        )
         for name in names
     )

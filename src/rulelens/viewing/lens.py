@@ -132,10 +132,8 @@ class Lens:
         route = self.route
         if route.words and isinstance(inputs, str) and not os.path.exists(inputs) and " " in inputs:  # noqa: PTH110
             raise DataError("A single string is taken for a path. Pass texts in a list.")
-        dataset, backend = (
-            as_dataset(inputs, route.wanted()),
-            self.attached and self.attached.backend,
-        )
+        dataset = as_dataset(inputs, route.wanted())
+        backend = self.attached.backend if self.attached else None
         dataset.require_taken_whole(backend.other_inputs if backend else {})
         inputs, shape = dataset.inputs, route.wiring.input_shape
         if self.codebook:

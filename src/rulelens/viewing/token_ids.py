@@ -16,7 +16,8 @@ def ids_for(
     backend: Backend | None,
 ) -> np.ndarray:  # fmt: skip
     """Rows of `least` ids; or of more, if some text needs them and the model takes them."""
-    if backend and TYPES in backend.other_inputs and not has_types(texts, feed and feed.types):
+    types = feed.types if feed else None
+    if backend and TYPES in backend.other_inputs and not has_types(texts, types):
         raise DataError(
             "These token types cannot be passed on: they must follow from the ids, as those of "
             "single texts and of pairs do, and in the same way as when the rules were made. Wrap "
