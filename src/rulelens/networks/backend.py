@@ -87,6 +87,8 @@ class Backend(ABC):
     Several threads may call one backend, and a pickled one gives the same results elsewhere.
     """
 
+    batch_values: int | None = None
+    """The values in a batch of rows, where more than usual pay."""
     batch_size: int | None = None
     """The only batch size that the model takes, if it is fixed."""
     input_shape: tuple[int | None, ...] | None = None

@@ -101,7 +101,7 @@ def _with_reading(network: Network, run: Run, inputs: np.ndarray) -> Wiring:
     alone = values.shape[1] == 1
     bounded = not output.unsquashed and bool(values.min() >= 0 and values.max() <= 1 + 1e-6)
     add_up = not alone and np.allclose(values.sum(1), 1, atol=1e-2)
-    bounded = bounded and (add_up or _stays_bounded(network, inputs, name))
+    bounded = bounded and (add_up or (name != "logits" and _stays_bounded(network, inputs, name)))
     if bounded and (alone or add_up):
         wiring = replace(wiring, gives="probabilities")
     if wiring.n_labels:

@@ -152,6 +152,9 @@ class Predictor(Backend):
 class Prepared(Backend):
     """A model that takes a table, or a transformed one, and not the matrix that rules test."""
 
+    # Each call costs time for every column of a frame, however few the rows.
+    batch_values = 2**22
+
     def __init__(
         self, inner: Backend, decode: Callable[[np.ndarray], Any], transformer: Any = None
     ) -> None:
