@@ -15,12 +15,12 @@ from torch.nn.utils.parametrizations import weight_norm
 
 import rulelens
 from rulelens import RulelensError
-from rulelens.auditing import tuning
-from rulelens.auditing.balancing import carried_over
-from rulelens.data.texts import Words
-from rulelens.meaning.edits import PhraseEdit
-from rulelens.saving import save_repair
-from rulelens.viewing.lens import Lens
+from rulelens.audit import tuning
+from rulelens.audit.balancing import carried_over
+from rulelens.audit.edits import PhraseEdit
+from rulelens.audit.saving import save_repair
+from rulelens.data.texts.vocabulary import Vocabulary
+from rulelens.features.extractor import FeatureExtractor
 from tests import test_tokenizers as texts
 from tests import worlds, zoo
 
@@ -211,7 +211,7 @@ def test_a_comparison_with_itself_finds_nothing_new():
 )
 def test_a_phrase_leaves_and_enters_a_padded_text(left, text):
     edit, rng = (
-        PhraseEdit(Words(tuple("_abcd"), 0, None, pad_left=left), (1, 2)),
+        PhraseEdit(Vocabulary(tuple("_abcd"), 0, None, pad_left=left), (1, 2)),
         np.random.default_rng(0),
     )
     without = edit.take(np.array([text]), None, rng)
@@ -351,8 +351,8 @@ def test_another_models_cue_means_the_same_column_or_word():
     cue, other = found.audit().cues[0], worlds.praise_cnn()
     with pytest.raises(RulelensError, match="another model, which took a vocabulary"):
         rulelens.mend(other, x, y, cue)
-    words = Words.of([worlds.WORDS[0], *worlds.WORDS[:0:-1]], None)
-    assert carried_over(cue, Lens(replace(found.lens.route, words=words))).ids == (1,)
+    words = Vocabulary.of([worlds.WORDS[0], *worlds.WORDS[:0:-1]], None)
+    assert carried_over(cue, FeatureExtractor(replace(found.extractor, words=words))).ids == (1,)
 
 
 @pytest.mark.parametrize("change", [weight_norm, partial(prune.l1_unstructured, amount=0.2)])
@@ -387,7 +387,7 @@ def test_word_labels_train_the_outputs_that_they_fit(brief):
 
 
 def test_a_phrase_put_into_a_full_text_leaves_its_marks():
-    words = Words(tuple("_abcd[]"), 0, None, marks=(5, 6), opening=1, closing=1)
+    words = Vocabulary(tuple("_abcd[]"), 0, None, marks=(5, 6), opening=1, closing=1)
     full = np.array([[5, 3, 4, 3, 6], [5, 6, 0, 0, 0]] * 10)
     again = PhraseEdit(words, (1, 2)).put(full, None, np.random.default_rng(0))
     assert set(map(tuple, again.tolist())) == {(5, 3, 1, 2, 6), (5, 1, 2, 3, 6), (5, 1, 2, 6, 0)}

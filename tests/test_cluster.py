@@ -12,10 +12,11 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import rulelens
-from rulelens.search import rounds, streamed
-from rulelens.search.class_rules import work_on_class
-from rulelens.viewing import shards
-from rulelens.workers import Workers
+from rulelens.features import shards
+from rulelens.runtime.workers import Workers
+from rulelens.search import streamed
+from rulelens.search.compact import rounds
+from rulelens.search.compact.class_rules import work_on_class
 from tests import worlds, zoo
 
 
@@ -130,7 +131,7 @@ def test_the_command_takes_a_scheduler(client, command):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(command, monkeypatch):
-    monkeypatch.setattr("rulelens.workers.SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("rulelens.runtime.workers.SECONDS_TO_CONNECT", 0.2)
     zoo.save_onnx(zoo.mlp(), zoo.rows(), "model.onnx")
     np.save("x.npy", zoo.rows())
     with socket.socket() as deaf:

@@ -6,8 +6,8 @@ import pytest
 
 import rulelens
 from rulelens import RulelensError
-from rulelens.data.codebook import Codebook
-from rulelens.data.columns import Columns
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.columns import Columns
 
 DAYS = pd.Series(pd.date_range("2023-01-01", "2024-12-31", freq="3D"))
 TIMES = DAYS + pd.to_timedelta(np.arange(len(DAYS)) * 3607 % 86_400, unit="s")

@@ -16,9 +16,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import rulelens
 from rulelens import RulelensError, TruncationWarning
-from rulelens.data.texts import Words
-from rulelens.opening.models import Setup
-from rulelens.opening.opened import open_model
+from rulelens.data.texts.vocabulary import Vocabulary
+from rulelens.extraction.opening import open_model
+from rulelens.modalities.setup import Setup
 from tests import worlds
 
 WORDS = ["soup", "room", "staff", "rude", "cold", "lovely", "tasty", "late", "warm", "loud"]
@@ -69,8 +69,8 @@ def lens_of(model, inputs, **setup):
     return open_model(model, inputs, Setup(**setup)).cut_at(None)
 
 
-def assert_scores(lens, inputs, wanted):
-    np.testing.assert_allclose(lens.look(lens.samples(inputs)).scores, wanted, atol=1e-4)
+def assert_scores(extractor, inputs, wanted):
+    np.testing.assert_allclose(extractor.look(extractor.samples(inputs)).scores, wanted, atol=1e-4)
 
 
 NO_PADDING = [token.replace("[PAD]", "other") for token in TOKENS]
@@ -90,12 +90,12 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_transformer_answers_as_on_each_text_alone(case):
     model, own = CASES[case]()
-    lens = lens_of(model, TEXTS, tokenizer=own)
+    extractor = lens_of(model, TEXTS, tokenizer=own)
     texts = TEXTS[:8] + LONGER
-    assert lens.route.n_features == 16
-    assert_scores(lens, texts, wanted := plain(model, own, texts))
+    assert extractor.n_features == 16
+    assert_scores(extractor, texts, wanted := plain(model, own, texts))
     assert_scores(
-        pickle.loads(pickle.dumps(lens)) if case == "decoder" else lens, texts[:1], wanted[:1]
+        pickle.loads(pickle.dumps(extractor)) if case == "decoder" else extractor, texts[:1], wanted[:1]
     )
 
 
@@ -111,11 +111,11 @@ def test_a_text_is_cut_where_the_model_ends_and_keeps_its_marks(kind, most, side
 
 def test_an_edited_text_gets_its_own_mask():
     model, own = classifier("Bert"), tokenizer()
-    lens = lens_of(model, TEXTS, tokenizer=own)
-    ids = lens.samples(["soup room staff rude"])[:].copy()
+    extractor = lens_of(model, TEXTS, tokenizer=own)
+    ids = extractor.samples(["soup room staff rude"])[:].copy()
     ids[0, 2:4] = own.pad_token_id
     wanted = plain(model, own, ["soup rude"])
-    np.testing.assert_allclose(lens.network.forward(ids)[1], wanted, atol=1e-4)
+    np.testing.assert_allclose(extractor.network.forward(ids)[1], wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize("pairs", [False, True])
@@ -135,8 +135,8 @@ def test_ids_get_the_mask_and_types_that_went_with_them(form, pairs):
             [collate(rows[at : at + 2]) for at in range(0, 40, 2)], None, collate_fn=dict
         ),
     }[form]
-    lens = lens_of(model, inputs, tokenizer=own if form in ("ids", "dicts") else None)
-    assert_scores(lens, inputs, called(model, **batch))
+    extractor = lens_of(model, inputs, tokenizer=own if form in ("ids", "dicts") else None)
+    assert_scores(extractor, inputs, called(model, **batch))
 
 
 def test_ids_alone_are_masked_by_the_models_own_padding_id():
@@ -168,9 +168,9 @@ def test_a_plain_network_gets_them_too_and_as_many_tokens_as_it_takes(onnx, tmp_
         axes = {name: {0: "texts", 1: "tokens"} for name in ALL}
         example = tuple(batch[name] for name in ALL)
         torch.onnx.export(model, example, given, input_names=ALL, dynamic_axes=axes, dynamo=False)
-    lens, texts = lens_of(given, TEXTS, tokenizer=core()), [*TEXTS[:5], *LONGER, "warm " * 30]
+    extractor, texts = lens_of(given, TEXTS, tokenizer=core()), [*TEXTS[:5], *LONGER, "warm " * 30]
     with pytest.warns(TruncationWarning, match="1 of 9 texts .* 25 tokens"):
-        assert_scores(lens, texts, plain(model, own, texts, truncation=True, max_length=25))
+        assert_scores(extractor, texts, plain(model, own, texts, truncation=True, max_length=25))
 
 
 class Bag(nn.Module):
@@ -201,9 +201,9 @@ def test_a_long_text_is_read_whole_and_changes_no_other(tmp_path):
     long = np.r_[[worlds.WORDS.index("good")] * 600, ids[0][ids[0] > 0]]
     texts = worlds.as_strings([long, *ids])
     wanted = np.vstack([model(torch.tensor(rows)).detach() for rows in (long[None], ids)])
-    assert_scores(rulelens.load(tmp_path, model).lens, texts, wanted)
+    assert_scores(rulelens.load(tmp_path, model).extractor, texts, wanted)
     assert (
-        found.observe(texts).sight.marks.checksums[1:] == found.pool.sight.marks.checksums
+        found.observe(texts).checksums[1:] == found.pool.checksums
     ).all()
     for item in found.explain(texts[0]).evidence:
         width, channel = divmod(item.feature, 4)
@@ -254,7 +254,7 @@ def test_rules_that_were_made_without_the_mask_say_so(tmp_path):
     model, ids = Attending(hides=0).eval(), worlds.reviews() % len(TOKENS)
     model.out.bias.data[0] += float(np.diff(called(model, ids=ids)).mean())
     found = rulelens.extract(model, ids.astype(float), cut="out", max_rules=2)
-    route = replace(found.record.route, words=Words.of(TOKENS, None))
+    route = replace(found.record.extractor, words=Vocabulary.of(TOKENS, None))
     replace(found, record=replace(found.record, route=route)).save(tmp_path / "rules.json")
     with pytest.warns(rulelens.PreprocessingWarning, match="without the model's attention mask"):
         assert (rulelens.load(tmp_path, model).predict(ids) == found.predict(ids)).all()

@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulelens.audit.repairing import mend, repair
     from rulelens.data.dataset import Dataset
     from rulelens.data.reading import read
     from rulelens.errors import PreprocessingWarning, RulelensError, TruncationWarning
     from rulelens.estimator import RuleClassifier
     from rulelens.explanation import Explanation
-    from rulelens.extraction import extract
-    from rulelens.inspection import discretise, layers
-    from rulelens.networks.scaling import Scaling
-    from rulelens.opening.models import load_model
-    from rulelens.reopening import load
-    from rulelens.repairing import mend, repair
-    from rulelens.report.reason import Reason
+    from rulelens.extraction.inspection import discretise, layers
+    from rulelens.extraction.loading import load
+    from rulelens.extraction.steps import extract
+    from rulelens.modalities.setup import load_model
+    from rulelens.models.scaling import Scaling
+    from rulelens.reasons.reason import Reason
     from rulelens.rules.condition import Condition
     from rulelens.rules.rule import Rule
     from rulelens.rules.ruleset import RuleSet
     from rulelens.rules.scores import Scores
     from rulelens.rules.voting import Case
-    from rulelens.trainer import train
     from rulelens.training.model import TrainedModel
+    from rulelens.training.trainer import train
 
 # Each name is imported on first use, so that running saved rules never loads torch or numba.
 _HOMES = {

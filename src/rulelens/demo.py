@@ -7,7 +7,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from rulelens.progress import task
+from rulelens.runtime.progress import task
 
 EPOCHS = 40
 BATCH = 64

@@ -9,17 +9,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rulelens.data.mapped import streamed
-from rulelens.deadline import Deadline
 from rulelens.options import Method, Options
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
-from rulelens.search.levels import compact_coder
+from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.workers import Workers
+from rulelens.search.levels import compact_binner
 from rulelens.search.methods import find_rules
 from rulelens.search.problem import Problem
 from rulelens.search.streamed import Streamed, Stretch, kept_rows, with_rare_rows
-from rulelens.workers import Workers
 
 FLOATS = [np.float64, np.float32]
 VALUES_AT_ONCE = 2**21
@@ -93,8 +93,8 @@ def _search(
         return find_rules(Problem(features, classes), options, workers, deadline)
     matrix, kept = streamed(features), with_rare_rows(kept, classes)
     problem = Problem(matrix[kept], classes[kept])
-    coder = compact_coder(problem.features, problem.usable, problem.classes, workers)
+    binner = compact_binner(problem.features, problem.usable, problem.classes, workers)
     parts = np.array_split(np.arange(len(classes)), -(-features.size // VALUES_AT_ONCE))
-    stretches = (Stretch.of(rows, matrix[rows], classes[rows], coder) for rows in parts)
-    everything = Streamed.of(coder, len(classes), stretches)
+    stretches = (Stretch.of(rows, matrix[rows], classes[rows], binner) for rows in parts)
+    everything = Streamed.of(binner, len(classes), stretches)
     return find_rules(problem, options, workers, deadline, everything)

@@ -7,35 +7,36 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rulelens.audit.comparison import Comparison
+from rulelens.audit.findings import Audit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
-from rulelens.explaining import explain
-from rulelens.files import FilePath, write_text
-from rulelens.fitting import scored
-from rulelens.meaning.filters import Filters, made_up_texts
-from rulelens.meaning.phrases import Phrase
-from rulelens.networks.backend import INPUT
+from rulelens.extraction import checks as sanity
+from rulelens.extraction.record import Record, write_record
+from rulelens.extraction.scoring import scored
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import FeatureExtractor, Sight
+from rulelens.features.phrases.filters import Filters, synthetic_texts
+from rulelens.features.phrases.winners import Phrase
+from rulelens.modalities.table import modality as tables
+from rulelens.models.backend import INPUT
 from rulelens.options import Method, Options, whole
-from rulelens.progress import showing_progress
-from rulelens.record import Record, write_record
-from rulelens.report.audit import Audit
-from rulelens.report.comparison import Comparison
-from rulelens.report.reason import Reason
+from rulelens.reasons.explaining import explain
+from rulelens.reasons.reason import Reason
 from rulelens.report.summary import Summary
 from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Scores, score
 from rulelens.rules.voting import Decisions
-from rulelens.viewing import sanity, tables
-from rulelens.viewing.lens import Lens, Sight
-from rulelens.viewing.pool import Pool
-from rulelens.workers import ALONE, Workers
+from rulelens.runtime.files import FilePath, write_text
+from rulelens.runtime.progress import showing_progress
+from rulelens.runtime.workers import ALONE, Workers
 
 if TYPE_CHECKING:
-    from rulelens.presenting.picturing import Figures
+    from rulelens.report.picturing import Figures
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,8 +48,8 @@ class Explanation:
     """
 
     record: Record
-    lens: Lens
-    pool: Pool | None = None
+    extractor: FeatureExtractor
+    activations: Activations | None = None
     """A bounded choice of the training samples."""
 
     @property
@@ -70,15 +71,15 @@ class Explanation:
 
     @property
     def cut(self) -> str:
-        return INPUT if self.lens.route.view else self.lens.route.wiring.cut
+        return INPUT if self.extractor.view else self.extractor.wiring.cut
 
     @cached_property
     def parent(self) -> "Explanation | None":
         """For traced rules, the explanation that they came from."""
         if self.record.parent is None:
             return None
-        lens = replace(self.lens, route=self.record.parent.route)
-        return Explanation(self.record.parent, lens, self.pool and self.pool.through(lens))
+        extractor = replace(self.extractor, route=self.record.parent.extractor)
+        return Explanation(self.record.parent, extractor, self.activations and self.activations.through(extractor))
 
     @property
     def matches(self) -> tuple[Match, ...]:
@@ -87,9 +88,9 @@ class Explanation:
 
     def features(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
-        if isinstance(x, Pool):
-            return self.observe(x).sight.features
-        return self._look(*tables.read(self.lens, x, self._needed), False, anyway).features
+        if isinstance(x, Activations):
+            return self.observe(x).features
+        return self._look(*tables.read(self.extractor, x, self._needed), False, anyway).features
 
     def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
@@ -101,18 +102,18 @@ class Explanation:
 
     def evaluate(self, x: Any, y: Any = None, *, anyway: bool = False) -> Scores:
         """How well the rules stand in for the network on these samples. `y` adds accuracies."""
-        pool = self.observe(x, y, anyway=anyway)
-        return score(self.rules, pool.observed, self._basis(pool))
+        activations = self.observe(x, y, anyway=anyway)
+        return score(self.rules, activations.observed, self._basis(activations))
 
     def scored_on(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""
-        pool = self.observe(x, y, anyway=anyway)
-        if (basis := self._basis(pool, as_test=True)) == "training":
+        activations = self.observe(x, y, anyway=anyway)
+        if (basis := self._basis(activations, as_test=True)) == "training":
             raise DataError(
                 "The test samples are those that the rules were made from, so their scores would "
                 "flatter the rules. Give other samples, or use evaluate to score these."
             )
-        return replace(self, record=scored(self.record, pool, basis))
+        return replace(self, record=scored(self.record, activations, basis))
 
     def explain(self, sample: Any, data: Any = None, *, anyway: bool = False) -> Reason:
         """The rules that fire on one sample, and what each of their features contributes.
@@ -120,15 +121,15 @@ class Explanation:
         If none gives the network's class, a local rule is made from the samples that the
         explanation has kept, or from `data`.
         """
-        if data is not None and self.lens.attached:
+        if data is not None and self.extractor.model:
             # No score comes from these samples, so they may all be of one class.
             kept = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
-            return replace(self, pool=kept).explain(sample, anyway=anyway)
+            return replace(self, activations=kept).explain(sample, anyway=anyway)
         # A table's sample is mixed with the kept rows, so one lens must know the values of both.
-        lens, asked = (self.pool or self).lens, self.lens.attached is not None
-        lens, batch = tables.read_one(lens, sample, None if asked else self._needed)
-        one = Pool(lens, batch, self._look(lens, batch, asked, anyway))
-        return explain(self.rules, one, lambda: self.pool, lambda: self._filters)
+        extractor, asked = (self.activations or self).extractor, self.extractor.model is not None
+        extractor, batch = tables.read_one(extractor, sample, None if asked else self._needed)
+        one = Activations(extractor, batch, self._look(extractor, batch, asked, anyway))
+        return explain(self.rules, one, lambda: self.activations, lambda: self._filters)
 
     def trace(
         self,
@@ -153,7 +154,7 @@ class Explanation:
             block: The side of the blocks whose means are tested. By default, 1 on small images.
             client: A Dask client. Its workers run the network and trace the rules.
         """
-        from rulelens.tracing import trace
+        from rulelens.extraction.tracing import trace
 
         most = None if max_rules is None else whole("max_rules", max_rules, 1)
         if self.cut == INPUT:
@@ -168,11 +169,11 @@ class Explanation:
         block = None if block is None else whole("block", block, 1)
         workers = Workers(n_jobs, client)
         with showing_progress(progress):
-            pool = (
+            activations = (
                 self._kept("Tracing") if x is None else self._observed(x, labels, anyway, workers)
             )
-            record, pool = trace(self.record, pool, options, most, block, workers)
-        return Explanation(record, pool.lens, pool.bounded())
+            record, activations = trace(self.record, activations, options, most, block, workers)
+        return Explanation(record, activations.extractor, activations.bounded())
 
     def audit(
         self, x: Any = None, y: Any = None, *, anyway: bool = False, progress: bool | None = None
@@ -181,17 +182,17 @@ class Explanation:
 
         By default it examines the kept samples.
         """
-        from rulelens.auditing.audit import audit
+        from rulelens.audit.steps import audit
 
         with showing_progress(progress):
-            pool = self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway)
-            return audit(self.record, pool)
+            activations = self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway)
+            return audit(self.record, activations)
 
     def compare(
         self, later: "Explanation", x: Any, y: Any = None, *, anyway: bool = False
     ) -> Comparison:
         """Which rules and cues came, went or changed, as after a repair or a retraining."""
-        from rulelens.auditing.comparing import compare
+        from rulelens.audit.comparing import compare
 
         return compare(
             self.record,
@@ -205,19 +206,19 @@ class Explanation:
 
         Under `>=` they are those of the covered texts; under `<`, those that it keeps out.
         """
-        if self.lens.route.words is None or self.lens.route.view:
+        if self.extractor.words is None or self.extractor.view:
             raise OptionError(
                 "Only rules on a text network's features, with a vocabulary, have these."
             )
         chosen = self.rules[whole("rule", rule, 0, len(self.rules) - 1)]
-        pool = self._kept("Listing phrases") if data is None else self.observe(data)
-        winners = pool.winners(sorted({condition.feature for condition in chosen.conditions}))
+        activations = self._kept("Listing phrases") if data is None else self.observe(data)
+        winners = activations.winners(sorted({condition.feature for condition in chosen.conditions}))
         return [winners.of_condition(chosen, condition) for condition in chosen.conditions]
 
     @property
     def figures(self) -> "Figures":
         """Rules and features of an image network as matplotlib figures."""
-        from rulelens.presenting.picturing import Figures
+        from rulelens.report.picturing import Figures
 
         return Figures(self.record, self._kept("A figure"))
 
@@ -233,7 +234,7 @@ class Explanation:
 
     def with_data(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy that keeps a bounded choice of these samples, for local rules and pictures."""
-        return replace(self, pool=self.observe(x, y, anyway=anyway).bounded())
+        return replace(self, activations=self.observe(x, y, anyway=anyway).bounded())
 
     def save(self, path: FilePath) -> None:
         """Write the rule file. It holds no samples and no weights."""
@@ -253,7 +254,7 @@ class Explanation:
 
         Without `examples`, the page holds no sample or part of one. An `audit` gets a section.
         """
-        from rulelens.presenting.reporting import Extent, page
+        from rulelens.report.gathering import Extent, page
 
         if audit is not None:
             audit.require_of(self.record)
@@ -262,64 +263,64 @@ class Explanation:
         record = (
             self.record if test is None or basis == "training" else scored(self.record, test, basis)
         )
-        kept = self.pool or (test and test.bounded())
+        kept = self.activations or (test and test.bounded())
         write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:
-        from rulelens.presenting.reporting import Extent, page
+        from rulelens.report.gathering import Extent, page
         from rulelens.report.page import framed
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
-        return framed(page(self.record, self.pool, None, "training", brief), 720)
+        return framed(page(self.record, self.activations, None, "training", brief), 720)
 
     def summary(self, rules: int | None = 10) -> Summary:
         """The scores, then so many of the widest rules. Print it."""
-        reading = self.lens.route.wiring.reading
+        reading = self.extractor.wiring.reading
         return Summary(self.rules, self.scores, self.cut, rules, self.matches, reading)
 
-    def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Pool:
+    def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Activations:
         """Samples with their features and the network's answers. Pass it on as `x`."""
         return self._observed(x, y, anyway, ALONE)
 
     def _observed(
         self, x: Any, y: Any, anyway: bool, workers: Workers, scoring: bool = True
-    ) -> Pool:
-        checked = not scoring or (isinstance(x, Pool) and y is None)
-        if not isinstance(x, Pool):
-            dataset = as_dataset(x, self.lens.route.wanted())
-            (lens, samples), y = tables.read(self.lens, dataset), dataset.labels_or(y)
-            sight = self._look(lens, samples, True, anyway, workers)
-            x = Pool(lens, samples, sight, None, dataset.names, dataset.shuffled)
-        elif not tables.same_model(x.lens, self.lens):
+    ) -> Activations:
+        checked = not scoring or (isinstance(x, Activations) and y is None)
+        if not isinstance(x, Activations):
+            dataset = as_dataset(x, self.extractor.wanted())
+            (extractor, samples), y = tables.read(self.extractor, dataset), dataset.labels_or(y)
+            sight = self._look(extractor, samples, True, anyway, workers)
+            x = Activations(extractor, samples, sight, None, dataset.names, dataset.shuffled)
+        elif not tables.same_model(x.extractor, self.extractor):
             raise DataError(
                 "Another explanation observed these samples. Pass the samples themselves."
             )
         else:
             y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
-            x = x if x.lens.route is self.lens.route else x.through(self.lens)
+            x = x if x.extractor is self.extractor else x.through(self.extractor)
         if y is not None:
-            own = self.lens.route.own_labels
+            own = self.extractor.own_labels
             x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
         if not checked:
             sanity.check_answers(x, self.class_names, anyway)
         return x
 
-    def _basis(self, pool: Pool, as_test: bool = False) -> Basis:
+    def _basis(self, activations: Activations, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
-        marks = pool.sight.marks
+        marks = activations.marks
         seen = [own.seen for own in (self.record, self.record.parent) if own]
         if as_test and all(known.cannot_tell(marks) for known in seen):
             return "test"
         return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
 
-    def _kept(self, purpose: str) -> Pool:
-        if self.pool is None:
+    def _kept(self, purpose: str) -> Activations:
+        if self.activations is None:
             raise DataError(
                 f"{purpose} needs samples, and a rule file holds none. "
                 "Pass the training samples, or call with_data first."
             )
-        return self.pool
+        return self.activations
 
     def __str__(self) -> str:
         return str(self.summary())
@@ -333,30 +334,30 @@ class Explanation:
 
     @cached_property
     def _filters(self) -> Filters:
-        if self.pool:
-            return self.pool.filters
-        words, length = self.lens.route.words, self.lens.route.wiring.input_shape[0]
+        if self.activations:
+            return self.activations.filters
+        words, length = self.extractor.words, self.extractor.wiring.input_shape[0]
         assert words
-        return Filters(self.lens.network, words, made_up_texts(words, length))
+        return Filters(self.extractor.network, words, synthetic_texts(words, length))
 
     @property
     def _needed(self) -> list[int] | None:
-        return self.rules.tested if self.lens.route.view else None
+        return self.rules.tested if self.extractor.view else None
 
     def _look(
         self,
-        lens: Lens,
+        extractor: FeatureExtractor,
         samples: Samples,
         ask_network: bool,
         anyway: bool,
         workers: Workers = ALONE,
     ) -> Sight:
         """The one way in for new samples."""
-        if columns := self.record.route.columns:
+        if columns := self.record.extractor.columns:
             sanity.check_table(columns, samples[:], self._needed or (), ask_network, anyway)
         else:
-            sanity.check_inputs(lens, samples, self.record.seen, anyway)
-        sight = lens.look(samples, ask_network, workers)
+            sanity.check_inputs(extractor, samples, self.record.seen, anyway)
+        sight = extractor.look(samples, ask_network, workers)
         if self.record.profiled:
             sanity.check_matrix(self.record.profiled, sight.features, anyway)
         return sight

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import rulelens
-from rulelens import limits
-from rulelens.files import reserved
+from rulelens.runtime import limits
+from rulelens.runtime.files import reserved
 from tests import zoo
 
 EXTRACT = "extract", "model.onnx", "x.npy", "-o", "out"

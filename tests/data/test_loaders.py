@@ -16,7 +16,7 @@ import rulelens
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import as_samples
 from rulelens.errors import DataError, LimitError
-from rulelens.viewing import sanity
+from rulelens.extraction import checks as sanity
 from tests import zoo
 
 X = zoo.images()

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rulelens.data.codebook import Codebook
-from rulelens.data.columns import Columns
-from rulelens.data.profiles import Profile, column_faults
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.columns import Columns
+from rulelens.data.tables.profiles import Profile, column_faults
 
 
 def people(count, seed):

@@ -13,8 +13,8 @@ import rulelens
 from rulelens.data import mapped, samples
 from rulelens.data.folders import Folder
 from rulelens.data.samples import as_samples, part_of
-from rulelens.opening.models import Setup
-from rulelens.opening.opened import open_model
+from rulelens.extraction.opening import open_model
+from rulelens.modalities.setup import Setup
 from tests import zoo
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's page counts")

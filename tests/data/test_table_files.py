@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from rulelens import limits
 from rulelens.data.table_files import read_table
 from rulelens.errors import DataError, LimitError, OptionError, RulelensError
+from rulelens.runtime import limits
 
 PEOPLE = pd.DataFrame(
     {

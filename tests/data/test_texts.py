@@ -6,9 +6,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import rulelens
 from rulelens import RulelensError, TruncationWarning
-from rulelens.data.texts import Words
+from rulelens.data.texts.vocabulary import Vocabulary
 
-WORDS = Words.of(["<pad>", "so", "dull", "!", "café", "退屈"], None)
+WORDS = Vocabulary.of(["<pad>", "so", "dull", "!", "café", "退屈"], None)
 
 
 def test_odd_texts_are_encoded():
@@ -44,7 +44,7 @@ def test_a_text_has_the_same_words_however_it_is_typed(typed, plain):
 
 def test_what_a_vocabulary_has_as_a_word_stays_one():
     tokens = ["<pad>", "<unk>", "so,dull", "isn\u2019t", "<br", "so", "'em", "3", "किताब"]
-    words = Words.of(tokens, None)
+    words = Vocabulary.of(tokens, None)
     assert words.ids_of("so,dull isn't <br /> 'em", None) == [2, 3, 4, 1, 6]
     assert words.ids_of("so-so so's 3.3 so@so.so \u201cकिताब।", None) == [1, 1, 1, 1, 1, 8]
 
@@ -67,7 +67,7 @@ def test_padding_and_unknown_words_are_shown_as_what_they_are():
         "<padding>",
         "so",
     ]
-    assert Words.of(["[PAD]", "[UNK]", "a"], None).tokens(np.array([2, 1, 0])) == [
+    assert Vocabulary.of(["[PAD]", "[UNK]", "a"], None).tokens(np.array([2, 1, 0])) == [
         "a",
         "<unknown>",
         "<padding>",
@@ -78,14 +78,14 @@ def test_padding_and_unknown_words_are_shown_as_what_they_are():
     "vocabulary", [{"so": 1, "dull": 2}, {1: "so", 2: "dull"}, ["<pad>", "so", "dull"]]
 )
 def test_vocabularies_in_any_usual_form(vocabulary):
-    assert Words.of(vocabulary, None) == Words(("<pad>", "so", "dull"), 0, None)
+    assert Vocabulary.of(vocabulary, None) == Vocabulary(("<pad>", "so", "dull"), 0, None)
 
 
 @pytest.mark.parametrize(
     "tokenizer", [str.split, lambda text: [1, 2], lambda text: {"input_ids": [[1, 2]]}]
 )
 def test_a_tokenizer_may_give_tokens_or_ids(tokenizer):
-    assert Words.of(WORDS.vocabulary, tokenizer).encode(["so dull"], tokenizer, 3).tolist() == [
+    assert Vocabulary.of(WORDS.vocabulary, tokenizer).encode(["so dull"], tokenizer, 3).tolist() == [
         [1, 2, 0]
     ]
 
@@ -104,7 +104,7 @@ def test_sub_words_are_joined_again(model, splitter, trainer):
     tokenizer.train_from_iterator(
         ["un café très dull"], trainer(special_tokens=["<pad>", "[UNK]"], show_progress=False)
     )
-    words = Words.of(None, tokenizer)
+    words = Vocabulary.of(None, tokenizer)
     ids = words.encode(["très dullull café"], tokenizer, None)[0]
     assert np.count_nonzero(ids) > 3
     assert words.phrase(words.tokens(ids[ids > 0])) == "très dullull café"

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import rulelens
-from rulelens import deadline
-from rulelens.search import made_up, polishing
+from rulelens.runtime import deadline
+from rulelens.search import synthetic as synthetic
+from rulelens.search.compact import polishing
 from tests import zoo
 
 X, NEW = zoo.rows(1000), zoo.rows(20_000, seed=1)
@@ -24,7 +25,7 @@ def ticks(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def shorter(monkeypatch):
-    monkeypatch.setattr(made_up, "THOROUGH_ROWS", 60_000)
+    monkeypatch.setattr(synthetic, "THOROUGH_ROWS", 60_000)
     monkeypatch.setattr(polishing, "THOROUGH", (0, 30, 30))
 
 

@@ -91,6 +91,6 @@ def test_without_anything_to_test_one_rule_gives_the_commonest_class(method):
     assert str(RuleClassifier(method).fit([[1.0]] * 3, ["a", "b", "b"]).rules_) == "ALWAYS b"
 
 
-def test_no_rule_serves_made_up_rows_alone():
+def test_no_rule_serves_synthetic_rows_alone():
     found = rulelens.extract(worlds.praise_cnn(), worlds.reviews())
     assert [rule.label for rule in found.rules].count(1) == 1

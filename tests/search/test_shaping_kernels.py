@@ -6,7 +6,8 @@ import numba
 import numpy as np
 import pytest
 
-from rulelens.search import kernels, shaping_kernels
+from rulelens.search import kernels
+from rulelens.search.compact import shaping_kernels
 from rulelens.search.rowsets import packed, some_blocks, unpacked
 
 SEEDS = pytest.mark.parametrize("seed", range(8))

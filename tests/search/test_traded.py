@@ -5,7 +5,7 @@ import pytest
 import rulelens
 from rulelens.search.problem import Problem
 from rulelens.search.traded import with_traded_rows
-from tests.networks.test_probe import probe_of
+from tests.models.test_probe import probe_of
 
 
 def split(seed, sign, cue):

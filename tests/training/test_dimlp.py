@@ -4,9 +4,9 @@ import torch
 from scipy.special import expit, softmax
 
 import rulelens
-from rulelens.trainer import train
 from rulelens.training import ensembles
 from rulelens.training.loop import fit
+from rulelens.training.trainer import train
 
 STAIRS = 10
 

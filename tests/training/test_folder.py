@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from rulelens.errors import ModelError, RulelensError
-from rulelens.trainer import train
 from rulelens.training import storage
 from rulelens.training.folder import is_model_folder, read_model_folder
+from rulelens.training.trainer import train
 
 # Users keep folders like these. Never write them anew: add others when the format changes.
 RELEASED = Path(__file__).with_name("version-1")

@@ -5,7 +5,7 @@ import torch
 
 import rulelens
 from rulelens.errors import DataError, OptionError
-from rulelens.trainer import train
+from rulelens.training.trainer import train
 
 
 def test_vectors_are_learned_for_the_words_that_recur(reviews):

@@ -4,7 +4,7 @@ import torch
 
 import rulelens
 from rulelens.errors import DataError, LimitError, OptionError
-from rulelens.trainer import train
+from rulelens.training.trainer import train
 
 
 def same_weights(one, other):

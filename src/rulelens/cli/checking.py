@@ -10,7 +10,7 @@ from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Saved
 from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
-from rulelens.progress import showing_progress
+from rulelens.runtime.progress import showing_progress
 
 REJECT = "What to reject; each may repeat"
 
@@ -53,8 +53,8 @@ def repair(
     json: shared.Json = False,
 ) -> None:
     """Retrain a copy of the model so that it ignores some cues. The original is not changed."""
-    from rulelens.opening.models import Setup
-    from rulelens.saving import save_repair
+    from rulelens.audit.saving import save_repair
+    from rulelens.modalities.setup import Setup
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise OptionError(f"{out} exists. A repair replaces nothing, so give a new folder.")
@@ -62,7 +62,7 @@ def repair(
     if not (cue or phrase or region or column):
         raise OptionError("Say what to reject: --cue, --phrase, --region or --column.")
     found, dataset = saved.explanation, saved.read(data, training=True)
-    scaling = found.lens.network.wiring.scaling
+    scaling = found.extractor.network.wiring.scaling
     test_label = test_label or shared.label_column(saved.label)
     testing = replace(saved, label=test_label).read(test) if test else None
     boxes = [tuple(map(int, shared.numbers("--region", box))) for box in region or ()]
@@ -77,14 +77,14 @@ def repair(
         if any(not 0 <= number < len(cues) for number in cue or ()):
             raise OptionError(f"The audit of {data} has {len(cues)} cues, counted from 0.")
         rejected += [cues[number] for number in cue or ()]
-        setup: dict[str, Any] = vars(Setup.of(found.lens, found.class_names)) | {
+        setup: dict[str, Any] = vars(Setup.of(found.extractor, found.class_names)) | {
             "device": saved.device
         }
         done = rulelens.mend(saved.network, dataset, None, rejected, test=testing, **setup)
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
-    if scaling and scaling != rulelens.Scaling() and not found.lens.route.processing:
+    if scaling and scaling != rulelens.Scaling() and not found.extractor.processing:
         tell("It takes the same --scale, --mean and --std as the original.")
 
 

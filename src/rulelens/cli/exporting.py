@@ -12,7 +12,7 @@ from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import OUTPUT
 from rulelens.cli.output import reserve, tell
 from rulelens.errors import OptionError
-from rulelens.files import write_text
+from rulelens.runtime.files import write_text
 
 SQL = "SQL"
 

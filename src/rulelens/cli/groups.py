@@ -60,7 +60,7 @@ class Source:
     @cached_property
     def helpers(self) -> dict[str, Any]:
         """The keywords that `extract` and `load` have in common."""
-        from rulelens.networks.huggingface import read_processor, read_tokenizer
+        from rulelens.models.huggingface import read_processor, read_tokenizer
 
         return {
             "tokenizer": self.tokenizer and read_tokenizer(self.tokenizer, self.trust),
@@ -103,7 +103,7 @@ class Fresh(Source):
 
     @property
     def wanted(self) -> "Wanted":
-        from rulelens.opening.models import Setup
+        from rulelens.modalities.setup import Setup
 
         wanted = Setup(**self.setup).completed_by(self.network).wanted_by(self.network)
         return replace(
@@ -132,6 +132,6 @@ class Saved(Source):
         from rulelens.data.reading import read_dataset
 
         wanted = replace(
-            self.explanation.lens.route.wanted(self.label), text_column=self.text_column
+            self.explanation.extractor.wanted(self.label), text_column=self.text_column
         )
         return read_dataset(data, replace(wanted, part="train") if training else wanted)

@@ -11,8 +11,8 @@ from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Fresh
 from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
-from rulelens.files import together
-from rulelens.progress import showing_progress
+from rulelens.runtime.files import together
+from rulelens.runtime.progress import showing_progress
 
 if TYPE_CHECKING:
     from rulelens.explanation import Explanation
@@ -92,7 +92,7 @@ def extract(
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
     from rulelens.data.reading import read_dataset
-    from rulelens.workers import connected
+    from rulelens.runtime.workers import connected
 
     wanted = fresh.wanted
     training = read_dataset(data, wanted)
@@ -107,7 +107,7 @@ def extract(
             output=output, anyway=fresh.anyway, **fresh.setup,
         )  # fmt: skip
         if trace:
-            all_kept = found.pool is not None and len(found.pool) == len(training)
+            all_kept = found.activations is not None and len(found.activations) == len(training)
             samples = None if all_kept else training
             found = found.trace(
                 samples, max_rules=max_traced, n_jobs=jobs, client=client, anyway=fresh.anyway

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from rulelens.files import reserved
+from rulelens.runtime.files import reserved
 
 cleanup: ContextVar[ExitStack] = ContextVar("what the command holds until it ends")
 

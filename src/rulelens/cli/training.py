@@ -78,8 +78,8 @@ def train(
 ) -> None:
     """Train a network on labelled samples, and save it as a folder that is a MODEL."""
     reserve([out / "model.json"], overwrite)
-    from rulelens import trainer
     from rulelens.data.reading import Wanted
+    from rulelens.training import trainer
     from rulelens.training.sources import training_set
 
     choices: dict[str, Any] = {

@@ -11,7 +11,7 @@ from rulelens.cli.arguments import DATA, option
 from rulelens.cli.groups import Saved
 from rulelens.cli.output import show, show_json
 from rulelens.errors import OptionError
-from rulelens.progress import showing_progress
+from rulelens.runtime.progress import showing_progress
 
 
 def evaluate(

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulelens.data.dataset import Dataset
 from rulelens.errors import DataError, RulelensError, first_line
-from rulelens.limits import require_memory
+from rulelens.runtime.limits import require_memory
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 MOST_AXES = 5

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
-from rulelens.data import images
 from rulelens.data.dataset import Dataset
 from rulelens.data.folder_layout import (
     Entry,
@@ -17,6 +16,7 @@ from rulelens.data.folder_layout import (
     without_part,
 )
 from rulelens.data.folders import Folder
+from rulelens.data.images import files as images
 from rulelens.data.table_files import TABLE_SUFFIXES
 from rulelens.data.text_files import as_text, lines_of
 from rulelens.errors import DataError

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rulelens.data.arrays import read_array, read_arrays
-from rulelens.data.column_names import find_column, name_key
-from rulelens.data.columns import Columns
 from rulelens.data.dataset import Dataset
 from rulelens.data.folders import Entry, Folder
 from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
-from rulelens.data.table_values import Kind
+from rulelens.data.tables.columns import Columns
+from rulelens.data.tables.names import find_column, name_key
+from rulelens.data.tables.values import Kind
 from rulelens.data.text_files import read_lines, read_text
 from rulelens.errors import DataError, first_line
-from rulelens.files import FilePath
 from rulelens.rules.spelling import Spellings, spelling_key
+from rulelens.runtime.files import FilePath
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".idx", ".gz", "")
 USUAL_TEXT_COLUMNS = ("text", "sentence", "review", "content", "body", "message")
@@ -93,7 +93,7 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     if not _is_loader(dataset.inputs):
         return dataset
 
-    from rulelens.data.loaders import read_loader
+    from rulelens.data.loaders.reading import read_loader
 
     loaded = read_loader(dataset.inputs)
     return replace(loaded, labels=loaded.labels_or(dataset.labels))
@@ -121,7 +121,8 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
     if _is_array(path):
         return read_arrays(path, key, wanted.label, wanted.part)
 
-    from rulelens.data import folder_samples, images
+    from rulelens.data import folder_samples
+    from rulelens.data.images import files as images
 
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".zip", *images.SUFFIXES):

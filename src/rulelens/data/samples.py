@@ -8,7 +8,7 @@ import numpy as np
 
 from rulelens.data.mapped import LARGE_BYTES, streamed
 from rulelens.errors import DataError, first_line
-from rulelens.limits import require_memory
+from rulelens.runtime.limits import require_memory
 
 
 @runtime_checkable

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulelens.data.column_names import find_column, name_key
-from rulelens.data.table_cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
-from rulelens.data.table_dates import date_parts, dated
-from rulelens.data.table_layout import find_table
-from rulelens.data.table_values import Column, Kind, typed
+from rulelens.data.tables.cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
+from rulelens.data.tables.date_cells import date_parts, dated
+from rulelens.data.tables.layout import find_table
+from rulelens.data.tables.names import find_column, name_key
+from rulelens.data.tables.values import Column, Kind, typed
 from rulelens.data.text_files import read_lines
 from rulelens.errors import DataError, OptionError, RulelensError, first_line
-from rulelens.files import FilePath
-from rulelens.limits import require_memory
+from rulelens.runtime.files import FilePath
+from rulelens.runtime.limits import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rulelens.errors import DataError
-from rulelens.limits import require_memory
+from rulelens.runtime.limits import require_memory
 
 # Fixed-width exports fill up their cells with NUL.
 PADDING = re.compile(r'\0(?<!\0\0)\0*+(?=[,;|\t"\r\n]|$)')

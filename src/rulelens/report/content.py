@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rulelens.report.audit import Audit
+from rulelens.audit.findings import Audit
+from rulelens.modalities.image.pictures import Picture
+from rulelens.reasons.reason import Reason
 from rulelens.report.distributions import Distribution
 from rulelens.report.example import Example
-from rulelens.report.pictures import Picture
-from rulelens.report.reason import Reason
 from rulelens.rules.feature import Feature
 from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from rulelens.networks.cuts import Cut
+from rulelens.models.cuts import Cut
 from rulelens.report.terminal import Printable, table
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.privacy import FEWEST_SHARING, is_shared
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.wording import number
+from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
 BINS, MOST_CATEGORIES = 32, 8
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rulelens.report.pictures import Picture
+from rulelens.modalities.image.pictures import Picture
 
 
 @dataclass(frozen=True)

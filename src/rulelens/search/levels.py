@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rulelens.search.grid import Coder
-from rulelens.workers import Workers
+from rulelens.runtime.workers import Workers
+from rulelens.search.bins import Binner
 
 # Cells in a histogram: it stays in the cache, and a table's few columns still get 255 levels.
 HISTOGRAM_CELLS = 2**14
@@ -14,9 +14,9 @@ QUANTILE_ROWS = 4096
 COLUMNS_AT_ONCE = 128
 
 
-def compact_coder(
+def compact_binner(
     values: np.ndarray, features: np.ndarray, classes: np.ndarray, workers: Workers
-) -> Coder:
+) -> Binner:
     features = features if len(features) else np.zeros(1, np.int64)
     levels = int(np.clip(HISTOGRAM_CELLS // len(features), 32, 255))
     spare = CLASS_EDGES if levels >= 8 * CLASS_EDGES else 0
@@ -34,7 +34,7 @@ def compact_coder(
     edges = [steps for part in parts for steps in part]
     if spare:
         edges = list(map(np.union1d, edges, _class_edges(values, features, classes, spare)))
-    return Coder(features, edges)
+    return Binner(features, edges)
 
 
 def stair_edges(values: np.ndarray, features: np.ndarray, stairs: int) -> list[np.ndarray]:

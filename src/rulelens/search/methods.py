@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from rulelens.deadline import NEVER, Deadline
 from rulelens.options import Options
 from rulelens.rules.rule import Rule
-from rulelens.search.compact import compact_drafts
-from rulelens.search.dimlp import dimlp_rules
-from rulelens.search.levels import compact_coder
-from rulelens.search.made_up import made_up_rows
+from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.workers import Workers
+from rulelens.search.compact.method import compact_drafts
+from rulelens.search.dimlp.method import dimlp_rules
+from rulelens.search.levels import compact_binner
 from rulelens.search.mixed import Widening, is_mixed
 from rulelens.search.problem import Problem
 from rulelens.search.rows import Rows
 from rulelens.search.rowsets import packed
 from rulelens.search.streamed import Streamed
+from rulelens.search.synthetic import synthetic_rows
 from rulelens.search.thresholds import Placer
 from rulelens.search.traded import with_traded_rows
-from rulelens.workers import Workers
 
 # Of a time budget, the share for making up rows; and of the rest, what the search leaves for
 # placing thresholds and for scoring.
@@ -42,10 +42,10 @@ def find_rules(
                 streamed.grid, classes, np.arange(len(classes)), streamed.counted, len(classes)
             )
         else:
-            coder = compact_coder(numeric.features, numeric.usable, numeric.classes, workers)
+            binner = compact_binner(numeric.features, numeric.usable, numeric.classes, workers)
             widen = widening.matrix if widening else None
-            made = made_up_rows(problem, coder, options, deadline.part(MAKING_SHARE), widen)
-            rows = Rows.of(numeric, coder, workers, *made)
+            made = synthetic_rows(problem, binner, options, deadline.part(MAKING_SHARE), widen)
+            rows = Rows.of(numeric, binner, workers, *made)
         drafts = compact_drafts(rows, options, workers, deadline.part(SEARCH_SHARE))
         extremes = streamed.extremes if streamed else None
         rules = Placer(numeric, rows.grid, packed(rows.counted), extremes).rules(drafts, workers)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from rulelens.rules.clock import Clock
-from rulelens.search.grid import Coder
+from rulelens.search.bins import Binner
 
 # A class is rare from this `rarity` on: with a sixteenth of an even share of the rows.
 RARE = 4
@@ -48,7 +48,7 @@ class Copier(Protocol):
     def affordable(self, effort: float) -> int:
         """How many it can make with so much work, where 1 is a second or two."""
 
-    def pieces(self, count: int, coder: Coder) -> Iterator[Piece]: ...
+    def pieces(self, count: int, binner: Binner) -> Iterator[Piece]: ...
 
 
 @dataclass(frozen=True)

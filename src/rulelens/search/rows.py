@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from rulelens.search.grid import Coder, Grid
+from rulelens.runtime.workers import Workers
+from rulelens.search.bins import Binner, Bins
+from rulelens.search.compact.shaping import Reach
 from rulelens.search.problem import RARE, Piece, Problem, rarity
-from rulelens.search.shaping import Reach
-from rulelens.workers import Workers
 
 
 @dataclass(frozen=True)
 class Rows:
     """The real samples, then any made-up ones."""
 
-    grid: Grid
+    grid: Bins
     classes: np.ndarray
     source: np.ndarray
     """The real row that each comes from."""
@@ -30,17 +30,17 @@ class Rows:
 
     @staticmethod
     def of(
-        problem: Problem, coder: Coder, workers: Workers, room: int = 0, made: Iterable[Piece] = ()
+        problem: Problem, binner: Binner, workers: Workers, room: int = 0, made: Iterable[Piece] = ()
     ) -> "Rows":
         """The problem's samples, and up to `room` made-up rows."""
-        grid, filled = Grid.of(problem.features, coder, workers, room), len(problem.features)
+        grid, filled = Bins.of(problem.features, binner, workers, room), len(problem.features)
         classes, source = [problem.classes], [np.arange(filled)]
         for piece in made:
             grid.put(slice(filled, filled := filled + len(piece.codes)), piece.codes)
             classes.append(piece.classes)
             source.append(piece.source)
         if filled < len(grid):
-            grid = Grid(coder, grid.by_row[:filled], grid.by_column[:, :filled].copy())
+            grid = Bins(binner, grid.by_row[:filled], grid.by_column[:, :filled].copy())
         joined = np.concatenate(classes)
         # A class that only made-up rows have would get rules that no real sample meets.
         counted = np.isin(joined, problem.classes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulelens.options import Options
 from rulelens.search import kernels
-from rulelens.search.grid import PIECE, Bound, Coder, Grid
+from rulelens.search.bins import PIECE, Binner, Bins, Bound
 from rulelens.search.problem import RARE, rarity
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
@@ -48,11 +48,11 @@ class Extremes:
     highs: np.ndarray
 
     @staticmethod
-    def of(values: np.ndarray, codes: np.ndarray, coder: Coder) -> "Extremes":
-        lows = np.full((len(coder.features), coder.levels), np.inf, values.dtype)
+    def of(values: np.ndarray, codes: np.ndarray, binner: Binner) -> "Extremes":
+        lows = np.full((len(binner.features), binner.levels), np.inf, values.dtype)
         highs = -lows
         values = np.require(values, requirements=["C", "W", "E"])
-        kernels.stretch(values, coder.features, codes, lows, highs)
+        kernels.stretch(values, binner.features, codes, lows, highs)
         return Extremes(lows, highs)
 
     def joined(self, other: "Extremes") -> "Extremes":
@@ -74,23 +74,23 @@ class Stretch:
     classes: np.ndarray
 
     @staticmethod
-    def of(rows: np.ndarray, values: np.ndarray, classes: np.ndarray, coder: Coder) -> "Stretch":
-        codes = coder.encode(values)
-        return Stretch(rows, codes, Extremes.of(values, codes, coder), classes)
+    def of(rows: np.ndarray, values: np.ndarray, classes: np.ndarray, binner: Binner) -> "Stretch":
+        codes = binner.encode(values)
+        return Stretch(rows, codes, Extremes.of(values, codes, binner), classes)
 
 
 @dataclass(frozen=True)
 class Streamed:
     """All the samples, of which the `counted` ones may shape rules."""
 
-    grid: Grid
+    grid: Bins
     extremes: Extremes
     classes: np.ndarray
     counted: np.ndarray
 
     @staticmethod
-    def of(coder: Coder, count: int, stretches: Iterable[Stretch]) -> "Streamed":
-        grid, classes = Grid.blank(coder, count), np.empty(count, np.int32)
+    def of(binner: Binner, count: int, stretches: Iterable[Stretch]) -> "Streamed":
+        grid, classes = Bins.blank(binner, count), np.empty(count, np.int32)
         extremes = None
         for stretch in stretches:
             grid.put(stretch.rows, stretch.codes)

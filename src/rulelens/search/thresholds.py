@@ -7,16 +7,16 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from rulelens.privacy import is_shared
 from rulelens.rules.clock import Clock
 from rulelens.rules.condition import Condition
 from rulelens.rules.failures import transpose
 from rulelens.rules.rule import Rule
-from rulelens.search.grid import Bound, Draft, Grid
+from rulelens.runtime.privacy import is_shared
+from rulelens.runtime.workers import Workers
+from rulelens.search.bins import BinnedRule, Bins, Bound
 from rulelens.search.problem import Problem
 from rulelens.search.rowsets import packed
 from rulelens.search.streamed import Extremes
-from rulelens.workers import Workers
 
 # Features move by about a millionth of their size with the batch size. A threshold keeps ten times
 # that away from every observed value, where the gap has room for it.
@@ -92,13 +92,13 @@ class Placer:
     """
 
     problem: Problem
-    grid: Grid
+    grid: Bins
     counted: np.ndarray | None = None
     """The set of the rows that may move a threshold. By default, all."""
     extremes: Extremes | None = None
     _columns: dict[int, tuple[np.ndarray, Observations]] = field(default_factory=dict)
 
-    def rules(self, drafts: list[Draft], workers: Workers) -> list[Rule]:
+    def rules(self, drafts: list[BinnedRule], workers: Workers) -> list[Rule]:
         columns = sorted({bound.column for draft in drafts for bound in draft.bounds})
         if missing := [column for column in columns if column not in self._columns]:
             self._load(missing, workers)
@@ -127,7 +127,7 @@ class Placer:
         workers.map(turn, pieces)
         workers.map(order, range(0, len(columns), COLUMNS_AT_ONCE))
 
-    def _rule(self, draft: Draft) -> Rule | None:
+    def _rule(self, draft: BinnedRule) -> Rule | None:
         """Centre each threshold between the rows inside and the rows that only it keeps out."""
         grid = self.grid
         among = grid.everything if self.counted is None else self.counted
@@ -169,14 +169,14 @@ class Placer:
             crowded = low < edge < high and high - low < 4 * CLEARANCE * abs(edge)
             return float(str(edge)) if crowded else observations.threshold(low, high)
         real_lower, made_lower = _parted(lower, len(values))
-        real_upper, made_upper = _parted(upper, len(values))
+        real_upper, syntheticper = _parted(upper, len(values))
         low = values.take(real_lower).max(initial=-np.inf)
         high = values.take(real_upper).min(initial=np.inf)
         # Of made-up rows only the levels are known, and a few on the wrong side do no harm.
         if len(made_lower):
             low = max(low, observations.about(edges[codes.take(made_lower).max()])[0])
-        if len(made_upper):
-            high = min(high, observations.about(edges[codes.take(made_upper).min() - 1])[1])
+        if len(syntheticper):
+            high = min(high, observations.about(edges[codes.take(syntheticper).min() - 1])[1])
         return observations.threshold(float(low), float(high))
 
     def _own_edge(self, feature: int, edge: np.floating) -> float | None:

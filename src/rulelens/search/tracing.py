@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.deadline import NEVER
 from rulelens.options import Options
 from rulelens.rules.rule import Rule
-from rulelens.search.class_rules import ClassWork, Job
-from rulelens.search.exact_tracing import exact_rules
-from rulelens.search.grid import Draft, by_class
-from rulelens.search.levels import compact_coder
-from rulelens.search.polishing import polished
+from rulelens.runtime.deadline import NEVER
+from rulelens.runtime.workers import Workers
+from rulelens.search.bins import BinnedRule, by_class
+from rulelens.search.compact.class_rules import ClassWork, Job
+from rulelens.search.compact.polishing import polished
+from rulelens.search.compact.rounds import Rounds
+from rulelens.search.compact.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, worth_of
+from rulelens.search.compact.shrinking import shrunk_to
+from rulelens.search.dimlp.tracing import exact_rules
+from rulelens.search.levels import compact_binner
 from rulelens.search.problem import Parent, Problem
-from rulelens.search.rounds import Rounds
 from rulelens.search.rows import Rows
 from rulelens.search.rowsets import packed, unpacked
-from rulelens.search.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, worth_of
-from rulelens.search.shrinking import shrunk_to
 from rulelens.search.thresholds import Placer
-from rulelens.workers import Workers
 
 RULES_FOR_A_PARENT = 8
 # A traced rule must cover this share of its parent's samples, and so many, to hold on new ones.
@@ -80,13 +80,13 @@ def _rows(
     A pixel changes with the slightest shift, so rules that are to hold on new images are also
     fitted to changed copies, as many as are cheap.
     """
-    coder = compact_coder(problem.features, problem.usable, problem.classes, workers)
+    binner = compact_binner(problem.features, problem.usable, problem.classes, workers)
     real, effort = len(problem.classes), THOROUGH_EFFORT if options.thorough else EFFORT
     count, copies = 0, []
     if problem.copier:
         count = min(problem.copier.affordable(effort), COPIES_FOR_EFFORT * effort * real)
-        copies = list(problem.copier.pieces(count, coder))
-    rows = Rows.of(problem, coder, workers, count, copies)
+        copies = list(problem.copier.pieces(count, binner))
+    rows = Rows.of(problem, binner, workers, count, copies)
     fired = [piece.parents for piece in copies if piece.parents is not None]
     covers = []
     for parent in parents:
@@ -98,19 +98,19 @@ def _rows(
     return replace(rows, reaches=reaches), covers
 
 
-def _follow(rows: Rows, item: tuple[Job, Cover]) -> list[Draft]:
+def _follow(rows: Rows, item: tuple[Job, Cover]) -> list[BinnedRule]:
     """Rules for the rows that a parent covers. Each is more right than wrong."""
     job, (parent, _, cover) = item
     work, covered = ClassWork(rows, job), unpacked(cover)[: len(rows)]
     # A stray row of the parent's class spoils no answer, so it costs less than another class's.
     worth = np.where(work.own, worth_of(covered, STRAY), np.int8(2 * WRONG))
     least = max(LEAST_SAMPLES * rows.copies, LEAST_SHARE * covered.sum()) * work.share
-    drafts = work.grown(Draft(job.label, (), parent), work.counted, worth, worth, least)
+    drafts = work.grown(BinnedRule(job.label, (), parent), work.counted, worth, worth, least)
     drafts = work.refitted(drafts, worth)
     return [draft for draft in drafts if work.worth_in(work.cover(draft), worth) > RIGHT]
 
 
-def _filled(rounds: Rounds, drafts: list[Draft], covers: list[Cover], each: int) -> list[Draft]:
+def _filled(rounds: Rounds, drafts: list[BinnedRule], covers: list[Cover], each: int) -> list[BinnedRule]:
     classes, jobs = by_class(drafts), []
     for label in sorted({cover.label for cover in covers}):
         job = replace(rounds.job(label, (4,)), drafts=tuple(classes.get(label, ())), new_rules=each)
@@ -118,12 +118,12 @@ def _filled(rounds: Rounds, drafts: list[Draft], covers: list[Cover], each: int)
     return rounds.run(_fill, jobs, "Filling the gaps")
 
 
-def _fill(rows: Rows, item: tuple[Job, list[Cover]]) -> list[Draft]:
+def _fill(rows: Rows, item: tuple[Job, list[Cover]]) -> list[BinnedRule]:
     """A class's rules, with further ones for each parent's rows that none of them covers."""
     job, parents = item
     work, drafts = ClassWork(rows, job), list(job.drafts)
     worth, strict = worth_of(work.own), worth_of(work.own, WRONG_WHILE_GROWING)
     for parent, _, cover in parents:
         free = (work.free_of(drafts) & cover[work.blocks]) | (work.counted & work.as_set(~work.own))
-        drafts += work.grown(Draft(job.label, (), parent), free, worth, strict, rows.copies)
+        drafts += work.grown(BinnedRule(job.label, (), parent), free, worth, strict, rows.copies)
     return drafts

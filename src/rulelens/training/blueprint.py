@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pydantic
 
-from rulelens.data.columns import Columns
+from rulelens.data.tables.columns import Columns
 from rulelens.training.recipe import MOST_MEMBERS, MOST_STAIRS, SMALLEST_SIDE, Activation, Network
 
 STRICT = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rulelens.limits import require_memory
+from rulelens.runtime.limits import require_memory
 from rulelens.training.blueprint import Blueprint, Outcome
 from rulelens.training.ensembles import arc, bag
 from rulelens.training.loop import Lesson, fit

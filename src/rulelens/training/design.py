@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rulelens.data.columns import Columns, is_frame
 from rulelens.data.samples import as_samples
-from rulelens.data.texts import as_texts
+from rulelens.data.tables.columns import Columns, is_frame
+from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import DataError, OptionError
 from rulelens.training.blueprint import Blueprint, Intake
 from rulelens.training.intake import channels_first, conformed

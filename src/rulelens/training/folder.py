@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from rulelens.errors import ModelError
-from rulelens.files import FilePath
+from rulelens.runtime.files import FilePath
 from rulelens.training.model import TrainedModel
 from rulelens.training.storage import MANIFEST, RESTORE, WEIGHTS, read_folder
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rulelens.data.codebook import Codebook
 from rulelens.data.samples import Samples, as_samples
-from rulelens.data.texts import Words, as_texts
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.texts.vocabulary import Vocabulary, as_texts
 from rulelens.errors import DataError
-from rulelens.limits import require_memory
-from rulelens.networks.layout import arrange, channels_last
-from rulelens.progress import task
+from rulelens.models.layout import arrange, channels_last
+from rulelens.runtime.limits import require_memory
+from rulelens.runtime.progress import task
 from rulelens.training.blueprint import Intake
 from rulelens.training.preparing import Resize
 
@@ -26,7 +26,7 @@ def conformed(inputs: Any, intake: Intake) -> Tensor:
     if intake.columns:
         inputs = Codebook(intake.columns).encode(inputs)
     elif intake.vocabulary and (texts := as_texts(inputs)):
-        inputs = Words.of(intake.vocabulary, None).encode(texts, None, intake.size)
+        inputs = Vocabulary.of(intake.vocabulary, None).encode(texts, None, intake.size)
     samples = as_samples(inputs)
     if intake.vocabulary:
         return _token_ids(samples, len(intake.vocabulary))

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rulelens.errors import DataError
-from rulelens.progress import task
+from rulelens.runtime.progress import task
 from rulelens.training.augmentation import augmented
 from rulelens.training.network import Layered
 from rulelens.training.recipe import Recipe

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.texts import MOST_TOKENS, Words, as_texts
-from rulelens.files import FilePath
-from rulelens.networks.feeding import Feed
-from rulelens.networks.scaling import Scaling
+from rulelens.data.texts.vocabulary import MOST_TOKENS, Vocabulary, as_texts
+from rulelens.models.feeding import Feed
+from rulelens.models.scaling import Scaling
+from rulelens.runtime.files import FilePath
 from rulelens.training.blueprint import Outcome
 from rulelens.training.intake import conformed
 from rulelens.training.network import Layered
@@ -50,7 +50,7 @@ class TrainedModel(Layered):
     def _predict_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Each is read whole, and padded only as in training, so a long one changes no other."""
         intake = self.blueprint.intake
-        words = Words.of(intake.vocabulary, None)
+        words = Vocabulary.of(intake.vocabulary, None)
         feed = Feed(words.padding, words.pad_left, intake.size, MOST_TOKENS)
         encoded, classes = words.encodings(texts, None), np.empty(len(texts), np.int64)
         width = max(intake.size, *(text.width for text in encoded))

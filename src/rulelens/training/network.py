@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rulelens.errors import ModelError
-from rulelens.networks.backend import INPUT
+from rulelens.models.backend import INPUT
 from rulelens.training.blueprint import Blueprint
 from rulelens.training.dimlp import Vote
 from rulelens.training.layers import build_layers

@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, Literal, get_args
 
 from rulelens.errors import OptionError
-from rulelens.files import FilePath
 from rulelens.options import whole
+from rulelens.runtime.files import FilePath
 
 Network = Literal["mlp", "dimlp", "image-cnn", "text-cnn"]
 Ensemble = Literal["bagging", "arcing"]

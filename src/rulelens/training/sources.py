@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from rulelens.data.columns import MOST_CATEGORIES, as_frame, is_frame
 from rulelens.data.dataset import Dataset
 from rulelens.data.reading import FileTable, Wanted, as_dataset
+from rulelens.data.tables.columns import MOST_CATEGORIES, as_frame, is_frame
 from rulelens.errors import DataError
 
 # Photographs are read at this size at most. It is enough for a report, and far quicker.

@@ -12,7 +12,7 @@ import safetensors.torch
 from torch import Tensor
 
 from rulelens.errors import ModelError, first_line
-from rulelens.files import FilePath, write_bytes, write_text
+from rulelens.runtime.files import FilePath, write_bytes, write_text
 from rulelens.training.blueprint import STRICT, Blueprint, Outcome
 
 FORMAT = "rulelens model"

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from rulelens.errors import DataError, first_line
-from rulelens.files import FilePath
-from rulelens.progress import task
+from rulelens.runtime.files import FilePath
+from rulelens.runtime.progress import task
 
 REMEDY = "Each line must hold a word and then its numbers, with spaces between."
 

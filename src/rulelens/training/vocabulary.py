@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulelens.data.texts import Words, split_words
+from rulelens.data.texts.vocabulary import Vocabulary, split_words
 from rulelens.errors import DataError, OptionError
-from rulelens.files import FilePath
-from rulelens.privacy import FEWEST_SHARING, is_shared
+from rulelens.runtime.files import FilePath
+from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 from rulelens.training.vectors import read_vectors
 
 Vectors = dict[str, np.ndarray]
@@ -19,7 +19,7 @@ MOST_LEARNED_WORDS = 50_000
 COMMON_WORDS = 20_000
 
 
-def words_of(texts: list[str], path: FilePath | None) -> tuple[Words, Vectors]:
+def words_of(texts: list[str], path: FilePath | None) -> tuple[Vocabulary, Vectors]:
     """A vocabulary for the texts, and its vectors if there is a file of them.
 
     It is saved, so it shows no word that few texts have: not even by which of a file's it keeps.
@@ -35,11 +35,11 @@ def words_of(texts: list[str], path: FilePath | None) -> tuple[Words, Vectors]:
             f"No word occurs in {FEWEST_SHARING} different texts, so none can be learned. Give "
             "more texts, with spaces between their words."
         )
-    return Words.of([*SPECIAL, *known], None), vectors
+    return Vocabulary.of([*SPECIAL, *known], None), vectors
 
 
-def given_words(vocabulary: Sequence[str], path: FilePath | None) -> tuple[Words, Vectors]:
-    words = Words.of(vocabulary, None)
+def given_words(vocabulary: Sequence[str], path: FilePath | None) -> tuple[Vocabulary, Vectors]:
+    words = Vocabulary.of(vocabulary, None)
     if words.padding:
         raise OptionError(f"The vocabulary has its padding at id {words.padding}. Move it to 0.")
     return words, {} if path is None else read_vectors(path, set(words.vocabulary[1:]))

@@ -1,0 +1,1 @@
+"""What a model leans on, where it is weak, and its repair."""

@@ -1,1 +1,0 @@
-"""Finding what a network leans on, comparing two networks by it, and training it away."""

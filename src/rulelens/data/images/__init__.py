@@ -1,0 +1,1 @@
+"""Image files, and where the values of an image lie."""

@@ -1,0 +1,1 @@
+"""PyTorch loaders and data sets as samples."""

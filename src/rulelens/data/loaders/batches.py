@@ -1,0 +1,117 @@
+"""The samples and the labels in one batch of a PyTorch loader."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.samples import as_array
+from rulelens.data.texts.encodings import IDS, MASK, TYPES, as_encodings
+from rulelens.errors import DataError
+
+Batch = tuple[np.ndarray, np.ndarray | None]
+
+INPUT_KEYS = (
+    "x", "input", "inputs", "image", "images", "img", "pixel_values", "input_ids", "features",
+    "data", "text",
+)  # fmt: skip
+LABEL_KEYS = ("y", "label", "labels", "target", "targets", "class")
+# No model takes these.
+TOKENIZER_NOTES = ("offset_mapping", "special_tokens_mask")
+FORMS = "Let it give a tensor, a pair (x, y), or a dict with the keys 'x' and 'y'."
+
+
+def split(batch: Any) -> Batch:
+    """Texts come as an array of objects: strings, or encodings if they have a mask."""
+    parts = _parts(batch)[0]
+    if len(parts) not in (1, 2):
+        raise DataError(f"The loader's batches have {len(parts)} parts. {FORMS}")
+    if not (hasattr(parts[0], "shape") or _are_texts(parts[0])):
+        raise DataError(f"The loader gives its samples as a {type(parts[0]).__name__}. {FORMS}")
+    inputs, *labels = (np.array(p, object) if _are_texts(p) else as_array(p) for p in parts)
+    if not inputs.ndim or (labels and labels[0].shape[:1] != inputs.shape[:1]):
+        raise DataError(f"The loader's batches do not hold one label for each sample. {FORMS}")
+    return inputs, labels[0] if labels else None
+
+
+def require_alike(batch: Batch, first: Batch) -> None:
+    shapes = [[None if part is None else part.shape[1:] for part in b] for b in (first, batch)]
+    if shapes[0][0] != shapes[1][0]:
+        raise DataError(
+            f"The loader gives samples of shape {shapes[0][0]} and of shape {shapes[1][0]}. "
+            "Pad or resize them all to one size."
+        )
+    if shapes[0][1] != shapes[1][1]:
+        raise DataError("The loader's batches have labels of several shapes, or some have none.")
+    if not np.can_cast(batch[0].dtype, first[0].dtype):
+        raise DataError(
+            f"The loader gives samples of type {first[0].dtype} and of type {batch[0].dtype}. "
+            "Convert them all to one type."
+        )
+
+
+def others(batch: Any) -> dict[str, bool]:
+    """The keys that `split` leaves out; and whether each looks like an input, as an id does not."""
+    left = (item for item in _parts(batch)[1].items() if item[0] not in TOKENIZER_NOTES)
+    return {
+        str(key): hasattr(part, "shape")
+        and (len(part.shape) > 1 or as_array(part).dtype.kind == "f")
+        for key, part in left
+    }
+
+
+def _parts(batch: Any) -> tuple[list[Any], dict[Any, Any]]:
+    """The samples and any labels, and what else the batch holds."""
+    if isinstance(batch, Mapping):
+        return _by_key(batch)
+    if not isinstance(batch, list | tuple) or not batch or _are_texts(batch):
+        return [batch], {}
+    first, *rest = batch
+    if isinstance(first, Mapping) and any(str(key).lower() in INPUT_KEYS for key in first):
+        parts, left = _by_key(first)
+        return parts[:1] + (rest or parts[1:]), left
+    # As in TensorDataset(input_ids, attention_mask, labels), perhaps with token types as well.
+    sides = [part for part in rest[:2] if _goes_with(first, part)]
+    if not sides:
+        return list(batch), {}
+    # A mask hides one id, the padding. Token types are 0 under many.
+    mask, *types = sorted(sides, key=lambda side: len({*as_array(first)[as_array(side) == 0]}))
+    keyed = dict(zip((IDS, MASK, TYPES), (first, mask, *types), strict=False))
+    labels = [part for part in rest if not any(part is side for side in sides)]
+    return [_encoded(keyed), *labels], {}
+
+
+def _goes_with(ids: Any, part: Any) -> bool:
+    if len(getattr(ids, "shape", ())) != 2 or getattr(part, "shape", None) != ids.shape:
+        return False
+    return as_array(ids).dtype.kind in "iu" and bool(np.isin(as_array(part), (0, 1)).all())
+
+
+def _encoded(batch: Mapping[Any, Any]) -> np.ndarray:
+    found = as_encodings(batch) or []
+    return np.fromiter(found, object, len(found))
+
+
+def _by_key(batch: Mapping[Any, Any]) -> tuple[list[Any], dict[Any, Any]]:
+    labels = [key for key in batch if str(key).lower() in LABEL_KEYS]
+    inputs = [key for key in batch if key not in labels]
+    if len(inputs) > 1:
+        inputs = [key for key in inputs if str(key).lower() in INPUT_KEYS]
+        inputs = [IDS] if IDS in batch else inputs or [key for key in batch if key == "ids"]
+    if len(inputs) != 1 or len(labels) > 1:
+        raise DataError(
+            f"The loader's batches have the keys {', '.join(map(repr, batch))}, and it is not "
+            f"clear which hold the samples and the labels. {FORMS}"
+        )
+    left = dict(batch)
+    samples, *parts = (left.pop(key) for key in inputs + labels)
+    if MASK not in left and _goes_with(samples, left.get("mask")):
+        left[MASK] = left.pop("mask")
+    sides = [key for key in (MASK, TYPES) if key in left]
+    if sides and len(getattr(samples, "shape", ())) == 2 and as_array(samples).dtype.kind in "iu":
+        samples = _encoded({IDS: samples} | {key: left.pop(key) for key in sides})
+    return [samples, *parts], left
+
+
+def _are_texts(part: Any) -> bool:
+    return isinstance(part, list | tuple) and bool(part) and isinstance(part[0], str)

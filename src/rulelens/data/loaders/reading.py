@@ -1,0 +1,203 @@
+"""PyTorch loaders and data sets as samples. Only `as_dataset` imports this, once it meets one."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from torch.utils import data
+
+from rulelens.data.dataset import Dataset, UnreadLabels
+from rulelens.data.loaders import chance
+from rulelens.data.loaders.batches import Batch, others, require_alike, split
+from rulelens.data.loaders.samplers import rows_of, without_subsets
+from rulelens.data.loaders.spooling import spooled
+from rulelens.data.mapped import row_numbers
+from rulelens.data.samples import as_array, spread
+from rulelens.errors import DataError, RulelensError, first_line
+
+# Rows that are read twice, to see whether the data set gives the same again.
+TRIAL_ROWS = 16
+# Bounds on what is collated at one time.
+ROWS_AT_ONCE, VALUES_AT_ONCE = 1024, 2**22
+STREAM_BATCH = 64
+
+Reader = Callable[[np.ndarray], Batch]
+
+
+def read_loader(source: Any) -> Dataset:
+    """The rows in the data set's order, read when they are wanted if that gives the same twice."""
+    with _reading():
+        loader = source
+        if not isinstance(source, data.DataLoader):
+            loader = data.DataLoader(source, STREAM_BATCH)
+        if isinstance(loader.dataset, data.IterableDataset) or loader.batch_sampler is None:
+            with chance.borrowed():
+                chance.seed(0)
+                left: dict[str, bool] = {}
+                return Dataset(*spooled(_streamed(loader, left)), shuffled=True, others=left)
+        rows, shuffled = rows_of(loader)
+        if not len(rows):
+            raise DataError("The loader gives no samples.")
+        dataset, rows = without_subsets(loader.dataset, rows)
+        if _holds_plain_tensors(dataset) and loader.collate_fn is data.default_collate:
+            return _of_tensors(dataset.tensors, rows, shuffled)
+    read = _Collating(dataset, loader.collate_fn)
+    samples = Loaded(read, rows)
+    repeats = samples.repeats()
+    if not repeats or samples.dtype == object:
+        # A collate_fn that does not repeat may sort or mix the rows, so their order is not known.
+        kept = spooled(samples.batches(np.arange(len(rows))))
+        return Dataset(*kept, shuffled=shuffled or not repeats, others=read.others)
+    return Dataset(samples, samples.labels, shuffled=shuffled, others=read.others)
+
+
+class Loaded:
+    """Reads like an array, and notes the labels of the rows that it reads."""
+
+    def __init__(self, read: Reader, keys: np.ndarray) -> None:
+        self._read, self._keys = read, keys
+        self._first = inputs, labels = read(keys[:2])
+        self.shape: tuple[int, ...] = len(keys), *inputs.shape[1:]
+        self.dtype = inputs.dtype
+        self.labels = None if labels is None else Labels(self, labels)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        chosen = row_numbers(rows, len(self))
+        values, filled = np.empty((chosen.size, *self.shape[1:]), self.dtype), 0
+        for inputs, _ in self.batches(chosen.ravel()):
+            values[filled : filled + len(inputs)] = inputs
+            filled += len(inputs)
+        return values.reshape(*chosen.shape, *self.shape[1:])
+
+    def batches(self, rows: np.ndarray) -> Iterator[Batch]:
+        size = int(np.clip(VALUES_AT_ONCE // max(math.prod(self.shape[1:]), 1), 1, ROWS_AT_ONCE))
+        for start in range(0, len(rows), size):
+            part = rows[start : start + size]
+            batch = self._read(self._keys[part])
+            require_alike(batch, self._first)
+            if self.labels is not None and batch[1] is not None:
+                self.labels.note(part, batch[1])
+            yield batch
+
+    def repeats(self) -> bool:
+        """Whether a row is the same when it is read again, in another place among other rows."""
+        rows = spread(len(self), TRIAL_ROWS)
+        some = np.roll(np.arange(len(rows)), 1)[: max(2, len(rows) - 2)]
+        first, second = self._read(self._keys[rows]), self._read(self._keys[rows[some]])
+        return all(
+            old is None or (new is not None and _equal(old[some], new))
+            for old, new in zip(first, second, strict=True)
+        )
+
+
+class Labels(UnreadLabels):
+    """Becomes an array on demand. That reads only the rows that have not been read yet."""
+
+    def __init__(self, samples: Loaded, example: np.ndarray) -> None:
+        self._samples = samples
+        self._values = np.zeros((len(samples), *example.shape[1:]), example.dtype)
+        self._known = np.zeros(len(samples), bool)
+
+    def note(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        self._values = self._values.astype(np.result_type(self._values, labels), copy=False)
+        self._values[rows], self._known[rows] = labels, True
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        for _ in self._samples.batches(np.flatnonzero(~self._known)):
+            pass
+        return np.array(self._values, dtype, copy=copy)
+
+
+class _Collating:
+    """Reads rows as a loader does. Random augmentation is seeded by the row, so that it repeats."""
+
+    def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any]) -> None:
+        self._dataset, self._collate = dataset, collate
+        self._random = False
+        self.others: dict[str, bool] = {}
+
+    def __call__(self, keys: np.ndarray) -> Batch:
+        with _reading(), chance.borrowed():
+            # Seeding takes longer than reading a plain row, so it waits until something is drawn.
+            if not self._random:
+                before = chance.state()
+                items = self._items(keys.tolist())
+                self._random = chance.state() != before
+            if self._random:
+                items = [self._seeded(key) for key in keys.tolist()]
+            chance.seed(_number(keys[0].tolist()) + 2**30)
+            batch = split(whole := self._collate(items))
+            self.others |= others(whole)
+        if len(batch[0]) != len(keys):
+            raise DataError(
+                f"The loader's collate_fn makes {len(batch[0])} rows of {len(keys)} samples. "
+                "It must give one row for each, along the first axis."
+            )
+        return batch
+
+    def _items(self, keys: list[Any]) -> Any:
+        if together := getattr(self._dataset, "__getitems__", None):
+            return together(keys)
+        return [self._dataset[key] for key in keys]
+
+    def _seeded(self, key: Any) -> Any:
+        chance.seed(_number(key))
+        return self._items([key])[0]
+
+
+def _holds_plain_tensors(dataset: Any) -> bool:
+    """Whether it is a TensorDataset, of other samples than ids with their mask."""
+    if type(dataset).__getitem__ is not data.TensorDataset.__getitem__:
+        return False
+    return split([tensor[:TRIAL_ROWS] for tensor in dataset.tensors])[0].dtype != object
+
+
+def _of_tensors(tensors: tuple[Any, ...], rows: np.ndarray, shuffled: bool) -> Dataset:
+    """Whole tensors are indexed at once, a hundred times as fast as collating their rows."""
+    if np.array_equal(rows, np.arange(len(tensors[0]))):
+        return Dataset(*split(tensors), shuffled=shuffled)
+    samples = Loaded(lambda keys: (as_array(tensors[0][keys]), None), rows)
+    return Dataset(samples, as_array(tensors[1])[rows] if tensors[1:] else None, shuffled=shuffled)
+
+
+def _streamed(loader: Any, left: dict[str, bool]) -> Iterator[Batch]:
+    """In this process and with the last batch, so that workers and batch sizes change nothing."""
+    own = data.DataLoader(loader.dataset, loader.batch_size, collate_fn=loader.collate_fn)
+    if not isinstance(loader.dataset, data.IterableDataset):
+        in_order = type(loader.sampler) is data.RandomSampler
+        sampler = None if in_order else loader.sampler
+        own = data.DataLoader(loader.dataset, None, sampler=sampler, collate_fn=loader.collate_fn)
+    with _reading():
+        for batch in own:
+            left |= others(batch)
+            yield split(batch)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (RulelensError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        raise DataError(f"The loader or its data set fails with {cause}") from error
+
+
+def _number(key: Any) -> int:
+    return abs(key) if isinstance(key, int) else zlib.crc32(repr(key).encode())
+
+
+def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.dtype == object:
+        return first.tolist() == second.tolist()
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")

@@ -1,0 +1,1 @@
+"""A table's columns and values, in memory and in files."""

@@ -1,0 +1,1 @@
+"""What rules test, and the way from samples to it."""

@@ -1,0 +1,73 @@
+"""A few weighted values that stand for a column or a pixel, so that it can be averaged over."""
+
+import math
+
+import numpy as np
+
+from rulelens.data.samples import spread
+from rulelens.data.tables.columns import sample_numbers
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import Flat
+from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
+
+# Each value costs a run of the model in every reason, and an image costs far more than a row.
+COLUMN_STRATA, PIXEL_STRATA = 16, 4
+MOST_ROWS, MOST_IMAGES = 50_000, 2000
+
+
+def distribution(activations: Activations, index: int) -> tuple[tuple[float | None, float], ...]:
+    """Values of one input feature with their shares of the samples. None is a gap.
+
+    Categories and common values stand for themselves, and the rest by the means of their strata.
+    No number comes from fewer than five samples.
+    """
+    route = activations.extractor
+    rows = spread(len(activations), MOST_IMAGES if route.geometry else MOST_ROWS)
+    values = activations.features[rows, index].astype(float)
+    gaps = np.isnan(values)
+    present, marks = values[~gaps], identities(activations)[rows][~gaps]
+    if route.columns and index in (listed := route.columns.categorical):
+        parts = [present[present == code] for code in range(listed[index])]
+    else:
+        strata = _strata(present, PIXEL_STRATA if route.geometry else COLUMN_STRATA)
+        flags = np.isin(present, (0, 1)).all()  # A yes or a no gives nobody away.
+        parts = [present[at] for at in strata if flags or is_shared(len(np.unique(marks[at])))]
+    found: dict[float | None, float] = {None: float(gaps.sum())}
+    means = rounded(np.array([part.mean() if len(part) else 0 for part in parts]), present)
+    for mean, part in zip(means.tolist(), parts, strict=True):
+        found[mean] = found.get(mean, 0) + len(part)
+    return tuple((value, float(f"{n / len(rows):.4g}")) for value, n in found.items() if n)
+
+
+def identities(activations: Activations) -> np.ndarray:
+    """A number for each sample, which its copies share. In a coarse table, equal rows are none."""
+    marks = activations.marks
+    if not isinstance(activations.extractor.view, Flat) or 2 * len(marks.firsts) > len(activations):
+        return marks.checksums
+    import pandas as pd
+
+    return sample_numbers(pd.DataFrame(activations.features))
+
+
+def rounded(values: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """To about a hundredth of the column's spread, and to whole numbers where its own are.
+
+    >>> rounded(np.array([2017.4, 1990.0]), np.arange(1980.0, 2020)).tolist()
+    [2017.0, 1990.0]
+    """
+    if not len(column) or not np.ptp(column):
+        return values
+    quartiles = np.quantile(column, (0.25, 0.75))
+    digits = 2 - math.floor(math.log10(np.ptp(quartiles) or column.std()))
+    return np.round(values, digits if (column % 1).any() else min(digits, 0))
+
+
+def _strata(values: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows of each common value, then the others in order, in parts of about that size."""
+    size = max(FEWEST_SHARING, len(values) // count)
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    common = (counts >= size) | (len(distinct) <= count)
+    rest = np.flatnonzero(~common[places])
+    rest = rest[np.argsort(values[rest], kind="stable")]
+    parts = [np.flatnonzero(places == at) for at in np.flatnonzero(common)]
+    return parts + (np.array_split(rest, max(1, len(rest) // size)) if len(rest) else [])

@@ -1,0 +1,1 @@
+"""The units of an image network."""

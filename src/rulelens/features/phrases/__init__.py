@@ -1,0 +1,1 @@
+"""The units of a text network, and lists of their phrases."""

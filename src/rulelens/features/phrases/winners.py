@@ -1,0 +1,176 @@
+"""The phrases behind a rule's conditions, over a whole collection of texts."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.data.texts.vocabulary import Vocabulary
+from rulelens.features.phrases.filters import Filters
+from rulelens.rules.condition import Condition
+from rulelens.rules.rule import Rule
+from rulelens.rules.wording import PRINTED_PHRASES
+from rulelens.runtime.privacy import is_shared
+
+KEPT_PHRASES = 8
+# Rules are saved and shared, so they quote only short phrases that several texts have.
+LONGEST_QUOTE = 5
+# Only so many of a condition's phrases, by weight, are put into words to choose from.
+CANDIDATES = 40
+# The texts in which the sub-words of one phrase are completed to whole words.
+MOST_SPELLED = 32
+LETTER = re.compile(r"\w")
+# Passes of the network that may be spent on features that are located by blanking words out.
+MOST_BLANKED = 30_000
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    count: int
+    """The texts in which it is the feature's winner."""
+    activation: float
+    """The feature's mean value in those texts."""
+
+
+@dataclass(frozen=True)
+class Winners:
+    """Where each of some features peaks in each text. Only places are kept, never embeddings."""
+
+    words: Vocabulary
+    texts: np.ndarray
+    features: np.ndarray
+    spans: dict[int, np.ndarray]
+    """For each feature, a start and an end for each text. Both are 0 where it was not located."""
+    originals: np.ndarray
+    """For each text, whether it is no copy of an earlier one."""
+
+    def of_condition(self, rule: Rule, condition: Condition) -> list[Phrase]:
+        """For `>=`, the winners in the covered texts. For `<`, those that it keeps out.
+
+        The commonest come first.
+        """
+        rows = self._rows(rule, condition)[0]
+        firsts, _, counts, means = self._grouped(
+            condition, rows, self.windows(condition.feature, rows)
+        )
+        spans = self.spans[condition.feature]
+        return [
+            Phrase(
+                self._text(rows[firsts[at]], *spans[rows[firsts[at]]]),
+                int(counts[at]),
+                float(means[at]),
+            )
+            for at in np.argsort(-counts, kind="stable")
+        ]
+
+    def typical(self, rule: Rule, condition: Condition) -> list[Phrase]:
+        """A few phrases to print: frequent, strong, of real words, and unlike each other.
+
+        Each wins in enough distinct texts to be shared. Where too few whole winners do, they are
+        taken from all texts that reach the threshold, and at last from parts of winners.
+        """
+        covered, reached = (rows[self.originals[rows]] for rows in self._rows(rule, condition))
+        width = self.windows(condition.feature, reached).shape[1]
+        sources = [(covered, width), (reached, width)] * (width <= LONGEST_QUOTE)
+        sources += [(reached, length) for length in (3, 2, 1) if length < width]
+        chosen: list[Phrase] = []
+        for rows, length in sources:
+            if len(chosen) < PRINTED_PHRASES:
+                chosen = _varied(chosen, self._quotable(condition, rows, length))
+        return chosen
+
+    def _rows(self, rule: Rule, condition: Condition) -> tuple[np.ndarray, np.ndarray]:
+        """The texts whose winners belong to the condition, and all that reach its threshold."""
+        high = self.features[:, condition.feature] >= condition.threshold
+        reached = np.flatnonzero(high & (self.spans[condition.feature][:, 1] > 0))
+        return reached[
+            rule.fires(self.features)[reached]
+        ] if condition.op == ">=" else reached, reached
+
+    def _grouped(
+        self, condition: Condition, rows: np.ndarray, ids: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """For each distinct row of ids: where it first comes, the groups, counts and means."""
+        keys = np.ascontiguousarray(ids).view(f"V{ids.shape[1] * ids.itemsize}").ravel()
+        _, firsts, groups, counts = np.unique(keys, True, True, True)
+        return (
+            firsts,
+            groups,
+            counts,
+            np.bincount(groups, self.features[rows, condition.feature], len(counts)) / counts,
+        )
+
+    def _quotable(self, condition: Condition, rows: np.ndarray, length: int) -> list[Phrase]:
+        windows = self.windows(condition.feature, rows)
+        length = min(length, windows.shape[1])
+        parts = np.lib.stride_tricks.sliding_window_view(windows, length, axis=1)
+        fresh = (self.words.real(parts) | (parts < 0)).all(2) & (parts[:, :, 0] >= 0)
+        for shift in range(1, parts.shape[1]):  # A text counts once for each phrase.
+            fresh[:, shift:] &= (parts[:, shift:] != parts[:, :-shift]).any(2)
+        which, offsets = np.nonzero(fresh)
+        ids, rows = parts[which, offsets], rows[which]
+        _, groups, counts, means = self._grouped(condition, rows, ids)
+        # By count alone, "of the" would win wherever a threshold is low.
+        weights = np.sqrt(counts) * (means - condition.threshold) ** 3
+        order = np.argsort(-weights, kind="stable")
+        starts = self.spans[condition.feature][rows, 0] + offsets
+        found = []
+        for at in order[is_shared(counts[order])][:CANDIDATES]:
+            own = np.flatnonzero(groups == at)
+            text, count = self._commonest(rows[own], starts[own], int((ids[own[0]] >= 0).sum()))
+            if is_shared(count):
+                found.append(Phrase(text, count, float(means[at])))
+        return found
+
+    def _commonest(self, rows: np.ndarray, starts: np.ndarray, size: int) -> tuple[str, int]:
+        """The same tokens in some texts, as words. Sub-words may be parts of different ones."""
+        text = self._text(rows[0], starts[0], starts[0] + size)
+        if text == self.words.phrase(self.words.tokens(self.texts[rows[0], starts[0] :][:size])):
+            return text, len(rows)
+        places = zip(rows[:MOST_SPELLED], starts, strict=False)
+        return Counter(self._text(row, at, at + size) for row, at in places).most_common(1)[0]
+
+    def windows(self, feature: int, rows: np.ndarray) -> np.ndarray:
+        """The ids of the feature's winner in each of the texts, filled up with -1."""
+        starts, ends = self.spans[feature][rows].T
+        places = starts[:, None] + np.arange((ends - starts).max(initial=1))
+        ids = self.texts[rows[:, None], places.clip(max=self.texts.shape[1] - 1)]
+        return np.where(places < ends[:, None], ids.astype(np.int64), -1)
+
+    def _text(self, row: int, start: int, end: int) -> str:
+        return self.words.whole_words(self.words.tokens(self.texts[row]), start, end)
+
+
+def winning_spans(
+    filters: Filters, texts: np.ndarray, features: np.ndarray, wanted: Sequence[int]
+) -> dict[int, np.ndarray]:
+    cheap = [feature for feature in wanted if filters.cheap(feature)]
+    dear = [feature for feature in wanted if not filters.cheap(feature)]
+    spans = dict(zip(cheap, filters.locate(texts, cheap).swapaxes(0, 1), strict=True))
+    if dear:
+        # Those texts say most in which some feature is at its highest.
+        ranks = np.argsort(np.argsort(-features[:, dear], axis=0, kind="stable"), axis=0).min(1)
+        rows = np.argsort(ranks, kind="stable")[: max(8, MOST_BLANKED // texts.shape[1])]
+        found = np.zeros((len(dear), len(texts), 2), np.int32)
+        found[:, rows] = filters.locate(texts[rows], dear).swapaxes(0, 1)
+        spans.update(zip(dear, found, strict=True))
+    return spans
+
+
+def _varied(chosen: list[Phrase], candidates: list[Phrase]) -> list[Phrase]:
+    """Adds the first candidates that are free of punctuation and of words already used."""
+    chosen = list(chosen)
+    left = list(candidates)
+    while len(chosen) < KEPT_PHRASES and (
+        left := [p for p in left if all(p.text != c.text for c in chosen)]
+    ):
+        used = {word for phrase in chosen for word in phrase.text.split()}
+        dullness = [
+            (not all(map(LETTER.search, words)), len(used.intersection(words)))
+            for words in (p.text.split() for p in left)
+        ]
+        chosen.append(left[dullness.index(min(dullness))])
+    return chosen

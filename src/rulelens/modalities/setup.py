@@ -1,0 +1,139 @@
+"""From whatever the user calls a model to a backend that takes what the rules' input is."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from rulelens.data.images.processing import Processing
+from rulelens.data.reading import Wanted
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.columns import Columns, spellings
+from rulelens.errors import DataError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.models import huggingface, loading
+from rulelens.models.backend import Backend
+from rulelens.models.estimators import text_categories
+from rulelens.models.feeding import Feed
+from rulelens.models.predictor import Predictor, Prepared
+from rulelens.models.scaling import Scaling
+from rulelens.runtime.files import FilePath
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How samples reach a model, and how its answers are read. `extract` documents each field."""
+
+    device: str | None = None
+    scaling: Scaling | None = None
+    image_shape: Sequence[int] | None = None
+    vocabulary: Any = None
+    tokenizer: Any = None
+    text_length: int | None = None
+    transformer: Any = None
+    threshold: float | None = None
+    class_names: Sequence[Any] | None = None
+    feature_names: Sequence[str] | None = None
+    pad_left: bool | None = None
+    output: str | int | None = None
+    columns: Columns | None = None
+    """For a model that takes a table as this schema encodes it."""
+    processor: Any = None
+    trained_length: int | None = None
+    """What texts were padded to in training. Longer ones are not cut to it."""
+    feed: Feed | None = None
+    processing: Processing | None = None
+    """These two are known already where some rules were made."""
+
+    @staticmethod
+    def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":
+        """The setup that reads samples as this lens does."""
+        route, geometry, words = extractor, extractor.geometry, extractor.words
+        return Setup(
+            scaling=route.wiring.scaling,
+            image_shape=(geometry.channels, geometry.height, geometry.width) if geometry else None,
+            vocabulary=words,
+            tokenizer=extractor.tokenizer,
+            text_length=route.wiring.input_shape[0] if words else None,
+            transformer=extractor.transformer,
+            threshold=route.wiring.threshold,
+            class_names=class_names,
+            output=route.wiring.output or None,
+            columns=route.columns,
+            processor=extractor.image_processor if route.processing else None,
+            feed=route.feed,
+            processing=route.processing,
+        )
+
+    @property
+    def wanted(self) -> Wanted:
+        """What to take from a data file."""
+        return Wanted(
+            texts=self.vocabulary is not None or self.tokenizer is not None, columns=self.columns
+        )
+
+    def wanted_by(self, model: Any) -> Wanted:
+        """The same, with what a fitted encoder knows: that 01234 is a code and no number, say."""
+        reader = model if self.transformer is None else self.transformer
+        # Only a function is written for 00710. A fitted model that takes it as text says so.
+        fitted = loading.is_network(reader) or hasattr(reader, "fit") or hasattr(reader, "predict")
+        categories = spellings(self.columns) or text_categories(reader)
+        return replace(self.wanted, categories=categories, codes=not fitted)
+
+    def completed_by(self, model: Any) -> "Setup":
+        """With what the model knows of itself, as one that rulelens has trained does."""
+        known = dict(getattr(model, "rulelens_defaults", {}))
+        known["trained_length"] = known.pop("text_length", None)
+        # Whether the model's own processor is wanted depends on the samples.
+        known.pop("processor", None)
+        names = getattr(getattr(model, "config", None), "id2label", None)
+        # transformers calls them LABEL_0 and so on, unless it was told better.
+        if names and 1 < len(set(names.values())) == len(names) and "LABEL_0" not in names.values():
+            known["class_names"] = names
+        unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
+        found = {name: known[name] for name in unset if name in known}
+        if isinstance(self.tokenizer, str | os.PathLike):
+            found["tokenizer"] = huggingface.read_tokenizer(Path(self.tokenizer))
+        if isinstance(self.processor, str | os.PathLike):
+            found["processor"] = huggingface.read_processor(Path(self.processor))
+        return replace(self, **found)
+
+
+def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
+    """Open a model file or folder, or build the network in `file.py:function` and load `weights`.
+
+    Formats that can run code when they are loaded need `trust`.
+    """
+    if os.path.isdir(source) and weights is None:  # noqa: PTH112 (Path.is_dir raises on long names)
+        from rulelens.training.folder import is_model_folder, read_model_folder
+
+        if is_model_folder(source):
+            return read_model_folder(source)
+    return loading.load_model(source, trust=trust, weights=weights)
+
+
+def backend_of(
+    model: Any, codebook: Codebook | None, setup: Setup
+) -> tuple[Backend, Predictor | None]:
+    """The backend; and the predictor inside it, if the model is no network."""
+    predictor = None
+    if loading.is_network(model):
+        backend = loading.open_backend(huggingface.with_head_last(model), setup.device)
+    else:
+        backend = predictor = Predictor(
+            model, setup.class_names, setup.threshold is not None, setup.output
+        )
+    if codebook is None:
+        return backend, predictor
+    if setup.transformer is not None:
+        return Prepared(backend, codebook.decode, setup.transformer), predictor
+    if predictor:
+        return Prepared(backend, codebook.decode), predictor
+    if setup.columns is None and (categorical := codebook.columns.categorical):
+        name = codebook.columns.names[next(iter(categorical))]
+        raise DataError(
+            f"Column {name!r} holds no numbers, which a network needs. Leave it out, name it as "
+            "the label, or give the transformer that encodes the table. Texts need a vocabulary."
+        )
+    return backend, None

@@ -1,0 +1,108 @@
+"""Which columns of a table a model takes, and proof that it gets them unaltered."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rulelens.data.samples import as_array, is_lazy, is_sparse, is_streamed, spread
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.columns import (
+    Columns,
+    aligned,
+    as_frame,
+    frame_of_array,
+    is_frame,
+    is_nameless,
+)
+from rulelens.data.texts.vocabulary import as_texts
+from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.modalities.setup import Setup
+from rulelens.models.loading import is_network
+from rulelens.models.network import same_scores
+from rulelens.models.predictor import Prepared
+from rulelens.runtime.limits import require_memory
+
+CHECKED_ROWS = 256
+# For each cell of a table: itself, its frame, and its code as a double.
+BYTES_FOR_A_CELL = 16
+# A sparse matrix is filled in, and then held in the copies that a search makes as well.
+BYTES_FOR_A_SPARSE_CELL = 64
+
+
+def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | None]:
+    """The inputs as a frame of the model's columns, with their codebook; unless they are no table.
+
+    An array of numbers is one only if it has names, or if the model may take gaps or categories.
+    Streamed samples are one only for a model or transformer that takes nothing else.
+    """
+    if setup.columns:
+        return inputs, Codebook(setup.columns).read(inputs)[0]
+    reader = model if setup.transformer is None else setup.transformer
+    known, names = getattr(reader, "feature_names_in_", None), setup.feature_names
+    if hasattr(inputs, "shaped"):
+        return inputs, None
+    if as_texts(inputs):
+        raise DataError(
+            "The samples are texts. Give the model's vocabulary, as with --vocabulary, or its "
+            "tokenizer."
+        )
+
+    sparse: Literal["matrix", "array"] | None = None
+    if is_frame(inputs):
+        frame = as_frame(inputs)
+        as_array_too = known is None and hasattr(reader, "n_features_in_")
+        if known is not None:
+            frame = aligned(frame, list(known)).set_axis(known, axis=1)
+        if names is not None and len(names) == frame.shape[1]:
+            frame = _renamed(frame, list(names), is_network(reader) or as_array_too)
+    else:
+        if is_sparse(inputs):
+            rows, width = inputs.shape
+            what = f"A sparse matrix of {rows:,} rows and {width:,} columns, with its zeros,"
+            require_memory(BYTES_FOR_A_SPARSE_CELL * rows * width, what)
+            if not is_network(reader):
+                sparse = "array" if type(inputs).__name__.endswith("array") else "matrix"
+        array, as_array_too = inputs if is_lazy(inputs) else as_array(inputs), known is None
+        shape = array.shape
+        named = len(shape) == 2 and names is not None and len(set(names)) == shape[1]
+        if len(shape) != 2 or (is_network(reader) and not named):
+            return array if is_sparse(inputs) else inputs, None
+        if is_streamed(array):
+            if known is None and setup.transformer is None:
+                return inputs, None
+            require_memory(BYTES_FOR_A_CELL * shape[0] * shape[1], f"A table of {shape[0]:,} rows")
+        frame = frame_of_array(as_array(array), names if known is None else list(known))
+    columns = replace(Columns.of(frame), as_array=as_array_too, sparse=sparse)
+    if is_network(reader) and (timed := next(iter(columns.clocks), None)) is not None:
+        raise DataError(
+            f"Column {columns.names[timed]!r} holds {columns.columns[timed].kind}s, and a network "
+            "needs numbers. Leave it out, or give the transformer that encodes the table."
+        )
+    codebook = Codebook(columns)
+    return frame, codebook.read(frame)[0] if columns.categorical else codebook
+
+
+def require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None:
+    """The model gets rows that are rebuilt from codes. It must answer as on the user's own."""
+    rows = spread(len(frame), backend.batch_size or CHECKED_ROWS)
+    own, rebuilt = backend.inner.run(backend.transform(frame.iloc[rows])), backend.run(matrix[rows])
+    for name, output in own.outputs.items():
+        if not same_scores(rebuilt.outputs[name].values, output.values):
+            raise ModelError(
+                "The model answers otherwise when the same rows are rebuilt from their values. "
+                "It may read the table's index, tell None from NaN within one column, or be "
+                "random. Make what it reads a column, and use one kind of gap in each."
+            )
+
+
+def _renamed(frame: Any, names: list[str], by_place: bool) -> Any:
+    header = [str(name) for name in frame.columns]
+    if is_nameless(header) and by_place:
+        return frame.set_axis(names, axis=1)
+    if any(name in header and name != own for name, own in zip(names, header, strict=True)):
+        raise OptionError(
+            "feature_names gives a column another one's name. Leave them out, and put the "
+            "table's columns in the model's order."
+        )
+    return frame

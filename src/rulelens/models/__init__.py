@@ -1,0 +1,1 @@
+"""Models as their owners run them; cuts, the probe and fingerprints."""

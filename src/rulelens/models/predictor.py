@@ -1,0 +1,238 @@
+"""Models that can only be asked: scikit-learn estimators, and any function that predicts."""
+
+import threading
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from rulelens.errors import ModelError, RulelensError, first_line
+from rulelens.models.backend import Backend, Layer, Output, Run
+from rulelens.models.boosters import Booster, as_function
+from rulelens.models.estimators import is_regressor, learned_arrays
+from rulelens.models.network import backing
+from rulelens.models.outputs import named_output, several_outputs
+from rulelens.models.tasks import SCOPE, SigmoidOutput, multi_label, regression
+
+MOST_CLASSES = 1000
+# A user's function need not be safe in threads, and the warning filters belong to the process.
+_CALLING = threading.RLock()
+
+
+class Predictor(Backend):
+    """The class is always the one that `predict` gives, if the model has that method.
+
+    Probabilities only show how much each feature matters, unless `by_probability`.
+    """
+
+    tolerance = 1e-4
+
+    def __init__(
+        self,
+        model: Any,
+        classes: Sequence[Any] | None,
+        by_probability: bool,
+        output: str | int | None = None,
+    ) -> None:
+        if is_regressor(model):
+            raise regression(f"it is a {type(model).__name__}")
+        self._model = model = as_function(model)
+        self._output = output
+        self.gives_probabilities = False
+        """Known once it has run."""
+        self._scorer = getattr(model, "predict_proba", None)
+        self._predict = getattr(model, "predict", model if callable(model) else None)
+        if self._predict is None or (by_probability and self._scorer):
+            self._predict, self._scorer = self._scorer, None
+        if self._predict is None or isinstance(model, type):
+            raise ModelError(
+                f"A {type(model).__name__} is not a model that rulelens can run. Pass a network, "
+                "the path of a model file, or an object or function that predicts."
+            )
+        self._decider = None if self._scorer else getattr(model, "decision_function", None)
+        declared = getattr(model, "classes_", None)
+        if isinstance(declared, list) and np.ndim(declared[0]):
+            raise multi_label("it lists classes for several outputs")
+        self.classes = list(classes or []) if declared is None else list(declared)
+
+    def discover_classes(self, batches: Iterator[Any]) -> None:
+        """Find the classes of a model that gives labels and does not list them."""
+        found: set[Any] = set()
+        for batch in batches:
+            answers = self._answers(batch)
+            whole = (
+                answers.dtype.kind == "f"
+                and not (answers % 1).any()
+                and (abs(answers - 0.5) > 0.5).any()
+            )
+            if not _are_labels(answers, [0.0] * bool(whole or found)):
+                return
+            found.update(answers.ravel().tolist())
+            if len(found) > MOST_CLASSES:
+                raise regression(f"it gives over {MOST_CLASSES:,} different values")
+        indices = all(isinstance(value, int) and 0 <= value < len(self.classes) for value in found)
+        if set(map(_text, found)) <= set(map(_text, self.classes)):
+            return
+        if indices and not any(isinstance(value, bool) for value in found):
+            self.classes = list(range(len(self.classes)))
+        else:
+            self.classes = sorted(found) + ["other"] * (len(found) == 1)
+
+    def layers(self, inputs: np.ndarray) -> list[Layer]:
+        return []
+
+    def run(self, inputs: Any, cut: str | None = None, features: np.ndarray | None = None) -> Run:
+        name = "" if self._output is None else str(self._output)
+        return Run({name: self._read(self._answers(inputs), inputs)})
+
+    def weights(self) -> Iterator[np.ndarray]:
+        return learned_arrays(
+            self._model.trees if isinstance(self._model, Booster) else self._model
+        )
+
+    def _answers(self, inputs: Any) -> np.ndarray:
+        count = np.shape(inputs)[0]
+        outputs = _named(_call(self._predict, inputs), count)
+        if self._output is not None:
+            answers = outputs[named_output([*outputs], self._output)]
+        elif len(outputs) > 1:
+            raise several_outputs(outputs)
+        else:
+            (answers,) = outputs.values()
+        for answer in answers.flat if answers.dtype == object else ():
+            if answer is None or not isinstance(answer, Hashable):
+                found = "None" if answer is None else f"a {type(answer).__name__}"
+                raise ModelError(f"The model returns {found}. It must give each sample's class.")
+        if answers.shape[:1] != (count,) and (answers.ndim or count > 1):
+            raise ModelError(
+                f"For {count} samples the model gives a result of shape {answers.shape}. "
+                "It must give a class, or a row of class scores, for each sample."
+            )
+        return np.atleast_1d(answers)
+
+    def _read(self, answers: np.ndarray, inputs: Any) -> Output:
+        if not _are_labels(answers, self.classes):
+            if answers.dtype.kind != "f":
+                raise multi_label("it gives several labels for a sample")
+            if answers.size == len(answers) and ((answers < 0) | (answers > 1)).any():
+                raise ModelError(
+                    f"The model gives numbers that are no probabilities, as in regression. {SCOPE} "
+                    "Return the class, a probability, or a score for each class."
+                )
+            self.gives_probabilities = True
+            if answers.size > len(answers):
+                return Output(answers)
+            chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
+            return SigmoidOutput(np.log(chance / (1 - chance)), unsquashed=True)
+        chosen = self._indices(answers.ravel())
+        return Output(backing(self._scores(inputs, len(answers)), chosen), unsquashed=True)
+
+    def _indices(self, labels: np.ndarray) -> np.ndarray:
+        distinct, positions = np.unique(labels, return_inverse=True)
+        found, known = list(map(_text, distinct.tolist())), list(map(_text, self.classes))
+        if strange := [text for text in found if text not in known]:
+            raise ModelError(
+                f"The model gives {strange[0]!r}, a class not seen before. List it in class_names."
+            )
+        return np.array([known.index(text) for text in found])[positions]
+
+    def _scores(self, inputs: Any, count: int) -> np.ndarray:
+        shape = count, len(self.classes)
+        if self._scorer:
+            scores = np.log(_array(_call(self._scorer, inputs)).astype(float).clip(1e-6))
+        else:
+            decided = _call(self._decider, inputs) if self._decider else np.zeros(shape)
+            scores = _array(decided).astype(float)
+        scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
+        return scores if scores.shape == shape else np.zeros(shape)
+
+
+class Prepared(Backend):
+    """A model that takes a table, or a transformed one, and not the matrix that rules test."""
+
+    # Each call costs time for every column of a frame, however few the rows.
+    batch_values = 2**22
+
+    def __init__(
+        self, inner: Backend, decode: Callable[[np.ndarray], Any], transformer: Any = None
+    ) -> None:
+        self.inner = inner
+        self._decode, self._transformer = decode, transformer
+        self.batch_size, self.tolerance = inner.batch_size, inner.tolerance
+        self.classes, self.rounding = inner.classes, inner.rounding
+
+    def prepare(self, matrix: np.ndarray) -> Any:
+        return self.transform(self._decode(matrix))
+
+    def transform(self, table: Any) -> Any:
+        if self._transformer is None:
+            return table
+        transform = getattr(self._transformer, "transform", self._transformer)
+        return _array(_call(transform, table, "transformer"))
+
+    def layers(self, inputs: np.ndarray) -> list[Layer]:
+        return self.inner.layers(self.prepare(inputs))
+
+    def run(
+        self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
+    ) -> Run:
+        return self.inner.run(self.prepare(inputs), cut, features)
+
+    def weights(self) -> Iterator[np.ndarray]:
+        return chain(learned_arrays(self._transformer), self.inner.weights())
+
+
+def _text(label: Any) -> str:
+    return str(label).removesuffix(".0")
+
+
+def _call(function: Any, inputs: Any, name: str = "model") -> Any:
+    try:
+        with _CALLING, warnings.catch_warnings():
+            # Made-up rows may hold categories that an encoder has not met, and it says so each
+            # time.
+            warnings.simplefilter("ignore", UserWarning)
+            return function(inputs.copy())
+    except RulelensError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The {name} fails on these samples: {first_line(error)}") from error
+
+
+def _named(result: Any, count: int) -> dict[str, np.ndarray]:
+    """The outputs in a result. A list is one output, unless it holds a matrix for the batch."""
+    parts: dict[Any, Any] = {}
+    if hasattr(result, "logits"):
+        parts = {"logits": result.logits}
+    elif isinstance(result, Mapping):
+        parts = dict(result)
+    elif isinstance(result, tuple) or (
+        isinstance(result, list) and any(getattr(part, "ndim", 0) > 1 for part in result)
+    ):
+        parts = result._asdict() if hasattr(result, "_asdict") else dict(enumerate(result))
+    arrays = {str(name): _array(part) for name, part in parts.items()}
+    if any(values.shape[:1] == (count,) for values in arrays.values()):
+        return arrays
+    return {"": _array(result)}
+
+
+def _array(result: Any) -> np.ndarray:
+    if hasattr(result, "detach"):
+        result = result.detach().cpu()
+    try:
+        return np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ModelError(f"The model's result is no array: {first_line(error)}") from error
+
+
+def _are_labels(answers: np.ndarray, classes: Sequence[Any] = ()) -> bool:
+    if not answers.ndim or answers.size != len(answers):
+        return False
+    # Floats are probabilities, unless the classes are such numbers.
+    numbered = any(isinstance(label, float) for label in classes) or (
+        all(str(label).removeprefix("-").isdigit() for label in classes)
+        and set(map(str, classes)) - {"0", "1"}
+    )
+    return answers.dtype.kind != "f" or bool(numbered and not (answers % 1).any())

@@ -1,0 +1,93 @@
+"""Telling a classifier from a multi-label or a regression model, where that can be done."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulelens.errors import ModelError
+from rulelens.models.backend import Output
+
+SCOPE = "rulelens explains models that choose one class for each sample."
+# Classifiers with a sigmoid for each class exist. They are hardly ever sure of two classes at
+# once, or sure that it is none.
+SURE = 0.8
+MOST_UNDECIDED, FEWEST_CASES = 0.2, 3
+# A classifier's logit is not this large on every sample; a price or an age is.
+LEAST_QUANTITY, FEWEST_SAMPLES = 20.0, 16
+# Least squares on one-hot labels makes a classifier, whose outputs add up to about one.
+ONE_HOT_SLACK = 0.1
+
+
+@dataclass(frozen=True)
+class SigmoidOutput(Output):
+    """Scores that are each meant for a sigmoid of their own, so that several can be high."""
+
+
+@dataclass(frozen=True)
+class CompetingOutput(Output):
+    """Scores that the model was trained to choose one class by, whatever their form."""
+
+
+@dataclass(frozen=True)
+class Quantity(Output):
+    """Numbers that the model was trained to bring close to a target, as `sign` shows."""
+
+    sign: str = ""
+    declared: bool = False
+    """If not, they may yet be probabilities from a sigmoid that could not be seen."""
+
+
+def multi_label(sign: str) -> ModelError:
+    return ModelError(
+        f"The model seems to be multi-label: {sign}. {SCOPE} "
+        "Wrap it so that it gives the score of one label, and explain each label in turn."
+    )
+
+
+def regression(sign: str) -> ModelError:
+    return ModelError(
+        f"The model seems to be for regression: {sign}. {SCOPE} "
+        "Wrap it so that it gives its result minus a threshold, to explain which side that is on."
+    )
+
+
+def require_declared_classifier(model: Any) -> None:
+    """A model from transformers may say what it was trained for."""
+    problem = getattr(getattr(model, "config", None), "problem_type", None)
+    if problem in ("regression", "multi_label_classification"):
+        refusal = regression if problem == "regression" else multi_label
+        raise refusal(f"its problem_type is {problem!r}")
+
+
+def require_classifier(output: Output, values: np.ndarray, bounded: bool) -> None:
+    """`values` are those of `output` on real samples. `bounded` ones never leave [0, 1]."""
+    count, columns = values.shape
+    if isinstance(output, Quantity) and (output.declared or not bounded):
+        if output.declared or columns == 1 or np.median(abs(values.sum(1) - 1)) > ONE_HOT_SLACK:
+            raise regression(output.sign)
+    elif columns > 1:
+        if bounded and not isinstance(output, CompetingOutput):
+            _require_one_label(values)
+        elif isinstance(output, SigmoidOutput):
+            _require_one_label((1 + np.tanh(values / 2)) / 2)
+    elif output.unsquashed and not isinstance(output, SigmoidOutput):
+        raise ModelError(
+            "The model ends in a softmax over one output, which is 1 for every sample. "
+            "Use a sigmoid there, or an output for each class."
+        )
+    elif not output.unsquashed and count >= FEWEST_SAMPLES and values.min() > LEAST_QUANTITY:
+        raise regression(
+            f"its one output runs from {values.min():.3g} to {values.max():.3g}, "
+            "which a logit does only if the inputs are scaled wrongly"
+        )
+
+
+def _require_one_label(chances: np.ndarray) -> None:
+    several = int(((chances > SURE).sum(1) > 1).sum())
+    none = int((chances.sum(1) < 1 - SURE).sum())
+    if several + none >= max(FEWEST_CASES, MOST_UNDECIDED * len(chances)):
+        kinds = ["high for several classes"] * bool(several) + ["low for every class"] * bool(none)
+        raise multi_label(
+            f"its sigmoids are {' or '.join(kinds)} on {several + none} of {len(chances)} samples"
+        )

@@ -1,0 +1,331 @@
+"""PyTorch models, run as they are and left as they were."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields, is_dataclass
+from functools import partial, wraps
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+
+from rulelens.errors import ModelError, OptionError, RulelensError, first_line
+from rulelens.models.backend import Backend, Layer, OutOfMemoryError, Output, Run, failure
+from rulelens.models.locks import exclusive
+from rulelens.models.network import LARGEST_BATCH
+from rulelens.models.tasks import SigmoidOutput, require_declared_classifier
+from rulelens.models.torch.calls import Signature
+from rulelens.models.torch.copies import copy_to, picklable
+from rulelens.models.torch.plans import FirstConvolution, Plan, choose_plan, copied
+from rulelens.models.torch.settings import EAGER, FULL_PRECISION
+from rulelens.models.torch.taps import Operations, Recorder, Survey, Tap, to_numpy
+
+TRIAL_SAMPLES = 3
+# For a program that takes batches up to some size. Smaller ones are filled up to this.
+BOUNDED_BATCH = 64
+DYNAMIC_OPERATION = re.compile(r"quantized::\w+_dynamic")
+
+Result = TypeVar("Result")
+
+
+def _guarded(method: Callable[..., Result]) -> Callable[..., Result]:
+    """One thread at a time. A model that fails only on a GPU that nobody asked for goes home."""
+
+    @exclusive
+    @wraps(method)
+    @torch.inference_mode(False)
+    def guarded(self: "TorchBackend", inputs: np.ndarray, *args: Any, **kwargs: Any) -> Result:
+        try:
+            return method(self, inputs, *args, **kwargs)
+        except ModelError as error:
+            can_shrink = isinstance(error, OutOfMemoryError) and len(inputs) > TRIAL_SAMPLES
+            if self._wanted or self._device == self._home or (can_shrink and not self.batch_size):
+                raise
+        away = self._device, self._running
+        self._move(self._home)
+        try:
+            return method(self, inputs, *args, **kwargs)
+        except ModelError:
+            self._device, self._running = away
+            raise
+
+    return guarded
+
+
+class TorchBackend(Backend):
+    def __init__(self, model: nn.Module | ExportedProgram, device: str | None = None) -> None:
+        self._program = model if isinstance(model, ExportedProgram) else None
+        model = _unwrapped(model.module() if isinstance(model, ExportedProgram) else model)
+        require_declared_classifier(model)
+        if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(model)):
+            raise ModelError("The model has lazy layers without weights. Train or load it first.")
+        self._model, self._wanted = model, device
+        self._home = next(_tensors(model), torch.empty(0)).device
+        try:
+            self._move(_choose_device(device, self._home))
+        except ModelError:
+            if device:
+                raise
+            self._move(self._home)
+        self._signature = Signature.of(model, self._program)
+        self.other_inputs = self._signature.others
+        self._dtype: torch.dtype | None = None
+        self._hooked: set[str] | None = None
+        self._plans: dict[tuple[tuple[int, ...], str | None], Plan] = {}
+        self.batch_size = _exported_batch_size(model) or _quantised_batch_size(model)
+        if hasattr(type(model), "staircase_edges"):
+            self.steps = model.staircase_edges()  # type: ignore[operator]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With what it has found out. The other process chooses its own device, as this one did."""
+        kept = ("_dtype", "_hooked", "_plans", "batch_size", "side_inputs")
+        found = {name: getattr(self, name) for name in kept}
+        model = self._model if self._program is None else self._program
+        if self._home.type != "cpu":
+            model = copy_to(model, torch.device("cpu"))
+        return TorchBackend, (picklable(model), self._wanted), found
+
+    @torch.inference_mode(False)
+    def _move(self, device: torch.device) -> None:
+        running = self._model
+        # Moving a model changes it, and so does running an embedding with max_norm.
+        renormalises = any(getattr(module, "max_norm", None) for module in running.modules())
+        if device != self._home or renormalises:
+            try:
+                moved = copy_to(running if self._program is None else self._program, device)
+            except Exception as error:
+                raise ModelError(
+                    f"The model cannot be copied to {device}: {first_line(error)} "
+                    "Move it there yourself, or pass the device that it is on."
+                ) from error
+            running = moved if self._program is None else moved.module()
+        self._device, self._running = device, running
+
+    @_guarded
+    def layers(self, inputs: np.ndarray) -> list[Layer]:
+        tensor = self._as_tensor(inputs)
+        survey = Survey(self._running, len(inputs))
+        with survey.listening(), Operations(self._running, survey.operation):
+            self._call(tensor, inputs)
+        self._hooked = survey.hooked
+        return list(survey.layers.values())
+
+    @_guarded
+    def run(
+        self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
+    ) -> Run:
+        if cut is not None and self._hooked is None:
+            self.layers(inputs)
+        plan = self._plan(inputs, cut)
+        if plan.channels_last:
+            # A branch that the trial samples did not take may still need contiguous maps.
+            with suppress(ModelError):
+                return self._run(inputs, cut, features, plan)
+        return self._run(inputs, cut, features, Plan(plan.watched))
+
+    def _plan(self, inputs: np.ndarray, cut: str | None) -> Plan:
+        key = inputs.shape[1:], cut
+        if key not in self._plans:
+            trial = inputs[: self.batch_size or TRIAL_SAMPLES]
+            self._plans[key] = choose_plan(
+                partial(self._run, trial, cut, None), partial(self._suits_channels_last, trial)
+            )
+        return self._plans[key]
+
+    def _suits_channels_last(self, inputs: np.ndarray) -> bool:
+        if inputs.ndim != 4 or self._device.type != "cpu" or self._dtype != torch.float32:
+            return False
+        first = FirstConvolution()
+        tensor = self._as_tensor(inputs, channels_last=True)
+        with Operations(self._running, first.operation):
+            self._call(tensor, inputs)
+        return bool(first.channels_last)
+
+    def _run(
+        self, inputs: np.ndarray, cut: str | None, features: np.ndarray | None, plan: Plan
+    ) -> Run:
+        tensor = self._as_tensor(inputs, plan.channels_last)
+        tap = Tap(cut, features)
+        by_operation = cut is not None and cut not in (self._hooked or ())
+        operations = Operations(self._running, tap.operation if by_operation else None)
+        with ExitStack() as stack:
+            if cut is not None and not by_operation:
+                module = self._running.get_submodule(cut)
+                stack.enter_context(module.register_forward_pre_hook(tap.hook, with_kwargs=True))
+            if by_operation or plan.watched:
+                stack.enter_context(operations)
+            result = self._call(tensor, inputs)
+        if cut is not None and tap.calls != 1:
+            raise ModelError(
+                f"Layer {cut!r} ran {tap.calls} times on one batch, so it cannot be the cut. "
+                "Choose a layer that always runs once."
+            )
+        titles = {str(place): field for place, field in enumerate(getattr(result, "_fields", ()))}
+        outputs = {}
+        for name, values in named_tensors(result):
+            logits = operations.unsquashed(values)
+            if logits is None:
+                outputs[name] = Output(to_numpy(values), False, titles.get(name, ""))
+            else:
+                kind = SigmoidOutput if operations.ends_in_sigmoid else Output
+                outputs[name] = kind(to_numpy(logits), True, titles.get(name, ""))
+        return Run(outputs, tap.captured)
+
+    @_guarded
+    def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+        if self._hooked is None:
+            self.layers(inputs)
+        tensor, recorder = self._as_tensor(inputs), Recorder(names)
+        with ExitStack() as stack:
+            for name in set(names) & (self._hooked or set()):
+                hook = partial(recorder.hook, name)
+                stack.enter_context(self._running.get_submodule(name).register_forward_hook(hook))
+            stack.enter_context(Operations(self._running, recorder.operation))
+            self._call(tensor, inputs)
+        return recorder.results
+
+    def weights(self) -> Iterator[np.ndarray]:
+        for value in self._model.state_dict().values():
+            if isinstance(value, torch.Tensor) and value.is_floating_point():
+                yield to_numpy(value.to_dense())
+
+    def _as_tensor(self, inputs: np.ndarray, channels_last: bool = False) -> torch.Tensor:
+        """A copy, in the first type that the model runs on."""
+        tensor = copied(inputs, channels_last)
+        if self._dtype is None:
+            errors = []
+            for dtype in self._likely_types(inputs):
+                try:
+                    self._call(tensor.to(dtype, copy=True), inputs)
+                except ModelError as error:
+                    errors.append(error)
+                else:
+                    self._dtype = dtype
+                    break
+            else:
+                raise errors[0]
+        if self._dtype == torch.int64 and not _is_whole(inputs):
+            raise ModelError("The model takes whole numbers, such as token ids, but got fractions.")
+        return tensor.to(self._dtype)
+
+    def _likely_types(self, inputs: np.ndarray) -> list[torch.dtype]:
+        floats = (tensor.dtype for tensor in _tensors(self._running) if tensor.is_floating_point())
+        types = [next(floats, torch.float32), torch.float32]
+        if _is_whole(inputs):
+            embeds = any(
+                isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self._running.modules()
+            )
+            types.insert(0 if embeds and inputs.dtype.kind in "iu" else 2, torch.int64)
+        return list(dict.fromkeys(types))
+
+    def _call(self, tensor: torch.Tensor, inputs: np.ndarray) -> Any:
+        sides = self.sides(inputs)
+        try:
+            # The type comes first and the device last, because MPS takes no float64.
+            args, kwargs = self._signature.arguments(tensor.to(self._device), sides)
+            with _evaluating(self._running, self._device):
+                return self._running(*args, **kwargs)
+        except RulelensError:
+            raise
+        except Exception as error:
+            raise failure(inputs, error) from error
+
+
+@contextmanager
+def _evaluating(model: nn.Module, device: torch.device) -> Iterator[None]:
+    # Flags are set one by one: `eval()` cannot restore a mixture of modes, may be overridden to
+    # change weights, and raises on exported programs.
+    training = [module for module in model.modules() if getattr(module, "training", False)]
+    with ExitStack() as stack:
+        for module in training:
+            stack.callback(setattr, module, "training", True)
+            module.training = False
+        stack.enter_context(torch.no_grad())
+        if device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type):
+            # The caller's autocast holds for one thread, so the others would get other features.
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+        # Fused TorchScript kernels would hide the operations that a cut taps.
+        stack.enter_context(torch.jit.optimized_execution(False))
+        if device.type == "cuda":
+            stack.enter_context(FULL_PRECISION)
+        if (
+            "torch._dynamo" in sys.modules
+        ):  # Without it nothing is compiled, and it is slow to load.
+            stack.enter_context(EAGER)
+        yield
+
+
+def _unwrapped(model: nn.Module) -> nn.Module:
+    """The model inside `torch.compile` and the data-parallel wrappers, which get round hooks."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(model.module)
+    inner = getattr(model, "_orig_mod", None)
+    return model if inner is None else _unwrapped(inner)
+
+
+def _choose_device(wanted: str | None, home: torch.device) -> torch.device:
+    if wanted is None:
+        if home.type == "cpu" and torch.cuda.is_available():
+            return torch.device("cuda")
+        return (
+            torch.device("mps")
+            if home.type == "cpu" and torch.backends.mps.is_available()
+            else home
+        )
+    try:
+        return torch.empty(0, device=wanted).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OptionError(f"Device {wanted!r} cannot be used: {first_line(error)}") from error
+
+
+def _exported_batch_size(model: nn.Module) -> int | None:
+    """A program from `torch.export` keeps its example's batch size, or has a range for it."""
+    graph = getattr(model, "graph", None) if not isinstance(model, torch.jit.ScriptModule) else None
+    if isinstance(graph, torch.fx.Graph):
+        for node in graph.find_nodes(op="placeholder"):
+            if isinstance(example := node.meta.get("val"), torch.Tensor):
+                if isinstance(size := example.shape[0], int):
+                    return size
+                allowed = getattr(model, "range_constraints", {}).get(size.node.expr)
+                if allowed is not None and (allowed.lower > 2 or allowed.upper < LARGEST_BATCH):
+                    return int(max(allowed.lower, min(allowed.upper, BOUNDED_BATCH)))
+                break
+    return None
+
+
+def _quantised_batch_size(model: nn.Module) -> int | None:
+    """Dynamic quantisation takes its scale from the whole batch, so each sample goes in alone."""
+    if isinstance(model, torch.jit.ScriptModule):
+        return 1 if DYNAMIC_OPERATION.search(str(model.inlined_graph)) else None
+    return 1 if any("quantized.dynamic" in type(m).__module__ for m in model.modules()) else None
+
+
+def named_tensors(result: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    """The tensors in a result, which may be a tuple, a dict, a dataclass or hold `logits`."""
+    parts: Mapping[Any, Any] = {}
+    if isinstance(result, torch.Tensor):
+        yield name, result
+    elif getattr(result, "logits", None) is not None:
+        held = result._asdict() if hasattr(result, "_asdict") else getattr(result, "__dict__", {})
+        # Beside logits, transformers may return every layer's states, which are slow to copy.
+        parts = {key: part for key, part in held.items() if getattr(part, "ndim", 0) in (1, 2)}
+        parts = {**parts, "logits": result.logits}
+    elif isinstance(result, Mapping | tuple | list):
+        parts = result if isinstance(result, Mapping) else dict(enumerate(result))
+    elif is_dataclass(result):
+        parts = {field.name: getattr(result, field.name) for field in fields(result)}
+    for key, part in parts.items():
+        yield from named_tensors(part, f"{name}.{key}".lstrip("."))
+
+
+def _tensors(model: nn.Module) -> Iterator[torch.Tensor]:
+    return chain(model.parameters(), model.buffers())
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((values == np.round(values)).all())

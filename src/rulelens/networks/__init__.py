@@ -1,1 +1,0 @@
-"""Running a user's model, whatever its framework, and cutting it into features and a head."""

@@ -1,1 +1,0 @@
-"""Bringing a model and its samples together."""

@@ -1,1 +1,0 @@
-"""Gathering from an explanation what its figures and its report show."""

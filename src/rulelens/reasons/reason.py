@@ -1,0 +1,245 @@
+"""Why one sample got its class, as data and in the terminal."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from rulelens.audit.findings import few
+from rulelens.errors import ModelError
+from rulelens.modalities.image.pictures import Picture
+from rulelens.report.plain import rule_as_dict
+from rulelens.report.terminal import Printable, literal, rule_block, table
+from rulelens.rules.rate import Rate
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.voting import Case
+from rulelens.rules.wording import class_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BAR = 16
+MOST_RULES, MOST_BARS = 6, 30
+STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One feature that the fired rules test, or a column that could turn the answer."""
+
+    feature: int
+    text: str
+    value: float
+    contribution: float | None
+    """What the feature adds to the score of the network's class. None without the model."""
+    span: tuple[int, int] | None = None
+    """For text: where the winning n-gram starts and ends, in tokens."""
+    repeated: bool = False
+    """Whether another feature has the same n-gram."""
+
+    @property
+    def against(self) -> bool:
+        """Whether it pulls against the network's class."""
+        return (self.contribution or 0) < 0
+
+    @property
+    def caption(self) -> str:
+        """The text; for an n-gram also its place, its activation and whether it is repeated."""
+        if self.span is None:
+            return self.text
+        notes = (
+            f"token {self.span[0] + 1}, activation {self.value:.2f}{', repeated' * self.repeated}"
+        )
+        return f'"{self.text}" ({notes})'
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A column whose change alone gives the sample another class."""
+
+    feature: int
+    text: str
+    change: str
+    """The values that do so, in words."""
+    label: int
+    """The class that they give."""
+    rate: Rate
+    """Of the other values that were tried, those that change the answer."""
+
+
+@dataclass(frozen=True, repr=False)
+class Reason(Printable):
+    label: int | None
+    """The network's class. None if the rules were loaded without the model."""
+    prediction: int
+    """The class that the rule set gives."""
+    case: Case
+    rules: RuleSet
+    """The rules that fire, after the local rule if one was made."""
+    numbers: tuple[int | None, ...]
+    """The index of each in the whole rule set. A local rule has none."""
+    evidence: tuple[Evidence, ...]
+    """Strongest first."""
+    pieces: tuple[str, ...] = ()
+    """For text: each token as it is written."""
+    picture: Picture | None = field(default=None, compare=False)
+    baseline: str = ""
+    """What the contributions are measured against, in words."""
+    turns: tuple[Turn, ...] | None = None
+    """None unless the sample is a table's row, and the model is at hand."""
+    untried: tuple[str, ...] = ()
+    """The columns of which no other value is known."""
+
+    @property
+    def local(self) -> Rule | None:
+        """The rule made for this sample because no other gives the network's class."""
+        return next((rule for rule in self.rules if rule.local), None)
+
+    @property
+    def headline(self) -> str:
+        given = class_text(self.rules.class_names[self.prediction])
+        verdict = {
+            Case.AGREE: f"The rules that fire say {given}.",
+            Case.CONFLICT: f"The rules that fire conflict; the vote among them gives {given}.",
+            Case.NONE: f"No rule fires; those that come closest say {given}.",
+        }[self.case]
+        if self.label is None:
+            return verdict
+        return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
+
+    @property
+    def what_if(self) -> list[tuple[str, str, str, str]]:
+        """The turns as a table, with its heading."""
+        heading = "now", "changed to", "can give", "values tried that turn the answer"
+        names = self.rules.class_names
+        return [heading] + [
+            (turn.text, turn.change, class_text(names[turn.label]), str(turn.rate))
+            for turn in self.turns or ()
+        ]
+
+    @property
+    def what_if_note(self) -> str:
+        rest = "any other column" if self.turns else "any one column"
+        untried = f" Not tried, for want of samples with other values: {few(self.untried)}."
+        return f"No value that was tried in {rest} turns the answer.{untried * bool(self.untried)}"
+
+    @property
+    def notable(self) -> list[Evidence]:
+        """As much of the evidence as is worth showing. Absent phrases and bare padding are not."""
+        worded = (
+            item for item in self.evidence if item.span and any(self.pieces[slice(*item.span)])
+        )
+        return list(worded if self.pieces else self.evidence)[:MOST_BARS]
+
+    @property
+    def largest(self) -> float:
+        return max((abs(item.contribution or 0) for item in self.evidence), default=0) or 1
+
+    @property
+    def highlighted(self) -> tuple[tuple[str, str], ...]:
+        """The text in stretches, each marked "for" the network's class, "against" it, or ""."""
+        shares = [(item.span, item.contribution) for item in self.evidence if item.span]
+        # Every feature has some winner, so marking them all would mark the whole text.
+        strong = [
+            (span, share or 1)
+            for span, share in shares
+            if share is None or abs(share) >= self.largest / 4
+        ]
+        return marked(self.pieces, strong)
+
+    def figure(self) -> "Figure":
+        """The contributions as a bar chart."""
+        from rulelens.report import figures
+
+        if self.label is None:
+            raise ModelError("Contributions need the model. Pass it to rulelens.load.")
+        shown, label = self.notable, self.label
+        axis = f"contribution to {class_text(self.rules.class_names[label])}"
+        title = f'"{"".join(self.pieces).strip()[:200]}"' if self.pieces else self.headline
+        values = [item.contribution or 0 for item in shown]
+        return figures.bars([item.caption for item in shown], values, axis, title)
+
+    def _repr_html_(self) -> str:
+        from rulelens.report.page import framed, render
+
+        return framed(render("sample.html", reason=self), 560)
+
+    def as_dict(self) -> dict[str, Any]:
+        names, numbered = self.rules.class_names, zip(self.rules, self.numbers, strict=True)
+        return {
+            "network": None if self.label is None else names[self.label],
+            "prediction": names[self.prediction],
+            "case": str(self.case),
+            "rules": [rule_as_dict(self.rules, rule, number) for rule, number in numbered],
+            # JSON has no NaN, which is what a gap is here.
+            "evidence": [
+                asdict(item) | ({"value": None} if math.isnan(item.value) else {})
+                for item in self.evidence
+            ],
+            "baseline": self.baseline,
+            "turns": None if self.turns is None else [asdict(turn) for turn in self.turns],
+            "untried": self.untried,
+        }
+
+    def __repr__(self) -> str:
+        return f"<Reason: {self.headline}>"
+
+    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
+        yield literal(self.headline, "bold")
+        if self.pieces:
+            yield ""
+            yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in self.highlighted))
+        for number, rule in zip(self.numbers[:MOST_RULES], self.rules, strict=False):
+            title = "Local rule, made for this sample" if rule.local else f"Rule {number}"
+            yield ""
+            yield rule_block(self.rules, rule, title)
+        if more := self.numbers[MOST_RULES:]:
+            yield Text(f"\nThese fire as well: {', '.join(map(str, more))}", "dim")
+        if self.evidence:
+            yield ""
+            yield self._evidence()
+        if self.baseline:
+            yield Text(self.baseline, "dim")
+        if self.turns is not None:
+            yield Text("\nChanging one column alone", "bold")
+            if self.turns:
+                yield table(self.what_if[0], self.what_if[1:], left=3)
+            yield literal(self.what_if_note, "dim")
+
+    def _evidence(self) -> RenderableType:
+        rows = []
+        for item in self.notable:
+            share = item.contribution
+            length = round(BAR * abs(share or 0) / self.largest)
+            bar = Text("-" * length, "red") if item.against else Text("+" * length, "green")
+            rows.append((item.caption, "" if share is None else f"{share:+.3f}", bar))
+        heading = "" if self.label is None else "contribution"
+        return table(("evidence", heading, ""), rows, left=3)
+
+
+def marked(
+    pieces: Sequence[str], spans: Sequence[tuple[tuple[int, int], float]]
+) -> tuple[tuple[str, str], ...]:
+    """Stretches of a text, marked by the sign of what the spans over them add up to.
+
+    >>> marked([" a", " dull", " film"], [((1, 3), -1.0)])
+    (('a ', ''), ('dull film', 'against'))
+    """
+    totals = [sum(share for (a, b), share in spans if a <= at < b) for at in range(len(pieces))]
+    kinds = ["" if not total else "for" if total > 0 else "against" for total in totals]
+    letters = [
+        (letter, kind) for piece, kind in zip(pieces, kinds, strict=True) for letter in piece
+    ]
+    # A space at the start of a marked stretch is left outside it.
+    letters = [
+        (letter, "" if letter == " " and (not at or letters[at - 1][1] != kind) else kind)
+        for at, (letter, kind) in enumerate(letters)
+        if at or letter != " "
+    ]
+    stretches = groupby(letters, key=lambda pair: pair[1])
+    return tuple(("".join(letter for letter, _ in group), kind) for kind, group in stretches)

@@ -1,0 +1,148 @@
+"""The image paper's figures, from an explanation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rulelens.errors import DataError, OptionError
+from rulelens.extraction.record import Record
+from rulelens.features.activations import Activations
+from rulelens.modalities.image.gallery import Gallery, typical_rows
+from rulelens.modalities.image.pictures import Picture
+from rulelens.options import whole
+from rulelens.report import figures
+from rulelens.report.terminal import percent, plural
+from rulelens.rules.rule import Rule
+from rulelens.rules.wording import class_text, comparison
+
+MOST_CLASSES = 4
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Each method takes rules and features by their index, and returns a matplotlib figure."""
+
+    record: Record
+    activations: Activations
+
+    def rule(self, index: int) -> Figure:
+        """The rule's centroid, the mean of the images that it covers, with its dots."""
+        rule = self._rule(index)
+        caption = "mean of the images that it covers"
+        return figures.panels([(self._centroid(index), caption)], self._title(index, rule))
+
+    def traced(self, parent: int, count: int = 16) -> Figure:
+        """The centroids of the widest rules that were traced from one parent."""
+        rules, count = self.record.rules, whole("count", count, 1)
+        own = [at for at, rule in enumerate(rules) if rule.parent == parent]
+        drawn = [
+            (at, picture)
+            for at in own[: 2 * count]
+            if (picture := self._gallery.centroid(rules[at]))
+        ]
+        if not drawn:
+            raise OptionError(
+                f"No rule here was traced from rule {parent}. See trace, and matches."
+            )
+        match, name = (
+            self.record.matches[parent],
+            class_text(rules.class_names[rules[own[0]].label]),
+        )
+        title = (
+            f"Rule {parent} ({name}) in {plural(len(own), 'traced rule')}: precision "
+            f"{percent(match.precision)}, recall {percent(match.recall)} on "
+            f"{'held-out' if self.record.held_out else 'training'} images"
+        )
+        captioned = [
+            (picture, f"rule {at}: {plural(rules[at].training.support, 'image')}")
+            for at, picture in drawn
+        ]
+        return figures.panels(captioned[:count], title)
+
+    def samples(self, index: int, count: int = 8) -> Figure:
+        """Typical images that the rule covers, each with its dots."""
+        rule, gallery, names = self._rule(index), self._gallery, self.record.rules.class_names
+        self._centroid(index)
+        rows = typical_rows(
+            self.activations, self.record.rules, gallery.covered(rule), whole("count", count, 1)
+        )
+        captions = [f"network: {names[label]}" for label in self.activations.observed.classes[rows]]
+        captioned = list(zip(gallery.samples(rows, [rule]), captions, strict=True))
+        return figures.panels(captioned, self._title(index, rule))
+
+    def compare(self, sample: Any, first: int | Rule, second: int | Rule) -> Figure:
+        """Two rules side by side on one image. Either may be any rule on the same features."""
+        extractor, gallery = self.activations.extractor, self._gallery
+        batch = extractor.one(sample)
+        features = extractor.look(batch, ask_network=False).features
+        picture = gallery.geometry.pictures(extractor.conform(batch[:1]))[0]
+        captioned = []
+        for given, side in ((first, "first"), (second, "second")):
+            rule = given if isinstance(given, Rule) else self._rule(given)
+            name = f"the {side} rule" if given is rule else f"rule {given}"
+            verdict = "fires" if rule.fires(features)[0] else "does not fire"
+            outcome = class_text(self.record.rules.class_names[rule.label])
+            captioned.append((gallery.dotted(picture, [rule]), f"{name} ({outcome}) {verdict}"))
+        return figures.panels(captioned, "Two rules on one image")
+
+    def histogram(self, index: int, condition: int = 0) -> Figure:
+        """The values that one of a rule's conditions tests, by the network's class."""
+        rules, rule = self.record.rules, self._rule(index)
+        if not 0 <= condition < len(rule.conditions):
+            raise OptionError(
+                f"Rule {index} has {plural(len(rule.conditions), 'condition')}, counted from 0."
+            )
+        feature = rule.conditions[condition].feature
+        values, classes = self.activations.features[:, feature], self.activations.observed.classes
+        values, classes = values[~np.isnan(values)], classes[~np.isnan(values)]
+        groups = {class_text(rules.class_names[rule.label]): values[classes == rule.label]}
+        if len(others := np.setdiff1d(classes, rule.label)) < MOST_CLASSES:
+            groups |= {class_text(rules.class_names[at]): values[classes == at] for at in others}
+        else:
+            groups["the other classes"] = values[classes != rule.label]
+        bounds = [c for c in rule.conditions if c.feature == feature and c.op in ("<", ">=")]
+        name = rules.feature(feature).name
+        title = f"Rule {index}: {comparison(bounds, name) or name}"
+        return figures.histogram(groups, [c.threshold for c in bounds], name, title)
+
+    def feature(self, index: int, count: int = 6) -> Figure:
+        """The crops that excite a hidden feature most, above those that do least."""
+        known = self.record.rules.feature(index)
+        if known.pattern is None:
+            raise OptionError(
+                f"Feature {index} is no hidden feature of an image that a rule tests."
+            )
+        strong, weak = self._gallery.crops(index, whole("count", count, 1))
+        captioned = [(Picture(crop), "strong") for crop in strong] + [
+            (Picture(crop), "weak") for crop in weak
+        ]
+        box = known.pattern.field
+        title = (
+            f"{known.title} {known.pattern.place} ({known.name}; it sees rows "
+            f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
+        )
+        return figures.panels(captioned, title, across=len(strong))
+
+    @property
+    def _gallery(self) -> Gallery:
+        if self.activations.extractor.geometry is None:
+            raise OptionError("This figure shows images, and these rules are not about images.")
+        return Gallery(self.record.rules, self.activations)
+
+    def _rule(self, index: int) -> Rule:
+        if not 0 <= index < len(self.record.rules):
+            raise OptionError(
+                f"There is no rule {index}: they go from 0 to {len(self.record.rules) - 1}."
+            )
+        return self.record.rules[index]
+
+    def _centroid(self, index: int) -> Picture:
+        if picture := self._gallery.centroid(self._rule(index)):
+            return picture
+        raise DataError(f"Rule {index} covers none of the kept samples. Give others to with_data.")
+
+    def _title(self, index: int, rule: Rule) -> str:
+        name = class_text(self.record.rules.class_names[rule.label])
+        return f"Rule {index} ({name}) covers {plural(rule.training.support, 'training image')}"

@@ -1,0 +1,1 @@
+"""Workers, the cluster, progress, limits and safe writing: what any job needs."""

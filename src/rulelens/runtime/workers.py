@@ -1,0 +1,169 @@
+"""Independent jobs, on threads or on a Dask cluster. The kernels release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, Generic, Protocol, TypeVar
+
+from rulelens.errors import ClusterError, OptionError, first_line
+from rulelens.runtime.progress import task
+
+Shared = TypeVar("Shared", covariant=True)
+Data = TypeVar("Data")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SECONDS_TO_CONNECT = 10
+
+_thread = threading.local()
+
+
+def checkpoint() -> None:
+    """End the calling job if its caller has given up, as after Ctrl-C. Long jobs call it often."""
+    stop = getattr(_thread, "stop", None)
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+class Crew(Protocol[Shared]):
+    """Workers that all hold the same data. A job takes that and an item, and changes neither."""
+
+    @property
+    def size(self) -> int:
+        """How many jobs run at one time."""
+
+    def map(
+        self, job: Callable[[Shared, Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        """The results in the order of the items."""
+
+    def stream(
+        self, job: Callable[[Shared, Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """The same for jobs that run a network: few items and results are held at one time."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`n_jobs` as in scikit-learn, except that None means every core. `client` is Dask's."""
+
+    n_jobs: int | None = None
+    client: Any = None
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise OptionError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
+        if self.client is not None and not hasattr(self.client, "register_plugin"):
+            raise OptionError(f"client must be a dask.distributed.Client, not {self.client!r}.")
+
+    @property
+    def threads(self) -> int:
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return self.n_jobs
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        return max(1, cores + 1 + (self.n_jobs or -1))
+
+    @contextmanager
+    def sharing(self, data: Data) -> Iterator[Crew[Data]]:
+        if self.client is None:
+            with _pool(self.threads) as pool:
+                yield _Threads(pool, self.threads, data)
+        else:
+            from rulelens.runtime.cluster import sharing
+
+            with sharing(self.client, data) as crew:
+                yield crew
+
+    def map(
+        self, job: Callable[[Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        """The results in the order of the items, always from this machine's threads."""
+        with _pool(self.threads) as pool:
+            return _results(pool, job, list(items), title)
+
+
+ALONE = Workers(1)
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    """A Dask client for the scheduler at this address, if there is an address."""
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ClusterError("A cluster needs Dask: pip install 'rulelens[dask]'") from error
+    try:
+        client = Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answers at {scheduler!r}: {first_line(error)}"
+        ) from error
+    with client:
+        yield client
+
+
+@dataclass(frozen=True)
+class _Threads(Generic[Data]):
+    """The same threads serve every round, since new ones start with cold caches and memory."""
+
+    pool: ThreadPoolExecutor | None
+    size: int
+    data: Data
+
+    def map(
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
+    ) -> list[Result]:
+        return _results(self.pool, partial(job, self.data), list(items), title)
+
+    def stream(
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        # One at a time, since a framework brings its own threads.
+        return (job(self.data, item) for item in items)
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor | None]:
+    """None for one thread. On leaving, jobs that still run are told to stop."""
+    if threads == 1:
+        yield None
+        return
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, "rulelens", setattr, (_thread, "stop", stop))
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _results(
+    pool: ThreadPoolExecutor | None, job: Callable[[Item], Result], items: list[Item],
+    title: str | None,
+) -> list[Result]:  # fmt: skip
+    if pool is None or len(items) == 1:
+        pending = map(job, items)
+    else:
+        pending = map(_awaited, [pool.submit(job, item) for item in items])
+    results = []
+    with task(title, len(items)) as advance:
+        for result in pending:
+            results.append(result)
+            advance(1)
+    return results
+
+
+def _awaited(future: Future[Result]) -> Result:
+    # An endless wait misses a Ctrl-C that comes just before it, or to a worker.
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()

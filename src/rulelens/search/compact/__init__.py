@@ -1,0 +1,1 @@
+"""The compact method: few, wide rules that hold on new samples."""

@@ -1,0 +1,147 @@
+"""One job of the compact method: growing, refitting and rating the rules of one class."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rulelens.runtime.deadline import Deadline
+from rulelens.search import rowsets
+from rulelens.search.bins import BinnedRule, Bound
+from rulelens.search.compact.shaping import RIGHT, WRONG_WHILE_GROWING, Shaper, worth_of
+from rulelens.search.compact.shaping_kernels import losses, weighed
+from rulelens.search.rows import Rows
+
+# No job takes more rows than this, so that sums of worth fit in 32 bits.
+MOST_ROWS = 2**22
+# A condition must set right one row in so many, more than one row, and more made-up rows than
+# stand for this much of a real sample.
+ROWS_FOR_A_CONDITION = 15_000
+SAMPLES_FOR_A_CONDITION = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a job needs beside the shared rows. Its result follows from these alone."""
+
+    label: int
+    drafts: tuple[BinnedRule, ...]
+    seed: tuple[int, ...]
+    max_conditions: int
+    thrift: float = 1
+    """A factor on the price of a condition."""
+    judged: bool = False
+    """Whether it leaves out the judges."""
+    seconds: float = math.inf
+    own_rows: float = math.inf
+    """It works on a random part of the rows, with about so many of its class."""
+    new_rules: int = 0
+    """So many are grown at most, each for `least_share` of the rows that no other rule covers."""
+    least_share: float = 0
+    refit: bool = True
+
+
+def work_on_class(rows: Rows, job: Job) -> list[BinnedRule]:
+    """The job's drafts with any new ones, refitted, and each with its worth."""
+    work, drafts = ClassWork(rows, job), list(job.drafts)
+    worth = worth_of(work.own)
+    if job.new_rules:
+        least = job.least_share * work.n_rows / rows.rarity[job.label]
+        strict = worth_of(work.own, WRONG_WHILE_GROWING)
+        drafts += work.grown(BinnedRule(job.label), work.free_of(drafts), worth, strict, least)
+    return work.rated(work.refitted(drafts, worth) if job.refit else drafts, worth)
+
+
+class ClassWork:
+    """A job's view of the rows: the blocks that it drew, and sets of rows on those."""
+
+    def __init__(self, rows: Rows, job: Job) -> None:
+        self.rows, self.job, self.deadline = rows, job, Deadline.after(job.seconds)
+        self.rng = np.random.default_rng([*job.seed, job.label])
+        self.own = rows.classes == job.label
+        share = min(job.own_rows / max(rows.counts[job.label], 1), MOST_ROWS / len(rows), 1)
+        self.blocks = rowsets.some_blocks(len(rows.grid.blocks), share, self.rng)
+        self.share = len(self.blocks) / len(rows.grid.blocks)
+        self.counted = self.as_set(rows.shaping(job.judged))
+        self.n_rows = rowsets.size(self.counted)
+        self._covers: dict[tuple[Bound, ...], np.ndarray] = {}
+
+    def as_set(self, flags: np.ndarray) -> np.ndarray:
+        return rowsets.packed(flags)[self.blocks]
+
+    def cover(self, draft: BinnedRule) -> np.ndarray:
+        if (bounds := draft.bounds) not in self._covers:
+            self._covers[bounds] = self.rows.grid.cover(bounds, self.counted, self.blocks)
+        return self._covers[bounds]
+
+    def free_of(self, drafts: list[BinnedRule]) -> np.ndarray:
+        free = self.counted.copy()
+        for draft in drafts:
+            free &= ~self.cover(draft)
+        return free
+
+    def worth_in(self, some: np.ndarray, worth: np.ndarray) -> int:
+        return weighed(some, self.blocks, worth)[2]
+
+    def grown(
+        self, blank: BinnedRule, free: np.ndarray, worth: np.ndarray, strict: np.ndarray, least: float
+    ) -> list[BinnedRule]:
+        """New rules on the free rows, shaped by the `strict` worth, until they stop paying."""
+        shaper, wanted = self.shaper(blank.parent), self.as_set(worth > 0)
+        drafts: list[BinnedRule] = []
+        misses, last = 0, None
+        while misses < 2 and len(drafts) < self.job.new_rules and (wanted & free).any():
+            # A class gets its first rule however few rows that covers, and however late it is.
+            first = not drafts and not self.job.drafts
+            if self.deadline.passed and not first:
+                break
+            last = shaper.grow(blank, worth, free)
+            draft = shaper.refit(last, strict, free)
+            if (gain := self.worth_in(self.cover(draft) & free, worth)) <= 0 and first:
+                draft, gain = last, self.worth_in(self.cover(last) & free, worth)
+            if gain > (0 if first else RIGHT * max(least, 1)):
+                drafts.append(draft)
+                free = free & ~self.cover(draft)
+            else:
+                misses += 1
+        return drafts or ([last] if last and not self.job.drafts else [])
+
+    def refitted(self, drafts: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
+        """Each rule in turn, fitted to the rows that no other covers."""
+        drafts, order = list(drafts), self.rng.permutation(len(drafts))
+        covers = [self.cover(drafts[at]) for at in order[:0:-1]]
+        later = np.bitwise_or.accumulate([np.zeros_like(self.counted), *covers])[::-1]
+        # Two rules that are wrong on one row would each leave it to the other. A rare class has
+        # none to spare.
+        free, rare = self.counted, self.counted & self.as_set(self.rows.rare & ~self.own)
+        for at, taken in zip(order, later, strict=False):
+            if self.deadline.passed:
+                break
+            new = self.shaper(drafts[at].parent).refit(drafts[at], worth, free & ~taken | rare)
+            covered = self.cover(new)
+            # A refit may shrink a poor rule to nothing, and a class's only rule must stay.
+            if len(drafts) > 1 or (covered & self.as_set(self.own)).any():
+                drafts[at] = new
+            free = free & ~covered
+        return drafts
+
+    def rated(self, drafts: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
+        """Each with what dropping it costs, when the cheapest always goes first.
+
+        The last rule of a class is priceless, so that a rare class keeps one.
+        """
+        if not drafts:
+            return []
+        found = losses(np.array([self.cover(draft) for draft in drafts]), self.blocks, worth)
+        found *= self.rows.rarity[self.job.label] / self.share
+        return [
+            replace(draft, worth=own) for draft, own in zip(drafts, found.tolist(), strict=True)
+        ]
+
+    def shaper(self, parent: int | None) -> Shaper:
+        rows = self.rows
+        price = max(len(rows) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * rows.copies)
+        return Shaper(
+            rows.grid, self.blocks, rows.reach(parent), self.job.max_conditions, self.rng,
+            RIGHT * max(1, price * self.job.thrift * self.share),
+        )  # fmt: skip

@@ -1,0 +1,114 @@
+"""Rounds of the compact method. In each, a class is a job with its own random numbers."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from rulelens.options import Options
+from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.workers import Crew
+from rulelens.search import rowsets
+from rulelens.search.bins import BinnedRule, by_class
+from rulelens.search.compact.class_rules import Job, work_on_class
+from rulelens.search.rows import Rows
+
+# Until the last refits, a job sees about so many rows of its class: while growing, and for a rule.
+ROWS_FOR_GROWTH, ROWS_FOR_A_RULE = 12_000, 1500
+# The share of the remaining time that growth may take.
+GROWTH_TIME = 0.4
+# A round with newcomers tries one more rule in so many.
+NEWCOMERS = 10
+# A factor on the price of a condition: whoever asks for the best rules of a given length would
+# rather have them use it.
+LAVISH = 0.08
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Rounds:
+    rows: Rows
+    crew: Crew[Rows]
+    options: Options
+    default_conditions: int
+    deadline: Deadline
+    judged: bool = False
+    """Whether the judges are left out."""
+
+    @property
+    def max_conditions(self) -> int:
+        return self.options.max_conditions or self.default_conditions
+
+    def grow(self, most: int, least_share: float = 0) -> list[BinnedRule]:
+        """About `most` rules at most, each explaining at least a share of the rows."""
+        counts = self.rows.counts
+        labels = np.flatnonzero(counts).tolist()
+        jobs = [
+            replace(
+                self.job(label, (0,)),
+                seconds=GROWTH_TIME * self._seconds(len(labels)),
+                own_rows=ROWS_FOR_GROWTH,
+                new_rules=1 + int(most * max(counts[label] / counts.sum(), 1 / len(labels))),
+                least_share=least_share,
+            )
+            for label in labels
+        ]
+        return self.run(work_on_class, jobs, "Growing rules")
+
+    def refit(
+        self, drafts: list[BinnedRule], turn: int = 0, rows_for_a_rule: float = ROWS_FOR_A_RULE,
+        newcomers: bool = False,
+    ) -> list[BinnedRule]:  # fmt: skip
+        """Refit each rule to the rows that no other rule of its class covers, and rate it."""
+        jobs = [
+            replace(
+                job,
+                own_rows=rows_for_a_rule * len(job.drafts),
+                new_rules=newcomers * math.ceil(len(job.drafts) / NEWCOMERS),
+            )
+            for job in self.jobs(drafts, (1, turn, len(drafts), newcomers))
+        ]
+        return self.run(work_on_class, jobs)
+
+    def best(self, drafts: list[BinnedRule], size: int) -> list[BinnedRule]:
+        counts = self.rows.counts
+        order = np.lexsort(([counts[d.label] for d in drafts], [d.worth for d in drafts]))
+        return [drafts[index] for index in np.sort(order[::-1][:size])]
+
+    def explained(self, drafts: list[BinnedRule], among: np.ndarray) -> float:
+        """The share of the rows with a rule of their class and no other. Rare ones count more."""
+        grid, classes = self.rows.grid, self.rows.classes
+        right, wrong = np.zeros((2, len(grid.blocks)), np.uint64)
+        for label, own in by_class(drafts).items():
+            covered = np.bitwise_or.reduce([grid.cover(draft.bounds) for draft in own])
+            members = rowsets.packed(classes == label)
+            right |= covered & members
+            wrong |= covered & ~members
+        rows = np.flatnonzero(among)
+        flags = rowsets.unpacked(right & ~wrong)[rows]
+        return float(np.average(flags, weights=self.rows.rarity[classes[rows]]))
+
+    def job(self, label: int, turn: tuple[int, ...]) -> Job:
+        thrift = LAVISH if self.options.thorough and self.options.max_conditions else 1
+        seed = self.options.seed, 2, *turn
+        return Job(label, (), seed, self.max_conditions, thrift, self.judged)
+
+    def jobs(self, drafts: list[BinnedRule], turn: tuple[int, ...]) -> list[Job]:
+        """One for each class. The longest come first, so that the workers finish together."""
+        classes = sorted(by_class(drafts).items(), key=lambda item: (-len(item[1]), item[0]))
+        return [
+            replace(self.job(label, turn), drafts=tuple(own), seconds=self._seconds(len(classes)))
+            for label, own in classes
+        ]
+
+    def run(
+        self, work: Callable[[Rows, Item], list[BinnedRule]], jobs: list[Item], title: str | None = None
+    ) -> list[BinnedRule]:
+        return [draft for found in self.crew.map(work, jobs, title) for draft in found]
+
+    def _seconds(self, n_jobs: int) -> float:
+        """Each job's part of the remaining time, so that the last classes get their turn."""
+        return self.deadline.left / math.ceil(n_jobs / self.crew.size)

@@ -1,0 +1,1 @@
+"""The papers' method: rules that are exact on the training set."""

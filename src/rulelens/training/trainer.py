@@ -1,0 +1,81 @@
+"""From labelled samples to a model that the rest of rulelens can explain."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from rulelens.data.reading import Wanted
+from rulelens.runtime.files import FilePath
+from rulelens.runtime.progress import showing_progress
+from rulelens.training.course import trained
+from rulelens.training.design import choose_network, design, gather
+from rulelens.training.loop import Examples, Lesson
+from rulelens.training.model import TrainedModel
+from rulelens.training.recipe import Activation, Augmentation, Ensemble, Network, Recipe
+from rulelens.training.sources import training_set
+from rulelens.training.targets import read_classes, tuning_mask
+
+
+def train(
+    inputs: Any,
+    labels: Any = None,
+    *,
+    network: Network | None = None,
+    hidden: Sequence[int] | None = None,
+    activation: Activation | None = None,
+    ensemble: Ensemble | None = None,
+    members: int | None = None,
+    stairs: int | None = None,
+    augment: Augmentation | None = None,
+    image_size: int | None = None,
+    vectors: FilePath | None = None,
+    vocabulary: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    tuning: float | Sequence[int] = 0.1,
+    epochs: int | None = None,
+    patience: int | None = None,
+    stop_at: float | None = None,
+    learning_rate: float | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> TrainedModel:
+    """One of the papers' networks, trained on the CPU. Pass it to `extract`, or `save` it.
+
+    Args:
+        inputs: A matrix, a DataFrame, images in any layout, a list of texts, or a path.
+        labels: Class names, class indices or one-hot rows. A path may bring its own.
+        network: "mlp", "dimlp", "image-cnn" or "text-cnn". By default, the one for the inputs.
+        hidden: The width of each hidden dense layer.
+        activation: Of the MLP: "relu" (the default), "sigmoid" or "tanh".
+        ensemble: Train several DIMLPs, by "bagging" or by "arcing".
+        members: How many; 25 for bagging and 3 for arcing by default.
+        stairs: In a DIMLP's staircase; 50 by default.
+        augment: "shift" moves the images a little. "turn" also turns and mirrors them.
+        image_size: The longer side at which the image CNN works; 28 for all but small images.
+        vectors: A text file of GloVe or word2vec vectors. Without one, they are learned.
+        vocabulary: The word of each id, if the inputs are rows of token ids. Id 0 is padding.
+        class_names: In the order that the model's outputs are to have.
+        tuning: The samples that decide when to stop: a share, or their row numbers.
+        epochs: The most passes over the samples; 500 by default.
+        patience: Stop after so many epochs without a better score on the tuning samples.
+        stop_at: Stop as soon as this share of the training samples is classified correctly.
+        learning_rate: Adam's. By default, one that suits the network.
+        progress: Show bars on standard error. By default, only on a terminal.
+    """
+    recipe = Recipe(
+        network, hidden, activation, ensemble, members, stairs, augment, image_size, vectors,
+        epochs, patience, stop_at, learning_rate, seed,
+    )  # fmt: skip
+    texts = network == "text-cnn" or vectors is not None or vocabulary is not None
+    dataset = training_set(inputs, Wanted(texts=texts))
+    inputs, labels = dataset.inputs, dataset.labels_or(labels)
+    recipe = replace(recipe, network=choose_network(inputs, vocabulary, recipe))
+    names, classes = read_classes(labels, len(inputs), class_names)
+    aside = torch.from_numpy(tuning_mask(tuning, classes, recipe.seed))
+    with showing_progress(progress):
+        material = gather(inputs, vocabulary, recipe)
+        examples = Examples(material.samples, torch.from_numpy(classes))
+        lesson = Lesson(examples[~aside], examples[aside])
+        return trained(design(material, names, recipe), lesson, material.vectors, recipe)

@@ -1,1 +1,0 @@
-"""Samples as rules see them: the lens, what it shows, and what that means."""
