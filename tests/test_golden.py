@@ -23,7 +23,7 @@ KINDS = {
         lambda seed: worlds.as_strings(worlds.reviews(400, seed)),
         {"vocabulary": worlds.WORDS},
     ),
-    "table": (cases.extractors, lambda seed: cases.orders(600, seed), {"class_names": None}),
+    "table": (cases.routes, lambda seed: cases.orders(600, seed), {"class_names": None}),
     "array": (cases.weigher(), lambda seed: zoo.rows(400, seed=seed), {}),
 }
 

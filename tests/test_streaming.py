@@ -34,7 +34,7 @@ def test_figures_from_codes_are_those_of_the_real_values(case):
     classes = zoo.classes_of(model, x)
     labels = np.where(np.arange(len(x)) % 7, classes, 0)
     found = rulelens.extract(model, x, labels=labels, max_rules=12)
-    assert len(found.pool) == streamed.FEWEST_KEPT
+    assert len(found.kept) == streamed.FEWEST_KEPT
 
     fires = found.rules.fires(found.features(x))
     for rule, fired in zip(found.rules, fires.T, strict=True):

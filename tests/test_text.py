@@ -141,7 +141,7 @@ def test_traced_rules_run_on_phrase_lists_without_the_network(found, tmp_path):
     traced = found.trace(X).scored_on(TEST)
     traced.save(tmp_path / "rules.json")
     loaded, texts = rulelens.load(tmp_path), worlds.as_strings(TEST)
-    for column, own in zip(loaded.features(texts).T, loaded.extractor.view.lists, strict=True):
+    for column, own in zip(loaded.features(texts).T, loaded.extractor.space.lists, strict=True):
         phrases = [f" {' '.join(WORDS[t] for t in phrase)} " for phrase in own.phrases]
         assert column.tolist() == [
             any(phrase in f" {text} " for phrase in phrases) for text in texts
@@ -196,7 +196,7 @@ def test_every_one_of_many_filters_is_found(masked):
     found = rulelens.extract(
         zoo.balanced(lambda: Wide(masked), X), X, vocabulary=WORDS, max_rules=4
     )
-    assert {found.pool.filters.filter(at).exact for at in found.rules.tested} == {True}
+    assert {found.extractor.space.filters(found.kept).filter(at).exact for at in found.rules.tested} == {True}
 
 
 def test_raw_texts_are_padded_on_the_side_that_the_ids_were():

@@ -70,7 +70,7 @@ def lens_of(model, inputs, **setup):
 
 
 def assert_scores(extractor, inputs, wanted):
-    np.testing.assert_allclose(extractor.look(extractor.samples(inputs)).scores, wanted, atol=1e-4)
+    np.testing.assert_allclose(Activations.of(extractor, extractor.samples(inputs)).scores, wanted, atol=1e-4)
 
 
 NO_PADDING = [token.replace("[PAD]", "other") for token in TOKENS]
@@ -203,7 +203,7 @@ def test_a_long_text_is_read_whole_and_changes_no_other(tmp_path):
     wanted = np.vstack([model(torch.tensor(rows)).detach() for rows in (long[None], ids)])
     assert_scores(rulelens.load(tmp_path, model).extractor, texts, wanted)
     assert (
-        found.observe(texts).checksums[1:] == found.pool.checksums
+        found.observe(texts).checksums[1:] == found.kept.checksums
     ).all()
     for item in found.explain(texts[0]).evidence:
         width, channel = divmod(item.feature, 4)

@@ -4,16 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rulelens.api import discretise, extract, layers, load
     from rulelens.audit.repairing import mend, repair
     from rulelens.data.dataset import Dataset
     from rulelens.data.reading import read
     from rulelens.errors import PreprocessingWarning, RulelensError, TruncationWarning
     from rulelens.estimator import RuleClassifier
     from rulelens.explanation import Explanation
-    from rulelens.extraction.inspection import discretise, layers
-    from rulelens.extraction.loading import load
-    from rulelens.extraction.steps import extract
-    from rulelens.modalities.setup import load_model
+    from rulelens.extraction.opening import load_model
     from rulelens.models.scaling import Scaling
     from rulelens.reasons.reason import Reason
     from rulelens.rules.condition import Condition
@@ -31,24 +29,24 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Explanation": "explanation",
     "PreprocessingWarning": "errors",
-    "Reason": "report.reason",
+    "Reason": "reasons.reason",
     "Rule": "rules.rule",
     "RuleClassifier": "estimator",
     "RuleSet": "rules.ruleset",
     "RulelensError": "errors",
-    "Scaling": "networks.scaling",
+    "Scaling": "models.scaling",
     "Scores": "rules.scores",
     "TruncationWarning": "errors",
     "TrainedModel": "training.model",
-    "mend": "repairing",
-    "repair": "repairing",
-    "discretise": "inspection",
-    "extract": "extraction",
-    "layers": "inspection",
-    "load": "reopening",
-    "load_model": "opening.models",
+    "mend": "audit.repairing",
+    "repair": "audit.repairing",
+    "discretise": "api",
+    "extract": "api",
+    "layers": "api",
+    "load": "api",
+    "load_model": "extraction.opening",
     "read": "data.reading",
-    "train": "trainer",
+    "train": "training.trainer",
 }
 __all__ = [
     "Case", "Condition", "Dataset", "Explanation", "PreprocessingWarning", "Reason", "Rule",

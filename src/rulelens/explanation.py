@@ -11,17 +11,16 @@ from rulelens.audit.comparison import Comparison
 from rulelens.audit.findings import Audit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
-from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
-from rulelens.extraction import checks as sanity
+from rulelens.extraction.checks import check_answers, check_samples
 from rulelens.extraction.record import Record, write_record
 from rulelens.extraction.scoring import scored
 from rulelens.features.activations import Activations
-from rulelens.features.extractor import FeatureExtractor, Sight
+from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.filters import Filters, synthetic_texts
+from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.phrases.winners import Phrase
-from rulelens.modalities.table import modality as tables
 from rulelens.models.backend import INPUT
 from rulelens.options import Method, Options, whole
 from rulelens.reasons.explaining import explain
@@ -49,7 +48,7 @@ class Explanation:
 
     record: Record
     extractor: FeatureExtractor
-    activations: Activations | None = None
+    kept: Activations | None = None
     """A bounded choice of the training samples."""
 
     @property
@@ -71,15 +70,16 @@ class Explanation:
 
     @property
     def cut(self) -> str:
-        return INPUT if self.extractor.view else self.extractor.wiring.cut
+        return INPUT if self.extractor.space.on_input else self.extractor.wiring.cut
 
     @cached_property
     def parent(self) -> "Explanation | None":
         """For traced rules, the explanation that they came from."""
         if self.record.parent is None:
             return None
-        extractor = replace(self.extractor, route=self.record.parent.extractor)
-        return Explanation(self.record.parent, extractor, self.activations and self.activations.through(extractor))
+        space = self.record.parent.extractor.space
+        extractor = replace(self.extractor, space=space)
+        return Explanation(self.record.parent, extractor, self.kept and self.kept.through(space))
 
     @property
     def matches(self) -> tuple[Match, ...]:
@@ -90,7 +90,7 @@ class Explanation:
         """The matrix whose columns the conditions test, with a row for each sample."""
         if isinstance(x, Activations):
             return self.observe(x).features
-        return self._look(*tables.read(self.extractor, x, self._needed), False, anyway).features
+        return self._activations(*self.extractor.read(x, self._needed), False, anyway).features
 
     def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
@@ -124,12 +124,12 @@ class Explanation:
         if data is not None and self.extractor.model:
             # No score comes from these samples, so they may all be of one class.
             kept = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
-            return replace(self, activations=kept).explain(sample, anyway=anyway)
+            return replace(self, kept=kept).explain(sample, anyway=anyway)
         # A table's sample is mixed with the kept rows, so one lens must know the values of both.
-        extractor, asked = (self.activations or self).extractor, self.extractor.model is not None
-        extractor, batch = tables.read_one(extractor, sample, None if asked else self._needed)
-        one = Activations(extractor, batch, self._look(extractor, batch, asked, anyway))
-        return explain(self.rules, one, lambda: self.activations, lambda: self._filters)
+        extractor, asked = (self.kept or self).extractor, self.extractor.model is not None
+        batch = extractor.read_one(sample, None if asked else self._needed)
+        one = self._activations(*batch, asked, anyway)
+        return explain(self.rules, one, lambda: self.kept, lambda: self._filters)
 
     def trace(
         self,
@@ -170,7 +170,9 @@ class Explanation:
         workers = Workers(n_jobs, client)
         with showing_progress(progress):
             activations = (
-                self._kept("Tracing") if x is None else self._observed(x, labels, anyway, workers)
+                self._samples_for("Tracing")
+                if x is None
+                else self._observed(x, labels, anyway, workers)
             )
             record, activations = trace(self.record, activations, options, most, block, workers)
         return Explanation(record, activations.extractor, activations.bounded())
@@ -185,7 +187,9 @@ class Explanation:
         from rulelens.audit.steps import audit
 
         with showing_progress(progress):
-            activations = self._kept("An audit") if x is None else self.observe(x, y, anyway=anyway)
+            activations = (
+                self._samples_for("An audit") if x is None else self.observe(x, y, anyway=anyway)
+            )
             return audit(self.record, activations)
 
     def compare(
@@ -206,13 +210,13 @@ class Explanation:
 
         Under `>=` they are those of the covered texts; under `<`, those that it keeps out.
         """
-        if self.extractor.words is None or self.extractor.view:
+        if not isinstance(space := self.extractor.space, PhraseUnits):
             raise OptionError(
                 "Only rules on a text network's features, with a vocabulary, have these."
             )
         chosen = self.rules[whole("rule", rule, 0, len(self.rules) - 1)]
-        activations = self._kept("Listing phrases") if data is None else self.observe(data)
-        winners = activations.winners(sorted({condition.feature for condition in chosen.conditions}))
+        activations = self._samples_for("Listing phrases") if data is None else self.observe(data)
+        winners = space.winners(sorted({c.feature for c in chosen.conditions}), activations)
         return [winners.of_condition(chosen, condition) for condition in chosen.conditions]
 
     @property
@@ -220,7 +224,7 @@ class Explanation:
         """Rules and features of an image network as matplotlib figures."""
         from rulelens.report.picturing import Figures
 
-        return Figures(self.record, self._kept("A figure"))
+        return Figures(self.record, self._samples_for("A figure"))
 
     def renamed(self, names: Mapping[int, str]) -> "Explanation":
         """A copy in which some features, by index, are called what you have found them to be."""
@@ -234,7 +238,7 @@ class Explanation:
 
     def with_data(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy that keeps a bounded choice of these samples, for local rules and pictures."""
-        return replace(self, activations=self.observe(x, y, anyway=anyway).bounded())
+        return replace(self, kept=self.observe(x, y, anyway=anyway).bounded())
 
     def save(self, path: FilePath) -> None:
         """Write the rule file. It holds no samples and no weights."""
@@ -263,7 +267,7 @@ class Explanation:
         record = (
             self.record if test is None or basis == "training" else scored(self.record, test, basis)
         )
-        kept = self.activations or (test and test.bounded())
+        kept = self.kept or (test and test.bounded())
         write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:
@@ -272,7 +276,7 @@ class Explanation:
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
-        return framed(page(self.record, self.activations, None, "training", brief), 720)
+        return framed(page(self.record, self.kept, None, "training", brief), 720)
 
     def summary(self, rules: int | None = 10) -> Summary:
         """The scores, then so many of the widest rules. Print it."""
@@ -288,39 +292,39 @@ class Explanation:
     ) -> Activations:
         checked = not scoring or (isinstance(x, Activations) and y is None)
         if not isinstance(x, Activations):
-            dataset = as_dataset(x, self.extractor.wanted())
-            (extractor, samples), y = tables.read(self.extractor, dataset), dataset.labels_or(y)
-            sight = self._look(extractor, samples, True, anyway, workers)
-            x = Activations(extractor, samples, sight, None, dataset.names, dataset.shuffled)
-        elif not tables.same_model(x.extractor, self.extractor):
+            dataset = self.extractor.modality.dataset(x)
+            batch, y = self.extractor.read(dataset), dataset.labels_or(y)
+            x = self._activations(*batch, True, anyway, workers)
+            x = replace(x, names=dataset.names, shuffled=dataset.shuffled)
+        elif x.extractor.wiring is not self.extractor.wiring:
             raise DataError(
                 "Another explanation observed these samples. Pass the samples themselves."
             )
         else:
             y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
-            x = x if x.extractor is self.extractor else x.through(self.extractor)
+            x = x.through(self.extractor.space)
         if y is not None:
             own = self.extractor.own_labels
             x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
         if not checked:
-            sanity.check_answers(x, self.class_names, anyway)
+            check_answers(x, self.class_names, anyway)
         return x
 
     def _basis(self, activations: Activations, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
-        marks = activations.marks
+        marks = activations.checksums
         seen = [own.seen for own in (self.record, self.record.parent) if own]
         if as_test and all(known.cannot_tell(marks) for known in seen):
             return "test"
         return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
 
-    def _kept(self, purpose: str) -> Activations:
-        if self.activations is None:
+    def _samples_for(self, purpose: str) -> Activations:
+        if self.kept is None:
             raise DataError(
                 f"{purpose} needs samples, and a rule file holds none. "
                 "Pass the training samples, or call with_data first."
             )
-        return self.activations
+        return self.kept
 
     def __str__(self) -> str:
         return str(self.summary())
@@ -334,30 +338,20 @@ class Explanation:
 
     @cached_property
     def _filters(self) -> Filters:
-        if self.activations:
-            return self.activations.filters
+        if self.kept:
+            return self.extractor.space.filters(self.kept)
         words, length = self.extractor.words, self.extractor.wiring.input_shape[0]
         assert words
         return Filters(self.extractor.network, words, synthetic_texts(words, length))
 
     @property
     def _needed(self) -> list[int] | None:
-        return self.rules.tested if self.extractor.view else None
+        return self.rules.tested if self.extractor.space.on_input else None
 
-    def _look(
-        self,
-        extractor: FeatureExtractor,
-        samples: Samples,
-        ask_network: bool,
-        anyway: bool,
+    def _activations(
+        self, extractor: FeatureExtractor, samples: Samples, ask_model: bool, anyway: bool,
         workers: Workers = ALONE,
-    ) -> Sight:
+    ) -> Activations:  # fmt: skip
         """The one way in for new samples."""
-        if columns := self.record.extractor.columns:
-            sanity.check_table(columns, samples[:], self._needed or (), ask_network, anyway)
-        else:
-            sanity.check_inputs(extractor, samples, self.record.seen, anyway)
-        sight = extractor.look(samples, ask_network, workers)
-        if self.record.profiled:
-            sanity.check_matrix(self.record.profiled, sight.features, anyway)
-        return sight
+        check_samples(self.record, extractor, samples, ask_model, anyway)
+        return Activations.of(extractor, samples, ask_model, workers)

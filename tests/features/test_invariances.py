@@ -104,7 +104,7 @@ def test_rules_on_pixels_hold_when_an_unseen_cue_is_reversed(name, how, tmp_path
 
 def view_of(model, x):
     opened = open_model(model, x, Setup())
-    return pixel_view(opened.extractor, opened.samples)
+    return pixel_view(opened.extractor.modality.geometry, opened.extractor, opened.samples)
 
 
 @pytest.mark.parametrize("name", BLIND)

@@ -80,7 +80,7 @@ def test_after_global_pooling_a_crop_lies_where_the_pattern_is(onnx, tmp_path):
     found = rulelens.extract(model, x)
     assert found.rules.feature(0).pattern.place == "overall"
     wanted = [Region(top, left, top + 3, left + 3) for top, left in spots[:5]]
-    assert found.pool.patterns.regions(0, x[:5]) == wanted
+    assert found.extractor.space.patterns(found.kept).regions(0, x[:5]) == wanted
 
 
 def test_a_unit_of_a_dense_layer_claims_no_channel():
@@ -110,7 +110,7 @@ def joined(*maps):
 def all_patterns(model, x):
     opened = open_model(model, x, Setup())
     extractor = opened.cut_at(None)
-    patterns = Activations(extractor, opened.samples, extractor.look(opened.samples)).patterns
+    patterns = Activations(extractor, opened.samples, Activations.of(extractor, opened.samples)).patterns
     return [patterns.pattern(at, 0) for at in range(extractor.n_features)]
 
 

@@ -95,7 +95,9 @@ def as_edit(cue: Any, extractor: FeatureExtractor) -> tuple[str, Edit]:
         return cue.text, carried
     if route.words:
         ids = [
-            at for at in route.words.ids_of(str(cue), extractor.tokenizer) if at not in route.words.marks
+            at
+            for at in route.words.ids_of(str(cue), extractor.modality.tokenizer)
+            if at not in route.words.marks
         ]
         if not ids or not route.words.real(np.array(ids)).all():
             raise OptionError(f"The phrase {cue!r} has a word that the model does not know.")
@@ -116,7 +118,10 @@ def carried_over(cue: Cue, extractor: FeatureExtractor) -> Edit | None:
     """The same column, words or pixels in the samples of any model. None if they have no such."""
     edit, words, geometry = cue.edit, extractor.words, extractor.geometry
     if isinstance(edit, RegionEdit):
-        fits = geometry and replace(geometry, channels_last=edit.geometry.channels_last) == edit.geometry
+        fits = (
+            geometry
+            and replace(geometry, channels_last=edit.geometry.channels_last) == edit.geometry
+        )
         return replace(edit, geometry=geometry) if geometry and fits else None
     if isinstance(edit, PhraseEdit):
         tokens = [edit.words.vocabulary[at] for at in edit.ids]

@@ -32,7 +32,11 @@ def shared(rows: np.ndarray, activations: Activations) -> bool:
 
 def phrase_candidates(rules: RuleSet, activations: Activations) -> list[Candidate]:
     """The words and phrases that most often take a tested filter past a threshold."""
-    words, texts, classes = activations.extractor.words, activations.inputs(slice(None)), activations.observed.classes
+    words, texts, classes = (
+        activations.extractor.words,
+        activations.inputs(slice(None)),
+        activations.observed.classes,
+    )
     assert words
     counts, users = winning_parts(rules, activations)
     usual = np.bincount(classes) / len(classes)
@@ -59,7 +63,7 @@ def winning_parts(
     """How often each word or phrase is part of a winner that counts, and for which rules."""
     words, view = activations.extractor.words, activations.extractor.view
     assert words and not isinstance(view, PhraseLists)
-    winners = activations.winners(rules.tested)
+    winners = activations.extractor.space.winners(rules.tested, activations)
     counts: Counter[tuple[int, ...]] = Counter()
     users: dict[tuple[int, ...], set[int]] = {}
     for feature in rules.tested:

@@ -10,7 +10,6 @@ from rulelens.audit.findings import Change, Cue
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
 from rulelens.features.averages import identities
-from rulelens.features.describing import with_columns
 from rulelens.features.trials import Trial, column_values
 from rulelens.report.example import Example
 from rulelens.rules.clock import Clock
@@ -36,9 +35,15 @@ RANGES_TRIED = 20
 LEEWAY = 1.02
 
 
-def column_cues(rules: RuleSet, activations: Activations) -> tuple[dict[str, Rate], tuple[Cue, ...]]:
+def column_cues(
+    rules: RuleSet, activations: Activations
+) -> tuple[dict[str, Rate], tuple[Cue, ...]]:
     """The effect of every column, and a cue for each that changes some answer."""
-    rules, width, tested = with_columns(rules, activations), rules.n_features, rules.tested
+    rules, width, tested = (
+        activations.extractor.space.with_untested(rules, activations),
+        rules.n_features,
+        rules.tested,
+    )
     effects, cues, samples = {}, [], identities(activations)
     with task("Changing each column", width) as advance:
         for index in range(width):
@@ -71,7 +76,9 @@ class _Changes:
         self.rows = rows[at]
         self.before = self.cells[self.rows]
         edited = self.edit.set(activations.inputs(rows)[at], self.after)
-        self.trial = Trial.run(activations.extractor.network, activations.observed.classes[self.rows], edited)
+        self.trial = Trial.run(
+            activations.extractor.network, activations.observed.classes[self.rows], edited
+        )
 
     def cue(self) -> Cue:
         rules, trial, sides = self.rules, self.trial, list(self._sides())

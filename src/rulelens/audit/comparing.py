@@ -45,12 +45,13 @@ def compare(first: Record, before: Activations, second: Record, after: Activatio
     return Comparison(len(before), float((old == new).mean()), accuracies, rules, _cue_fates(sides))
 
 
-def _rule_fates(first: Record, before: Activations, second: Record, after: Activations) -> tuple[RuleFate, ...]:
+def _rule_fates(
+    first: Record, before: Activations, second: Record, after: Activations
+) -> tuple[RuleFate, ...]:
     from scipy.optimize import linear_sum_assignment
 
     old, new = (
-        r.rules.fires(p.features).astype(np.float32)
-        for r, p in ((first, before), (second, after))
+        r.rules.fires(p.features).astype(np.float32) for r, p in ((first, before), (second, after))
     )
     labels = [np.array([rule.label for rule in record.rules]) for record in (first, second)]
     both = old.T @ new

@@ -54,7 +54,9 @@ def find_cues(rules: RuleSet, activations: Activations) -> tuple[str, tuple[Cue,
     )
     trials = Trials(rules, activations)
     with task("Looking for cues"):
-        candidates = [candidate for candidate in finder(rules, activations) if trials.possible(candidate)]
+        candidates = [
+            candidate for candidate in finder(rules, activations) if trials.possible(candidate)
+        ]
     with task("Trying them on the network", 2 * len(candidates)) as advance:
         screened = []
         for candidate in candidates:

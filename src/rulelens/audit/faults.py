@@ -32,26 +32,32 @@ def weak_spots(rules: RuleSet, activations: Activations) -> tuple[WeakSpot, ...]
 
 def contrary(rules: RuleSet, activations: Activations) -> tuple[Contrary, ...]:
     finder = _contrary_words if activations.extractor.words else _contrary_conditions
-    return tuple(sorted(finder(rules, activations), key=lambda item: item.share_with - item.share_without))
+    return tuple(
+        sorted(finder(rules, activations), key=lambda item: item.share_with - item.share_without)
+    )
 
 
 def _contrary_words(rules: RuleSet, activations: Activations) -> list[Contrary]:
     """Words whose removal lowers the score of a class that is rarer among their texts."""
     words, texts = activations.extractor.words, activations.inputs(slice(None))
     assert words
-    singles = [ids for ids, _ in winning_parts(rules, activations)[0].most_common() if len(ids) == 1][
-        :MOST_WORDS
-    ]
+    singles = [
+        ids for ids, _ in winning_parts(rules, activations)[0].most_common() if len(ids) == 1
+    ][:MOST_WORDS]
     found, rng = [], np.random.default_rng(0)
     for ids in singles:
         edit = PhraseEdit(words, ids)
         having = edit.has(texts)
         rows = rng.permutation(np.flatnonzero(having))[:TRIAL_SAMPLES]
         if shared(having, activations):
-            without = activations.extractor.network.forward(edit.take(texts[rows], texts[rows], rng))[1]
+            without = activations.extractor.network.forward(
+                edit.take(texts[rows], texts[rows], rng)
+            )[1]
             gains = _centred(activations.scores[rows] - without)
             text, label = words.phrase([words.vocabulary[ids[0]]]), int(gains.mean(0).argmax())
-            found += _opposed(text, label, having, gains[:, label], rules, activations, len(singles))
+            found += _opposed(
+                text, label, having, gains[:, label], rules, activations, len(singles)
+            )
     return found
 
 
@@ -89,13 +95,19 @@ def _opposed(
     ):
         return []
     raises = Rate(int((moving > 0).sum()), len(gains))
-    return [Contrary(text, rules.class_names[label], raises, *_labelled(having, label, activations))]
+    return [
+        Contrary(text, rules.class_names[label], raises, *_labelled(having, label, activations))
+    ]
 
 
 def _rarer(having: np.ndarray, label: int, activations: Activations, tried: int) -> bool:
     """Whether the label is surely rarer among these samples, allowing for all that were tried."""
     inside, outside = _labelled(having, label, activations)
-    return outside.exceeds(inside, tried) and shared(having, activations) and shared(~having, activations)
+    return (
+        outside.exceeds(inside, tried)
+        and shared(having, activations)
+        and shared(~having, activations)
+    )
 
 
 def _labelled(having: np.ndarray, label: int, activations: Activations) -> tuple[Rate, Rate]:

@@ -118,10 +118,12 @@ def region_text(edit: RegionEdit) -> str:
             else "a mark"
         )
     box = f"rows {rows.min()}-{rows.max()}, columns {columns.min()}-{columns.max()}"
-    return f"{tone} {edit.canvas.place(float(rows.mean()), float(columns.mean()))} ({box})"
+    return f"{tone} {edit.geometry.place(float(rows.mean()), float(columns.mean()))} ({box})"
 
 
-def _mixed(geometry: Geometry, before: np.ndarray, after: np.ndarray, band: np.ndarray) -> np.ndarray:
+def _mixed(
+    geometry: Geometry, before: np.ndarray, after: np.ndarray, band: np.ndarray
+) -> np.ndarray:
     images = np.array(before, order="C")
     geometry.pictures(images)[:, band] = geometry.pictures(after)[:, band]
     return images

@@ -15,20 +15,18 @@ import numpy as np
 from rulelens.audit.balancing import Balancer, as_edit
 from rulelens.audit.findings import Audit, Cue
 from rulelens.audit.repair import Repair, Standing
-from rulelens.audit.steps import Origin
+from rulelens.audit.steps import Origin, audit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
 from rulelens.data.samples import spread
 from rulelens.errors import DataError, OptionError, RulelensError
-from rulelens.extraction import checks as sanity
-from rulelens.extraction.opening import Connection, open_model
-from rulelens.extraction.scoring import witnesses
-from rulelens.extraction.steps import explanation_of
+from rulelens.extraction.opening import Connection, load_model, open_model
+from rulelens.extraction.steps import extract_rules
+from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.trials import classes_of
-from rulelens.modalities.setup import Setup, load_model
-from rulelens.modalities.table.modality import read
+from rulelens.modalities.setup import Setup
 from rulelens.models.feeding import Fed
 from rulelens.models.fingerprint import fingerprint
 from rulelens.models.layout import arrange
@@ -78,7 +76,11 @@ def mend(
     model = load_model(model) if isinstance(model, str | os.PathLike) else model
     cues = _listed(cues)
     settings, connection = _opened(model, x, setup, cues)
-    extractor, (names, own, labels) = connection.extractor, _classes(connection, y)
+    extractor = connection.extractor
+    # Labels that are matched to the wrong outputs would teach the model to swap its classes.
+    names, own, labels = connection.classes(
+        y, lambda: Activations.of(extractor, connection.samples).classes
+    )
     if labels is None:
         raise DataError("A repair needs the true labels. Give them, as with --label.")
     if len(labels) < FEWEST_SAMPLES:
@@ -93,7 +95,9 @@ def mend(
         data = as_dataset(Dataset(*test) if paired else test, extractor.wanted())
 
     def checker_of(extractor: FeatureExtractor) -> Balancer:
-        return Balancer(*((extractor, connection.samples) if data is None else read(extractor, data)), edits)
+        return Balancer(
+            *((extractor, connection.samples) if data is None else extractor.read(data)), edits
+        )
 
     checker = checker_of(extractor)
     if data is not None:
@@ -147,7 +151,7 @@ def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple
             failure = error
             continue
         network, route = connection.extractor.network, connection.extractor
-        if any(own.matches(network, witnesses(route, own.whole_inputs)) for own in origin.models):
+        if any(own.matches(network, route.witnesses(own.whole_inputs)) for own in origin.models):
             return settings, connection
     connection = open_model(model, x, settings := Setup(**given))
     own = Setup.of(connection.extractor, ())
@@ -160,25 +164,17 @@ def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple
     return settings, connection
 
 
-def _classes(connection: Connection, y: Any) -> sanity.Classes:
-    """Labels that are matched to the wrong outputs would teach the model to swap its classes."""
-    extractor, classes = connection.extractor, connection.classes(y)
-    if classes[2] is None or not classes[1] or extractor.own_labels:
-        return classes
-    return sanity.fitted_classes(classes, extractor.look(connection.samples).classes, connection.class_names)
-
-
 def _cues_of(copy: Connection, original: Connection) -> tuple[Cue, ...]:
     # The figures of a repair cover only what it edited. The rest of a shortcut would show here.
     with warnings.catch_warnings(action="ignore"), suppress(RulelensError):
-        found = explanation_of(
-            replace(copy, given=Dataset(None)), None, None, None, Options(), Workers()
-        )
+        unlabelled = replace(copy, given=Dataset(None))
+        record, kept = extract_rules(unlabelled, None, None, None, Options(), Workers())
         # The next repair may start from either model, and samples reach both in one way.
-        trial = witnesses(original.extractor, found.record.model.whole_inputs)
-        models = found.record.model, fingerprint(original.extractor.network, trial)
-        origin = Origin(Setup.of(found.extractor, found.class_names), models)
-        cues = found.audit(progress=False).cues
+        trial = original.extractor.witnesses(record.model.whole_inputs)
+        models = record.model, fingerprint(original.extractor.network, trial)
+        origin = Origin(Setup.of(kept.extractor, record.rules.class_names), models)
+        with showing_progress(False):
+            cues = audit(record, kept).cues
         return tuple(replace(cue, origin=origin) for cue in cues[:RECHECKED_CUES])
     return ()
 
@@ -188,7 +184,9 @@ def _update_outcome(model: Any, connection: Connection, labels: np.ndarray) -> N
     from rulelens.training.model import TrainedModel
 
     if isinstance(model, TrainedModel):
-        accuracy = float((connection.extractor.look(connection.samples).classes == labels).mean())
+        accuracy = float(
+            (Activations.of(connection.extractor, connection.samples).classes == labels).mean()
+        )
         model.outcome = type(model.outcome)(model.outcome.epochs, len(labels), accuracy)
 
 

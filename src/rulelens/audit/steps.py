@@ -32,14 +32,16 @@ def audit(record: Record, activations: Activations) -> Audit:
     route = record.extractor
     if record.parent and (route.geometry or route.words):
         # Cues are closer to the network in the rules on its own features.
-        return audit(record.parent, activations.through(replace(activations.extractor, route=record.parent.extractor)))
+        return audit(record.parent, activations.through(record.parent.extractor.space))
     if not (route.geometry or route.words or route.view):
         raise DataError(
             "An audit speaks of columns, regions or phrases, but these rules test hidden features "
             "of neither an image nor a text. Trace them first, or extract them with a vocabulary."
         )
     most = max(FEWEST_SAMPLES, MOST_VALUES // math.prod(activations.samples.shape[1:]))
-    few = activations.only(spread(len(activations), min(most, MOST_IMAGES) if route.geometry else most), copy=True)
+    few = activations.only(
+        spread(len(activations), min(most, MOST_IMAGES) if route.geometry else most), copy=True
+    )
     effects: dict[str, Rate] = {}
     if route.geometry or route.words:
         scope, cues = find_cues(record.rules, few)

@@ -84,7 +84,8 @@ def repair(
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
-    if scaling and scaling != rulelens.Scaling() and not found.extractor.processing:
+    processed = setup["processing"]
+    if scaling and scaling != rulelens.Scaling() and not processed:
         tell("It takes the same --scale, --mean and --std as the original.")
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -10,11 +11,25 @@ from typing import Any
 
 import pydantic
 
-from rulelens.data.tables.columns import Column
+from rulelens.data.images.geometry import Geometry
+from rulelens.data.images.processing import Processing
+from rulelens.data.tables.columns import Column, Columns
+from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.errors import LimitError, RuleFileError, first_line
 from rulelens.extraction.seen import TrainingSet
-from rulelens.features.extractor import Route
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.phrases.lists import PhraseList, PhraseLists
+from rulelens.features.pixels.normalisation import Normalisation
+from rulelens.features.pixels.space import Pixels
+from rulelens.features.values import Values
+from rulelens.modalities.array import Array
+from rulelens.modalities.image.modality import Image
+from rulelens.modalities.scale import Scale
+from rulelens.modalities.table.modality import Table
+from rulelens.modalities.text.modality import Text
+from rulelens.models.feeding import Feed
 from rulelens.models.fingerprint import Fingerprint
+from rulelens.models.network import Wiring
 from rulelens.options import Options
 from rulelens.rules.matches import Match
 from rulelens.rules.ruleset import RuleSet
@@ -31,13 +46,12 @@ RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scik
 class Record:
     """All that an explanation knows without its model and its data."""
 
-    __pydantic_config__ = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
-
     rules: RuleSet
     training: Scores
     held_out: Scores | None
     curve: tuple[Point, ...]
-    route: Route
+    extractor: FeatureExtractor
+    """Without its model."""
     options: Options
     model: Fingerprint
     versions: dict[str, str]
@@ -46,14 +60,10 @@ class Record:
     """What traced rules came from."""
     matches: tuple[Match, ...] = ()
     """For each of the parent's rules; on held-out samples if there are any."""
-    profiled: dict[int, Column] = field(default_factory=dict)
-    """The tested columns of a plain matrix of numbers. Those of a table are in `route`."""
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.extractor.n_features:
             raise ValueError("the rules and the cut differ in their number of features")
-        if not set(self.profiled) <= set(range(self.rules.n_features)):
-            raise ValueError("a profiled column does not exist")
         if not self.rules or not self.curve:
             raise ValueError("there are no rules")
         if any(
@@ -65,12 +75,14 @@ class Record:
         parents = range(len(self.parent.rules)) if self.parent else (None,)
         if any(rule.parent not in parents for rule in self.rules):
             raise ValueError("a rule's parent does not exist")
-        if self.parent and (self.parent.extractor.view or len(self.matches) != len(parents)):
+        if self.parent and (
+            self.parent.extractor.space.on_input or len(self.matches) != len(parents)
+        ):
             raise ValueError("the parent rules do not fit")
 
 
 def write_record(record: Record, path: FilePath) -> None:
-    content = _adapter().dump_python(record, mode="json", exclude_defaults=True)
+    content = _adapter().dump_python(_stored(record), mode="json", exclude_defaults=True)
     whole = {"format": FORMAT, "version": VERSION, "explanation": content, "seals": _seals(content)}
     # Indenting makes a file easy to read and to compare, but doubles the size of a huge one.
     text = json.dumps(whole, indent=1 if len(record.rules) <= 1000 and not record.parent else None)
@@ -99,12 +111,14 @@ def read_record(path: FilePath) -> Record:
             f"reads versions 1 to {VERSION}. Upgrade rulelens."
         )
     try:
-        record = _adapter().validate_python(content.get("explanation"))
+        record = _restored(_adapter().validate_python(content.get("explanation")))
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))[:120] or "its top"
         cause = fault["msg"].removeprefix("Value error, ")
         raise RuleFileError(f"{file} is damaged at {place!r}: {cause}.") from error
+    except ValueError as error:
+        raise RuleFileError(f"{file} is damaged: {error}.") from error
     if content["version"] > 1 and content.get("seals") != _seals(content["explanation"]):
         raise RuleFileError(
             f"The rules in {file} were edited after they were scored, so its figures are not "
@@ -129,4 +143,109 @@ def package_versions() -> dict[str, str]:
 
 @cache
 def _adapter() -> pydantic.TypeAdapter[Any]:
-    return pydantic.TypeAdapter(Record)
+    return pydantic.TypeAdapter(_Stored)
+
+
+@dataclass(frozen=True)
+class _Lists:
+    lists: tuple[PhraseList, ...]
+
+
+@dataclass(frozen=True)
+class _Flat:
+    n_features: int
+
+
+@dataclass(frozen=True)
+class _Pixels:
+    canvas: Geometry
+    block: int
+    normalisation: Normalisation | None = None
+
+
+@dataclass(frozen=True)
+class _Route:
+    wiring: Wiring
+    canvas: Geometry | None = None
+    words: Vocabulary | None = None
+    columns: Columns | None = None
+    view: _Pixels | _Lists | _Flat | None = None
+    own_labels: tuple[str, ...] = ()
+    feed: Feed | None = None
+    processing: Processing | None = None
+
+
+@dataclass(frozen=True)
+class _Seen:
+    bits: str
+    sizes: tuple[float, float]
+    repeats: float
+    total: int
+    levels: tuple[tuple[float, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class _Stored:
+    __pydantic_config__ = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
+
+    rules: RuleSet
+    training: Scores
+    held_out: Scores | None
+    curve: tuple[Point, ...]
+    route: _Route
+    options: Options
+    model: Fingerprint
+    versions: dict[str, str]
+    seen: _Seen
+    parent: "_Stored | None" = None
+    matches: tuple[Match, ...] = ()
+    profiled: dict[int, Column] = field(default_factory=dict)
+
+
+def _stored(r: Record) -> _Stored:
+    e, space, own = r.extractor, r.extractor.space, vars(r.extractor.modality)
+    view: Any = None
+    if isinstance(space, Pixels):
+        view = _Pixels(space.geometry, space.block, space.normalisation)
+    elif space.on_input:
+        view = _Lists(space.lists) if isinstance(space, PhraseLists) else _Flat(space.n_features)
+    kinds = map(own.get, ("geometry", "words", "columns"))
+    route = _Route(e.wiring, *kinds, view, e.own_labels, e.feed, own.get("processing"))
+    scale = own.get("scale") or Scale((0, 0))
+    seen = _Seen(r.seen.bits, scale.sizes, r.seen.repeats, r.seen.total, scale.levels)
+    return _Stored(
+        r.rules, r.training, r.held_out, r.curve, route, r.options, r.model, r.versions, seen,
+        r.parent and _stored(r.parent), r.matches, own.get("profiled", {}),
+    )  # fmt: skip
+
+
+def _restored(s: _Stored) -> Record:
+    route, view, scale = s.route, s.route.view, Scale(s.seen.sizes, s.seen.levels)
+    size = math.prod(route.wiring.input_shape)
+    sizes = [
+        route.canvas.size if route.canvas else size,
+        len(route.columns.columns) if route.columns else size,
+        view.n_features if isinstance(view, _Flat) else size,
+    ]
+    if set(sizes) != {size} or (isinstance(view, _Pixels) and view.canvas != route.canvas):
+        raise ValueError("the description of the input does not fit its shape")
+    if not set(s.profiled) <= set(range(s.rules.n_features)) or len(scale.levels) not in (0, 3):
+        raise ValueError("the summary of the samples does not fit")
+    modality: Any = Array(scale, s.profiled)
+    if route.canvas:
+        modality = Image(route.canvas, route.processing, scale)
+    elif route.words or route.columns:
+        modality = Text(route.words) if route.words else Table.of(route.columns)
+    space = modality.units(route.wiring.n_features)
+    if isinstance(view, _Pixels):
+        space = Pixels(view.canvas, view.block, view.normalisation)
+    elif isinstance(view, _Lists):
+        space = PhraseLists(view.lists, route.words)
+    elif view:
+        space = modality.features if route.columns else Values(size)
+    extractor = FeatureExtractor(modality, route.wiring, space, route.own_labels, route.feed)
+    seen = TrainingSet(s.seen.bits, s.seen.repeats, s.seen.total)
+    return Record(
+        s.rules, s.training, s.held_out, s.curve, extractor, s.options, s.model, s.versions, seen,
+        s.parent and _restored(s.parent), s.matches,
+    )  # fmt: skip

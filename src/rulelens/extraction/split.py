@@ -1,21 +1,21 @@
-"""Running the network on all the samples, and posing the search its problem.
+"""Running the model on all the samples, and holding some back from the search.
 
-Where the samples are too many to hold as floats, a part is kept, and the rest leave their codes.
+Where the samples are too many to hold as floats, a part is kept, and the rest leave their bins.
 """
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rulelens.data.samples import Chosen, Samples
-from rulelens.extraction.scoring import Census, Split, drawn_to_hold, holdable
-from rulelens.extraction.seen import Marks
-from rulelens.features.activations import Activations
+from rulelens.data.samples import Samples
+from rulelens.extraction.seen import stirred
+from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.shards import Shard, results, shards_of
-from rulelens.modalities.image.copies import ImageCopier
 from rulelens.options import Options
 from rulelens.rules.scores import Observed
 from rulelens.runtime.workers import Workers
@@ -24,94 +24,151 @@ from rulelens.search.levels import compact_binner
 from rulelens.search.problem import Problem
 from rulelens.search.streamed import Decoded, Streamed, Stretch, with_rare_rows
 
+HELD_BACK_SHARE = 0.1
+# Scores on more samples than this gain no precision that matters, and on fewer have none.
+MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
+# The rules cannot do without a sample that makes up more of the data than this.
+COMMON_SHARE = 0.005
+
 
 @dataclass(frozen=True)
-class Intake:
-    split: Split
-    """The samples that are held as floats, whose numbers are `rows`."""
+class Split:
+    whole: Activations
+    """The samples that are held as floats. `rows` are their numbers among all."""
+    training: Activations
+    unseen: Activations
+    """Held back, and without copies: those would make a score look surer than it is."""
+    held: np.ndarray
     rows: np.ndarray
-    problem: Problem
-    marks: Marks
+    checksums: np.ndarray
+    """Of all the samples, as are `labels`."""
+    labels: np.ndarray | None = None
     streamed: Streamed | None = None
+
+    @staticmethod
+    def of(whole: Activations, held: np.ndarray) -> "Split":
+        training = whole.only(np.flatnonzero(~held)) if held.any() else whole
+        unseen = whole.only(np.flatnonzero(held & whole.distinct))
+        return Split(whole, training, unseen, held, np.arange(len(whole)), whole.checksums)
 
     @property
     def classes(self) -> np.ndarray:
-        return self.streamed.classes if self.streamed else self.split.whole.observed.classes
+        return self.streamed.classes if self.streamed else self.whole.classes
 
-    def census(self, labels: np.ndarray | None) -> Census | None:
-        """All the samples, if the split holds only some."""
+    def labelled(
+        self, own: tuple[str, ...], labels: np.ndarray | None, names: tuple[str, ...] | None
+    ) -> "Split":
+        """With the model's own labels, and the true class and the name of every sample."""
+        extractor = replace(self.whole.extractor, own_labels=own)
+
+        def part(activations: Activations, chosen: Any) -> Activations:
+            rows = self.rows[chosen]
+            truth = None if labels is None else labels[rows]
+            called = names and tuple(names[row] for row in rows)
+            return replace(activations, extractor=extractor, labels=truth, names=called)
+
+        return replace(
+            self,
+            whole=part(self.whole, slice(None)),
+            training=part(self.training, ~self.held),
+            unseen=part(self.unseen, self.held & self.whole.distinct),
+            labels=labels,
+        )
+
+    def observed(self) -> tuple[Observed, Observed]:
+        """All the searched samples and all the held-back ones, whether held as floats or not."""
         if (streamed := self.streamed) is None:
-            return None
+            return self.training.observed, self.unseen.observed
 
-        def observed(rows: np.ndarray) -> Observed:
-            values = Decoded(streamed, rows, self.problem.features.shape[1])
-            return Observed(
-                values, streamed.classes[rows], None if labels is None else labels[rows]
-            )
+        def part(chosen: np.ndarray) -> Observed:
+            rows, width = np.flatnonzero(chosen), self.whole.features.shape[1]
+            labels = None if self.labels is None else self.labels[rows]
+            return Observed(Decoded(streamed, rows, width), streamed.classes[rows], labels)
 
-        # The marks of the held rows come first. Copies of a held-back sample are scored once.
-        marked = np.r_[self.rows, np.setdiff1d(np.arange(len(streamed.classes)), self.rows)]
-        firsts = np.sort(marked[self.marks.firsts])
-        seen, unseen = np.flatnonzero(streamed.counted), firsts[~streamed.counted[firsts]]
-        return Census(observed(seen), observed(unseen), self.marks)
+        return part(streamed.counted), part(~streamed.counted & first_of_their_kind(self.checksums))
 
 
-def take_in(
-    extractor: FeatureExtractor, samples: Samples, kept: np.ndarray | None, options: Options, workers: Workers
-) -> Intake:
+def held_back(whole: Activations, options: Options) -> np.ndarray:
+    return _drawn(whole.checksums, options, len(whole)) & _holdable(whole.classes)
+
+
+def split_samples(
+    extractor: FeatureExtractor, samples: Samples, kept: np.ndarray | None, options: Options,
+    workers: Workers,
+) -> tuple[Split, Problem]:  # fmt: skip
     """`kept` are the rows to hold as floats, if not all."""
     if kept is None:
-        split = Split.of(Activations(extractor, samples, extractor.look(samples, workers=workers)), options)
-        problem = _problem(split, options, workers)
-        return Intake(split, np.arange(len(samples)), problem, split.whole.marks)
-    intake = _streamed(extractor, samples, kept, options, workers)
+        whole = Activations.of(extractor, samples, workers=workers)
+        split = Split.of(whole, held_back(whole, options))
+        return split, _problem(split, options, workers)
+    split, problem = _streamed(extractor, samples, kept, options, workers)
     # Only now are the classes known. Features and levels that ignore a rare one would lose it.
-    if len(more := with_rare_rows(kept, intake.classes)) == len(kept):
-        return intake
-    del intake
+    if len(more := with_rare_rows(kept, split.classes)) == len(kept):
+        return split, problem
+    del split, problem
     return _streamed(extractor, samples, more, options, workers)
 
 
 def _streamed(
-    extractor: FeatureExtractor, samples: Samples, kept: np.ndarray, options: Options, workers: Workers
-) -> Intake:
-    sight = extractor.look(samples, workers=workers, rows=kept)
-    held = drawn_to_hold(sight.marks, options, len(samples))
-    split = Split.by(Activations(extractor, Chosen(samples, kept), sight), held)
+    extractor: FeatureExtractor, samples: Samples, kept: np.ndarray, options: Options,
+    workers: Workers,
+) -> tuple[Split, Problem]:  # fmt: skip
+    part, count = Activations.of(extractor, samples, True, workers, kept), len(samples)
+    split = Split.of(part, _drawn(part.checksums, options, count))
     problem = _problem(split, options, workers)
     binner = compact_binner(problem.features, problem.usable, problem.classes, workers)
-    rest, marks = np.setdiff1d(np.arange(len(samples)), kept, assume_unique=True), [sight.marks]
+    rest, checksums = np.setdiff1d(np.arange(count), kept), np.empty(count, np.uint64)
+    checksums[kept] = part.checksums
 
     def stretches() -> Iterator[Stretch]:
-        yield Stretch.of(kept, sight.features, sight.classes, binner)
-        job, shards = partial(_coded, extractor, binner), shards_of(samples, rest)
+        yield Stretch.of(kept, part.features, part.classes, binner)
+        job, shards = partial(_binned, extractor, binner), shards_of(samples, rest)
         for stretch, own in results(job, shards, workers, "Streaming the rest", len(rest)):
-            marks.append(own)
+            checksums[stretch.rows] = own
             yield stretch
 
-    streamed = Streamed.of(binner, len(samples), stretches())
-    all_marks, held = Marks.joined(marks), np.empty(len(samples), bool)
-    held[np.r_[kept, rest]] = drawn_to_hold(all_marks, options, len(samples))
-    streamed = replace(streamed, counted=~(held & holdable(streamed.classes)))
-    return Intake(split, kept, problem, all_marks, streamed)
+    streamed = Streamed.of(binner, count, stretches())
+    held = _drawn(checksums, options, count) & _holdable(streamed.classes)
+    streamed = replace(streamed, counted=~held)
+    return replace(split, rows=kept, checksums=checksums, streamed=streamed), problem
 
 
-def _coded(extractor: FeatureExtractor, binner: Binner, shard: Shard) -> tuple[Stretch, Marks]:
-    sight = extractor.see(shard)
-    return Stretch.of(shard.rows, sight.features, sight.classes, binner), sight.marks
+def _binned(
+    extractor: FeatureExtractor, binner: Binner, shard: Shard
+) -> tuple[Stretch, np.ndarray]:
+    features, scores, _, checksums = extractor.compute(shard)
+    return Stretch.of(shard.rows, features, scores.argmax(1), binner), checksums
 
 
 def _problem(split: Split, options: Options, workers: Workers) -> Problem:
     training = split.training
-    route, steps = training.extractor, training.extractor.network.backend.steps
+    extractor, steps = training.extractor, training.extractor.network.backend.steps
     return Problem(
         training.features,
-        training.observed.classes,
+        training.classes,
         training.probe(options.seed),
         split.unseen.features,
-        own_edges=steps[1] if steps and steps[0] == route.wiring.cut else None,
-        raw=not route.hidden,
-        categorical=route.columns.categorical if route.columns and route.view else {},
-        clocks=route.columns.clocks if route.columns and route.view else {},
-        copier=ImageCopier(training, options.seed, workers) if route.geometry else None,
+        own_edges=steps[1] if steps and steps[0] == extractor.wiring.cut else None,
+        raw=not extractor.hidden,
+        categorical=extractor.space.categorical,
+        clocks=extractor.space.clocks,
+        copier=extractor.modality.copier(training, options.seed, workers),
     )
+
+
+def _drawn(checksums: np.ndarray, options: Options, total: int) -> np.ndarray:
+    """Which of some samples the lot holds back, when there are `total` in all."""
+    # A sample's lot follows from its values, so that its copies go with it, and so that tracing
+    # holds back the same samples.
+    salt = np.uint64(zlib.crc32(str(options.seed).encode()))
+    drawn = stirred(stirred(checksums ^ salt)) / 2**32 < min(
+        HELD_BACK_SHARE, MOST_HELD_BACK / total
+    )
+    _, kinds, copies = np.unique(checksums, return_inverse=True, return_counts=True)
+    rare = copies <= max(1, COMMON_SHARE * len(kinds))
+    return drawn & rare[kinds] & (options.method != "dimlp" and rare.sum() >= FEWEST_TO_HOLD_BACK)
+
+
+def _holdable(classes: np.ndarray) -> np.ndarray:
+    """A tiny class needs every sample that it has."""
+    return (np.bincount(classes) >= 1 / HELD_BACK_SHARE)[classes]

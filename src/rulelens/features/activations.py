@@ -1,61 +1,104 @@
-"""Samples with what the network makes of them, and the questions that can be put to both."""
+"""Samples, with their features and what the model makes of them."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rulelens.data.samples import Chosen, Samples, spread
-from rulelens.extraction.seen import Marks
-from rulelens.features.extractor import FeatureExtractor, Sight
-from rulelens.features.patterns.locating import Patterns
-from rulelens.features.patterns.responses import telling_rows
-from rulelens.features.phrases.filters import Filters, varied_rows
-from rulelens.features.phrases.winners import Winners, winning_spans
-from rulelens.features.pixels.probe import BlockProbe
-from rulelens.features.pixels.space import Pixels
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.shards import results, shards_of
+from rulelens.features.space import FeatureSpace
 from rulelens.models.answers import erratic, rejected
-from rulelens.models.backend import INPUT
 from rulelens.models.network import same_scores
-from rulelens.models.probe import Probe
 from rulelens.rules.scores import Observed
+from rulelens.runtime.limits import require_memory
+from rulelens.runtime.workers import ALONE, Workers
 
-MOST_SAMPLES = 10_000
-MOST_BYTES = 2**26
+MOST_SAMPLES, MOST_BYTES = 10_000, 2**26
 # Half precision rounds differently with the batch size, by a few percent of a small score.
 RECHECKED, RECHECK_TOLERANCE = 8, 0.1
 
+Finding = TypeVar("Finding")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Activations:
     extractor: FeatureExtractor
     samples: Samples
-    sight: Sight
+    features: np.ndarray
+    scores: np.ndarray
+    """Without columns, unless the model was asked."""
+    hidden: np.ndarray
+    """The values at a hidden cut. The features of traced rules are others."""
+    checksums: np.ndarray
+    """Equal samples have equal ones."""
     labels: np.ndarray | None = None
     names: tuple[str, ...] | None = None
     shuffled: bool = False
     """Whether its user may know the samples in another order, as from a shuffling loader."""
 
+    @staticmethod
+    def of(
+        extractor: FeatureExtractor, samples: Samples, ask_model: bool = True,
+        workers: Workers = ALONE, rows: np.ndarray | None = None,
+    ) -> "Activations":  # fmt: skip
+        """One pass over all the samples, or over some rows."""
+        on_input, count = extractor.space.on_input, len(samples if rows is None else rows)
+        ask_model = ask_model or not on_input
+        width = extractor.n_features + extractor.wiring.n_features * (extractor.hidden and on_input)
+        require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
+        job = partial(extractor.compute, ask_model=ask_model)
+        title = "Running the network" if ask_model else None
+        parts = results(job, shards_of(samples, rows), workers, title, count)
+        # A hidden layer's values are the features too, and are held once.
+        arrays = _joined((part[not on_input :] for part in parts), count)
+        features, (scores, hidden, checksums) = arrays[0 if on_input else 1], arrays[-3:]
+        samples = samples if rows is None else Chosen(samples, rows)
+        return Activations(extractor, samples, features, scores, hidden, checksums)
+
     def __len__(self) -> int:
         return len(self.samples)
 
     @cached_property
+    def classes(self) -> np.ndarray:
+        return self.scores.argmax(1)
+
+    @property
     def observed(self) -> Observed:
         return Observed(self.features, self.classes, self.labels)
+
+    @cached_property
+    def distinct(self) -> np.ndarray:
+        return first_of_their_kind(self.checksums)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The features that the model responds to."""
+        return self.extractor.space.usable(self)
+
+    def probe(self, seed: int = 0) -> Any:
+        return self.extractor.space.probe(self, seed)
 
     def inputs(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.extractor.conform(self.samples[rows])
 
+    def count_distinct(self, rows: np.ndarray) -> int:
+        """Copies of one sample count once."""
+        return len(np.unique(self.checksums[rows]))
+
     def only(self, rows: np.ndarray, copy: bool = False) -> "Activations":
         """Some of the samples. Unless they are copied, they are read only when needed."""
-        sight = self.sight
-        features = sight.features[rows]
-        hidden = features if sight.hidden is sight.features else sight.hidden[rows]
-        marks = Marks(sight.marks.checksums[rows], sight.marks.sizes[rows])
+        features = self.features[rows]
         return Activations(
             self.extractor,
             np.asarray(self.samples[rows]) if copy else Chosen(self.samples, rows),
-            Sight(features, sight.scores[rows], marks, hidden),
+            features,
+            self.scores[rows],
+            features if self.hidden is self.features else self.hidden[rows],
+            self.checksums[rows],
             None if self.labels is None else self.labels[rows],
             self.names and tuple(self.names[row] for row in rows),
         )
@@ -66,14 +109,24 @@ class Activations:
         in_memory = isinstance(source, np.ndarray)
         size = max(self.features[0].nbytes, self.samples[:1].nbytes if in_memory else 0)
         most = min(MOST_SAMPLES, max(64, MOST_BYTES // size))
-        return self.only(_fair_choice(self.observed.classes, most), copy=in_memory)
+        return self.only(_fair_choice(self.classes, most), copy=in_memory)
 
-    def through(self, extractor: FeatureExtractor) -> "Activations":
-        """The same samples through a lens that differs only in its view."""
-        view = extractor.view
-        parts = [view.of(batch) for batch in extractor.batches(self.samples)] if view else []
-        features = np.concatenate(parts) if view else self.hidden
-        return replace(self, extractor=extractor, sight=replace(self.sight, features=features))
+    def through(self, space: FeatureSpace) -> "Activations":
+        """The same samples with another kind of feature."""
+        if space is self.extractor.space:
+            return self
+        extractor, features = replace(self.extractor, space=space), self.hidden
+        if space.on_input:
+            batches = map(extractor.batch, shards_of(self.samples))
+            features = np.concatenate([space.of(batch) for batch in batches])
+        return replace(self, extractor=extractor, features=features)
+
+    def remembered(self, kind: type[Finding], find: Callable[[], Finding]) -> Finding:
+        """Something that takes runs of the model to find out about these samples, found once."""
+        findings = vars(self).setdefault("_findings", {})
+        if kind not in findings:
+            findings[kind] = find()
+        return findings[kind]
 
     def require_same_answers(self) -> None:
         """A model that broke down while it was being asked must not leave rules behind."""
@@ -83,61 +136,24 @@ class Activations:
             fault = "NaN or infinity" if rejected(scores).any() else "other scores"
             raise erratic(f"now gives {fault} for samples that it answered before")
 
-    def count_distinct(self, rows: np.ndarray) -> int:
-        """Copies of one sample count once."""
-        return len(np.unique(self.checksums[rows]))
 
-    def probe(self, seed: int = 0) -> Probe | BlockProbe:
-        """Moves the features that rules test. A phrase list has no such probe."""
-        network, view = self.extractor.network, self.extractor.view
-        if view:
-            network = network.cut_at(INPUT, network.wiring.input_shape)
-        if isinstance(view, Pixels) and (view.block > 1 or view.normalisation):
-            return BlockProbe(network, view, self.features, self.inputs)
-        return Probe(network, self.features, self.scores, seed)
+def first_of_their_kind(checksums: np.ndarray) -> np.ndarray:
+    """Which samples are no copy of an earlier one."""
+    firsts = np.zeros(len(checksums), bool)
+    firsts[np.unique(checksums, return_index=True)[1]] = True
+    return firsts
 
-    @cached_property
-    def usable(self) -> np.ndarray:
-        """The features that the network responds to."""
-        if self.extractor.words and self.extractor.view:
-            return np.flatnonzero(np.ptp(self.features, axis=0))
-        return np.flatnonzero(self.probe().responsive())
 
-    @cached_property
-    def patterns(self) -> Patterns:
-        geometry = self.extractor.geometry
-        assert geometry
-        return Patterns(self.extractor.network, geometry, self.inputs(telling_rows(self.hidden)))
-
-    @cached_property
-    def filters(self) -> Filters:
-        words = self.extractor.words
-        assert words
-        return Filters(self.extractor.network, words, self.inputs(varied_rows(self.hidden)))
-
-    def winners(self, features: list[int]) -> Winners:
-        """Where these features peak in each text. One pass locates all that a convolution gives."""
-        texts, hidden, spans = self._texts, self.hidden, self._spans
-        if missing := [feature for feature in features if feature not in spans]:
-            free = (
-                []
-                if spans or hidden.size > MOST_BYTES
-                else filter(self.filters.cheap, range(hidden.shape[1]))
-            )
-            spans.update(winning_spans(self.filters, texts, hidden, sorted({*missing, *free})))
-        return Winners(self.filters.words, texts, hidden, spans, self._originals)
-
-    @cached_property
-    def _texts(self) -> np.ndarray:
-        return self.inputs(slice(None))
-
-    @cached_property
-    def _originals(self) -> np.ndarray:
-        return np.isin(np.arange(len(self)), self.firsts)
-
-    @cached_property
-    def _spans(self) -> dict[int, np.ndarray]:
-        return {}
+def _joined(parts: Iterable[tuple[np.ndarray, ...]], count: int) -> list[np.ndarray]:
+    """Filled a batch at a time, so that nothing is held twice."""
+    arrays: list[np.ndarray] = []
+    start = 0
+    for part in parts:
+        arrays = arrays or [np.empty((count, *rows.shape[1:]), rows.dtype) for rows in part]
+        for array, rows in zip(arrays, part, strict=True):
+            array[start : start + len(rows)] = rows
+        start += len(part[0])
+    return arrays
 
 
 def _fair_choice(classes: np.ndarray, most: int) -> np.ndarray:

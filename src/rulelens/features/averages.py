@@ -7,29 +7,24 @@ import numpy as np
 from rulelens.data.samples import spread
 from rulelens.data.tables.columns import sample_numbers
 from rulelens.features.activations import Activations
-from rulelens.features.extractor import Flat
+from rulelens.rules.feature import Distribution
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
-# Each value costs a run of the model in every reason, and an image costs far more than a row.
-COLUMN_STRATA, PIXEL_STRATA = 16, 4
-MOST_ROWS, MOST_IMAGES = 50_000, 2000
 
-
-def distribution(activations: Activations, index: int) -> tuple[tuple[float | None, float], ...]:
+def distribution(activations: Activations, index: int, count: int, most_rows: int) -> Distribution:
     """Values of one input feature with their shares of the samples. None is a gap.
 
     Categories and common values stand for themselves, and the rest by the means of their strata.
     No number comes from fewer than five samples.
     """
-    route = activations.extractor
-    rows = spread(len(activations), MOST_IMAGES if route.geometry else MOST_ROWS)
+    rows = spread(len(activations), most_rows)
     values = activations.features[rows, index].astype(float)
     gaps = np.isnan(values)
     present, marks = values[~gaps], identities(activations)[rows][~gaps]
-    if route.columns and index in (listed := route.columns.categorical):
+    if index in (listed := activations.extractor.space.categorical):
         parts = [present[present == code] for code in range(listed[index])]
     else:
-        strata = _strata(present, PIXEL_STRATA if route.geometry else COLUMN_STRATA)
+        strata = _strata(present, count)
         flags = np.isin(present, (0, 1)).all()  # A yes or a no gives nobody away.
         parts = [present[at] for at in strata if flags or is_shared(len(np.unique(marks[at])))]
     found: dict[float | None, float] = {None: float(gaps.sum())}
@@ -41,9 +36,9 @@ def distribution(activations: Activations, index: int) -> tuple[tuple[float | No
 
 def identities(activations: Activations) -> np.ndarray:
     """A number for each sample, which its copies share. In a coarse table, equal rows are none."""
-    marks = activations.marks
-    if not isinstance(activations.extractor.view, Flat) or 2 * len(marks.firsts) > len(activations):
-        return marks.checksums
+    plain = activations.features.shape == activations.samples.shape
+    if not plain or 2 * activations.distinct.sum() > len(activations):
+        return activations.checksums
     import pandas as pd
 
     return sample_numbers(pd.DataFrame(activations.features))

@@ -1,4 +1,4 @@
-"""From whatever the user calls a model to a backend that takes what the rules' input is."""
+"""What a user says of how samples reach a model."""
 
 import os
 from collections.abc import Sequence
@@ -8,17 +8,12 @@ from typing import Any
 
 from rulelens.data.images.processing import Processing
 from rulelens.data.reading import Wanted
-from rulelens.data.tables.codebook import Codebook
 from rulelens.data.tables.columns import Columns, spellings
-from rulelens.errors import DataError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.models import huggingface, loading
-from rulelens.models.backend import Backend
 from rulelens.models.estimators import text_categories
 from rulelens.models.feeding import Feed
-from rulelens.models.predictor import Predictor, Prepared
 from rulelens.models.scaling import Scaling
-from rulelens.runtime.files import FilePath
 
 
 @dataclass(frozen=True)
@@ -49,21 +44,14 @@ class Setup:
     @staticmethod
     def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":
         """The setup that reads samples as this lens does."""
-        route, geometry, words = extractor, extractor.geometry, extractor.words
+        wiring = extractor.wiring
         return Setup(
-            scaling=route.wiring.scaling,
-            image_shape=(geometry.channels, geometry.height, geometry.width) if geometry else None,
-            vocabulary=words,
-            tokenizer=extractor.tokenizer,
-            text_length=route.wiring.input_shape[0] if words else None,
-            transformer=extractor.transformer,
-            threshold=route.wiring.threshold,
+            scaling=wiring.scaling,
+            threshold=wiring.threshold,
             class_names=class_names,
-            output=route.wiring.output or None,
-            columns=route.columns,
-            processor=extractor.image_processor if route.processing else None,
-            feed=route.feed,
-            processing=route.processing,
+            output=wiring.output or None,
+            feed=extractor.feed,
+            **extractor.modality.settings(wiring),
         )
 
     @property
@@ -98,42 +86,3 @@ class Setup:
         if isinstance(self.processor, str | os.PathLike):
             found["processor"] = huggingface.read_processor(Path(self.processor))
         return replace(self, **found)
-
-
-def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
-    """Open a model file or folder, or build the network in `file.py:function` and load `weights`.
-
-    Formats that can run code when they are loaded need `trust`.
-    """
-    if os.path.isdir(source) and weights is None:  # noqa: PTH112 (Path.is_dir raises on long names)
-        from rulelens.training.folder import is_model_folder, read_model_folder
-
-        if is_model_folder(source):
-            return read_model_folder(source)
-    return loading.load_model(source, trust=trust, weights=weights)
-
-
-def backend_of(
-    model: Any, codebook: Codebook | None, setup: Setup
-) -> tuple[Backend, Predictor | None]:
-    """The backend; and the predictor inside it, if the model is no network."""
-    predictor = None
-    if loading.is_network(model):
-        backend = loading.open_backend(huggingface.with_head_last(model), setup.device)
-    else:
-        backend = predictor = Predictor(
-            model, setup.class_names, setup.threshold is not None, setup.output
-        )
-    if codebook is None:
-        return backend, predictor
-    if setup.transformer is not None:
-        return Prepared(backend, codebook.decode, setup.transformer), predictor
-    if predictor:
-        return Prepared(backend, codebook.decode), predictor
-    if setup.columns is None and (categorical := codebook.columns.categorical):
-        name = codebook.columns.names[next(iter(categorical))]
-        raise DataError(
-            f"Column {name!r} holds no numbers, which a network needs. Leave it out, name it as "
-            "the label, or give the transformer that encodes the table. Texts need a vocabulary."
-        )
-    return backend, None

@@ -159,12 +159,12 @@ class Prepared(Backend):
         self, inner: Backend, decode: Callable[[np.ndarray], Any], transformer: Any = None
     ) -> None:
         self.inner = inner
-        self._decode, self._transformer = decode, transformer
+        self.decode, self._transformer = decode, transformer
         self.batch_size, self.tolerance = inner.batch_size, inner.tolerance
         self.classes, self.rounding = inner.classes, inner.rounding
 
     def prepare(self, matrix: np.ndarray) -> Any:
-        return self.transform(self._decode(matrix))
+        return self.transform(self.decode(matrix))
 
     def transform(self, table: Any) -> Any:
         if self._transformer is None:

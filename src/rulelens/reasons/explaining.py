@@ -9,12 +9,10 @@ import numpy as np
 from rulelens.audit.edits import other_values
 from rulelens.errors import DataError
 from rulelens.features.activations import Activations
-from rulelens.features.averages import distribution
-from rulelens.features.describing import described, with_columns
-from rulelens.features.extractor import Flat
 from rulelens.features.phrases.filters import Filters
 from rulelens.features.phrases.lists import PhraseLists
 from rulelens.features.trials import Trial, column_values
+from rulelens.features.values import Values
 from rulelens.modalities.image.gallery import Gallery
 from rulelens.models.answers import classes_or_none
 from rulelens.models.probe import Probe
@@ -40,10 +38,13 @@ FROM_TYPICAL = (
 
 
 def explain(
-    rules: RuleSet, sample: Activations, activations: Callable[[], Activations | None], filters: Callable[[], Filters]
+    rules: RuleSet,
+    sample: Activations,
+    activations: Callable[[], Activations | None],
+    filters: Callable[[], Filters],
 ) -> Reason:
     """`pool` gives other samples if there are any. It and `filters` are called only at need."""
-    extractor, sight, activations = sample.extractor, sample.sight, cache(activations)
+    extractor, sight, activations = sample.extractor, sample, cache(activations)
     decisions = rules.decide(sight.features)
     label = int(sight.classes[0]) if extractor.model else None
     numbers: list[int | None] = [*np.flatnonzero(rules.fires(sight.features)[0]).tolist()]
@@ -55,15 +56,17 @@ def explain(
                 "samples, and a rule file holds none. Pass the training samples, or call with_data "
                 "first."
             )
-        rules = with_columns(rules, known)
-        made = described(replace(rules, rules=(_local(rules, known, sample),)), known)
+        rules = extractor.space.with_untested(rules, known)
+        made = extractor.space.described(
+            replace(rules, rules=(_local(rules, known, sample),)), known
+        )
         fired = replace(made, rules=(*made, *fired))
         numbers.insert(0, None)
 
     features = {index: fired.feature(index) for index in fired.tested}
     turns = None
     untried: tuple[str, ...] = ()
-    if label is not None and isinstance(extractor.view, Flat):
+    if label is not None and isinstance(extractor.view, Values):
         rules = _all_columns(rules, sample, activations())
         turns, untried = _turns(rules, sample, activations())
         features = {turn.feature: rules.feature(turn.feature) for turn in turns} | features
@@ -139,7 +142,10 @@ def _spans(
 
 
 def _contributions(
-    features: dict[int, Feature], tested: list[int], sample: Activations, activations: Callable[[], Activations | None]
+    features: dict[int, Feature],
+    tested: list[int],
+    sample: Activations,
+    activations: Callable[[], Activations | None],
 ) -> tuple[str, dict[int, float]]:
     """The baseline in words, and how far each feature alone lifts the winning score above it.
 
@@ -147,7 +153,7 @@ def _contributions(
     equation 12 of the text paper. A phrase list counts as the feature that it came from. A column
     or a pixel takes the data's values in turn, and the score is relative to the mean of all.
     """
-    extractor, sight, view = sample.extractor, sample.sight, sample.extractor.view
+    extractor, sight, view = sample.extractor, sample, sample.extractor.view
     if extractor.model is None or not features:
         return "", {}
     hidden, baseline, moves = not view or isinstance(view, PhraseLists), FROM_AVERAGE, []
@@ -156,7 +162,7 @@ def _contributions(
         if hidden:
             baseline, own = FROM_ZERO, ((0.0, 1.0),)
         elif not own and (known := activations()):
-            own = distribution(known, index)
+            own = extractor.space.distribution(index, known)
         elif not own and index in tested:
             baseline, own = FROM_TYPICAL, ((feature.typical, 1.0),)
         moves += [(index, np.nan if value is None else value, share) for value, share in own]
@@ -165,7 +171,9 @@ def _contributions(
     places, values, weights = map(np.array, zip(*moves, strict=True))
     if isinstance(view, PhraseLists):
         sources = np.array([view.lists[index].source for index in places])
-        moved = Probe(extractor.network, sight.hidden, sight.scores).moved(0 * places, sources, values)
+        moved = Probe(extractor.network, sight.hidden, sight.scores).moved(
+            0 * places, sources, values
+        )
     else:
         moved = sample.probe().moved(0 * places, places, values)
     changes = sight.scores[0] - moved
@@ -180,9 +188,11 @@ def _contributions(
 
 def _all_columns(rules: RuleSet, sample: Activations, activations: Activations | None) -> RuleSet:
     if activations or (columns := sample.extractor.columns) is None:
-        return with_columns(rules, replace(activations or sample, extractor=sample.extractor))
+        return sample.extractor.space.with_untested(
+            rules, replace(activations or sample, extractor=sample.extractor)
+        )
     # One row cannot show that a column holds nothing but 0 and 1.
-    rules, tested = with_columns(rules, sample), rules.tested
+    rules, tested = sample.extractor.space.with_untested(rules, sample), rules.tested
     flags = {
         at: replace(rules.feature(at), flag=column.kind == "boolean")
         for at, column in enumerate(columns.columns)

@@ -88,7 +88,11 @@ class Cards:
 
     @cached_property
     def _gallery(self) -> Gallery | None:
-        return Gallery(self.rules, self.activations) if self.activations and self.activations.extractor.geometry else None
+        return (
+            Gallery(self.rules, self.activations)
+            if self.activations and self.activations.extractor.geometry
+            else None
+        )
 
     def _detailed(self, part: ClauseCard, rule: Rule, activations: Activations) -> ClauseCard:
         clause, index = part.clause, part.clause.feature
@@ -104,13 +108,19 @@ class Cards:
             part, distribution=distribution(part.feature, clause.conditions, values, own, kinds)
         )
 
-    def _phrases(self, clause: Clause, rule: Rule, activations: Activations) -> tuple[SizedPhrase, ...]:
+    def _phrases(
+        self, clause: Clause, rule: Rule, activations: Activations
+    ) -> tuple[SizedPhrase, ...]:
         """Each with what it adds to the score of the rule's class, in a typical covered text."""
         (condition,) = clause.conditions
-        typical = typical_rows(activations, self.rules, np.flatnonzero(rule.fires(activations.features)), 1)
+        typical = typical_rows(
+            activations, self.rules, np.flatnonzero(rule.fires(activations.features)), 1
+        )
         if activations.extractor.view or not len(typical):
             return tuple(SizedPhrase(text, count) for text, count in condition.phrases)
-        found = activations.winners([condition.feature]).typical(rule, condition)
+        found = activations.extractor.space.winners([condition.feature], activations).typical(
+            rule, condition
+        )
         known = {phrase.text: phrase.activation for phrase in found}
         values = np.array(
             [0, *(known.get(text, condition.threshold) for text, _ in condition.phrases)]
@@ -120,7 +130,9 @@ class Cards:
         pairs = zip(condition.phrases, scores, strict=True)
         return tuple(SizedPhrase(text, count, score - zero) for (text, count), score in pairs)
 
-    def _examples(self, card: RuleCard, activations: Activations, rows: np.ndarray) -> tuple[Example, ...]:
+    def _examples(
+        self, card: RuleCard, activations: Activations, rows: np.ndarray
+    ) -> tuple[Example, ...]:
         names, labels = self.rules.class_names, activations.labels
         found = []
         for row in rows.tolist():
@@ -130,7 +142,8 @@ class Cards:
                 example = replace(
                     example,
                     picture=self._gallery.dotted(
-                        self._gallery.geometry.pictures(activations.inputs(np.array([row])))[0], [card.rule]
+                        self._gallery.geometry.pictures(activations.inputs(np.array([row])))[0],
+                        [card.rule],
                     ),
                 )
             elif activations.extractor.words:
@@ -148,13 +161,17 @@ class Cards:
 
 def _text(rule: Rule, activations: Activations, row: int) -> tuple[tuple[str, str], ...]:
     """A text, with the phrases marked that the rule asks for."""
-    words, view, ids = activations.extractor.words, activations.extractor.view, activations.inputs(np.array([row]))[0]
+    words, view, ids = (
+        activations.extractor.words,
+        activations.extractor.view,
+        activations.inputs(np.array([row]))[0],
+    )
     assert words
     wanted = [condition.feature for condition in rule.conditions if condition.op == ">="]
     if isinstance(view, PhraseLists):
         spans = [view.span(feature, ids) for feature in wanted]
     else:
-        located = activations.winners(wanted).spans
+        located = activations.extractor.space.winners(wanted, activations).spans
         spans = [tuple(located[feature][row]) for feature in wanted]
     return marked(words.shown(words.tokens(ids)), [(span, 1.0) for span in spans if span])
 

@@ -39,9 +39,13 @@ def page(
 ) -> str:
     """`kept` gives the pictures. Single samples come from `test`, whose `basis` is given."""
     top = record.parent or record
-    activations = kept and (kept.through(replace(kept.extractor, route=top.extractor)) if record.parent else kept)
+    activations = kept and (kept.through(top.extractor.space) if record.parent else kept)
     shown = test or kept
-    shown = shown.through(activations.extractor) if shown and activations and record.parent else shown
+    shown = (
+        shown.through(activations.extractor.space)
+        if shown and activations and record.parent
+        else shown
+    )
     cards = Cards(top.rules, activations, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))
     listed = sorted(widest_first(top.rules, extent.listed))
@@ -112,7 +116,12 @@ def _samples(
         rows = np.flatnonzero(members & free)
         for row in rows[spread(len(rows), count)].tolist():
             free[row] = False
-            reason = explain(rules, shown.only(np.array([row])), lambda: activations, lambda: activations.filters)
+            reason = explain(
+                rules,
+                shown.only(np.array([row])),
+                lambda: activations,
+                lambda: activations.extractor.space.filters(activations),
+            )
             label = None if labels is None else rules.class_names[labels[row]]
             name = shown.names[row] if shown.names else str(row) * numbered
             cards.append(SampleCard(name, group, label, reason))

@@ -76,7 +76,7 @@ class Figures:
         """Two rules side by side on one image. Either may be any rule on the same features."""
         extractor, gallery = self.activations.extractor, self._gallery
         batch = extractor.one(sample)
-        features = extractor.look(batch, ask_network=False).features
+        features = Activations.of(extractor, batch, ask_network=False).features
         picture = gallery.geometry.pictures(extractor.conform(batch[:1]))[0]
         captioned = []
         for given, side in ((first, "first"), (second, "second")):

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from rulelens.rules.clock import Clock
 
+Distribution = tuple[tuple[float | None, float], ...]
+
 
 @dataclass(frozen=True)
 class Region:
@@ -67,7 +69,7 @@ class Feature:
     filter: Filter | None = None
     clock: Clock | None = None
     """For dates and durations, whose values and thresholds are seconds."""
-    distribution: tuple[tuple[float | None, float], ...] = ()
+    distribution: Distribution = ()
     """For a column or a pixel: values and their shares, which a contribution is averaged over."""
 
     @property

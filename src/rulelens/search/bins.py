@@ -108,7 +108,9 @@ class Bins:
     @staticmethod
     def blank(binner: Binner, count: int) -> "Bins":
         shape = count, len(binner.features)
-        return Bins(binner, np.empty(shape, binner.code_type), np.empty(shape[::-1], binner.code_type))
+        return Bins(
+            binner, np.empty(shape, binner.code_type), np.empty(shape[::-1], binner.code_type)
+        )
 
     def put(self, rows: slice | np.ndarray, codes: np.ndarray) -> None:
         self.by_row[rows], self.by_column[:, rows] = codes, codes.T

@@ -30,7 +30,11 @@ class Rows:
 
     @staticmethod
     def of(
-        problem: Problem, binner: Binner, workers: Workers, room: int = 0, made: Iterable[Piece] = ()
+        problem: Problem,
+        binner: Binner,
+        workers: Workers,
+        room: int = 0,
+        made: Iterable[Piece] = (),
     ) -> "Rows":
         """The problem's samples, and up to `room` made-up rows."""
         grid, filled = Bins.of(problem.features, binner, workers, room), len(problem.features)

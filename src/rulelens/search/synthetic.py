@@ -29,7 +29,11 @@ Widen = Callable[[np.ndarray], np.ndarray]
 
 
 def synthetic_rows(
-    problem: Problem, binner: Binner, options: Options, deadline: Deadline, widen: Widen | None = None
+    problem: Problem,
+    binner: Binner,
+    options: Options,
+    deadline: Deadline,
+    widen: Widen | None = None,
 ) -> tuple[int, Iterator[Piece]]:
     """How many rows there will be at most, and the rows. `widen` leads to what the coder takes."""
     real, width = problem.features.shape

@@ -110,7 +110,9 @@ def _follow(rows: Rows, item: tuple[Job, Cover]) -> list[BinnedRule]:
     return [draft for draft in drafts if work.worth_in(work.cover(draft), worth) > RIGHT]
 
 
-def _filled(rounds: Rounds, drafts: list[BinnedRule], covers: list[Cover], each: int) -> list[BinnedRule]:
+def _filled(
+    rounds: Rounds, drafts: list[BinnedRule], covers: list[Cover], each: int
+) -> list[BinnedRule]:
     classes, jobs = by_class(drafts), []
     for label in sorted({cover.label for cover in covers}):
         job = replace(rounds.job(label, (4,)), drafts=tuple(classes.get(label, ())), new_rules=each)

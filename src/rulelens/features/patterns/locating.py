@@ -14,7 +14,7 @@ from rulelens.features.patterns.channels import (
     find_order,
     last_maps,
 )
-from rulelens.features.patterns.responses import Nudger, features_of, responding
+from rulelens.features.pixels.responses import Nudger, features_of, responding
 from rulelens.models.network import Network
 from rulelens.rules.feature import Pattern, Region
 
@@ -75,7 +75,9 @@ class Patterns:
         if poolings := self._order.poolings:
             return _numbered([f"overall, {how}" if how else "overall" for how in poolings])
         profiles = (self._profile(feature) for feature in self._slots[:, 0])
-        return _numbered(_places(np.array([[*map(_centre, own)] for own in profiles]), self.geometry))
+        return _numbered(
+            _places(np.array([[*map(_centre, own)] for own in profiles]), self.geometry)
+        )
 
     @cached_property
     def _profiles(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,20 @@
 """The features of rules on a text itself: whether it holds any phrase of a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rulelens.features.phrases.winners import Winners
+from rulelens.data.texts.vocabulary import Vocabulary
+from rulelens.features.activations import Activations
+from rulelens.features.phrases.winners import KEPT_PHRASES, Winners, quoting
+from rulelens.features.space import FeatureSpace
+from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature, Filter
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.privacy import is_shared
 
 LONGEST_PHRASE = 3
@@ -38,10 +45,11 @@ class PhraseList:
 
 
 @dataclass(frozen=True)
-class PhraseLists:
+class PhraseLists(FeatureSpace):
     """A feature for each list: 1 if the text holds one of its phrases, else 0."""
 
     lists: tuple[PhraseList, ...]
+    words: Vocabulary
 
     @property
     def n_features(self) -> int:
@@ -50,6 +58,26 @@ class PhraseLists:
     def of(self, texts: np.ndarray) -> np.ndarray:
         known, members = self._index
         return ((_holding(texts, known) @ members).toarray() > 0).astype(np.float32)
+
+    def feature(self, index: int, activations: Activations) -> Feature:
+        phrases = self.lists[index].phrases
+        kind = Filter(max(map(len, phrases)), True, listed=len(phrases))
+        return Feature(f"list {index}", filter=kind)
+
+    def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
+        def quotes(_: Rule, condition: Condition) -> Iterable[tuple[str, int]]:
+            own, words = self.lists[condition.feature], self.words
+            texts = (words.phrase([words.vocabulary[at] for at in ids]) for ids in own.phrases)
+            return zip(texts, own.counts[:KEPT_PHRASES], strict=False)
+
+        return quoting(super().described(rules, activations), quotes)
+
+    def usable(self, activations: Activations) -> np.ndarray:
+        """Each list was made of phrases that the model responds to."""
+        return np.flatnonzero(np.ptp(activations.features, axis=0))
+
+    def responses(self, units: list[int], activations: Activations) -> np.ndarray:
+        return np.array([own.source for own in self.lists], int)[:, None] == units
 
     def span(self, feature: int, text: np.ndarray) -> tuple[int, int] | None:
         """Where the text holds the list's surest phrase among those that it does hold."""
@@ -108,7 +136,7 @@ def phrase_lists(winners: Winners, wanted: Sequence[tuple[int, float]]) -> Phras
         if chosen:
             phrases = tuple(map(_phrase, known[chosen].tolist()))
             lists.append(PhraseList(feature, threshold, phrases, tuple(totals[chosen].tolist())))
-    return PhraseLists(tuple(lists))
+    return PhraseLists(tuple(lists), winners.words)
 
 
 def _key(phrase: Sequence[int]) -> int:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.features.phrases.filters import Filters
 from rulelens.rules.condition import Condition
 from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import PRINTED_PHRASES
 from rulelens.runtime.privacy import is_shared
 
@@ -174,3 +175,15 @@ def _varied(chosen: list[Phrase], candidates: list[Phrase]) -> list[Phrase]:
         ]
         chosen.append(left[dullness.index(min(dullness))])
     return chosen
+
+
+def quoting(
+    rules: RuleSet, quotes: Callable[[Rule, Condition], Iterable[tuple[str, int]]]
+) -> RuleSet:
+    """The rules with some phrases, and their counts of texts, in each condition."""
+
+    def phrased(rule: Rule) -> Rule:
+        conditions = (replace(c, phrases=tuple(quotes(rule, c))) for c in rule.conditions)
+        return replace(rule, conditions=tuple(conditions))
+
+    return replace(rules, rules=tuple(map(phrased, rules)))

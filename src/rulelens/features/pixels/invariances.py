@@ -13,7 +13,6 @@ import numpy as np
 
 from rulelens.data.images.geometry import Geometry
 from rulelens.features.pixels.normalisation import AXES, LUMINANCE, Mixes, Normalisation, Scope
-from rulelens.features.pixels.space import Pixels
 from rulelens.models.answers import answers, classes_or_none
 from rulelens.models.backend import INPUT
 from rulelens.models.network import Network
@@ -39,12 +38,14 @@ Edit = Callable[[np.ndarray], np.ndarray]
 """From pictures to changed ones, the same on each call."""
 
 
-def pixels_seen(network: Network, geometry: Geometry, images: np.ndarray, block: int | None) -> Pixels:
-    """Features of an image that hold nothing which the model is found blind to."""
-    model, size = Watched(network, geometry, images), block or Pixels.suiting(geometry).block
+def normalisation_for(
+    network: Network, geometry: Geometry, images: np.ndarray, size: int, fixed: bool
+) -> tuple[int, Normalisation | None]:
+    """The size of a block, unless `fixed`, and what to take out that the model is blind to."""
+    model = Watched(network, geometry, images)
     if not model.spread:
-        return Pixels(geometry, size)
-    if block is None:
+        return size, None
+    if not fixed:
         side = next((side for side in POOLINGS if _hides_a_cue(model, side)), 1)
         size = side * math.ceil(size / side)
     mixes = next((mixes for mixes in _mixes(model) if model.ignores(_tint(model, mixes))), ())
@@ -59,7 +60,7 @@ def pixels_seen(network: Network, geometry: Geometry, images: np.ndarray, block:
     if centred and not scaled and not _exposure_misleads(model, Normalisation(mixes), centred):
         centred = ""  # Plain pixels read better.
     found = Normalisation(mixes, centred, scaled)
-    return Pixels(geometry, size, None if found == Normalisation() else found)
+    return size, None if found == Normalisation() else found
 
 
 @dataclass(frozen=True)

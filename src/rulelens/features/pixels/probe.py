@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulelens.features.patterns.responses import MOST_IMAGES, Nudger, pixel_responses
 from rulelens.features.pixels.invariances import Watched
-from rulelens.features.pixels.space import Pixels
+from rulelens.features.pixels.responses import MOST_IMAGES, Nudger, pixel_responses
 from rulelens.models.network import Network
 from rulelens.models.probe import LOWEST_SCORE
+
+if TYPE_CHECKING:
+    from rulelens.features.pixels.space import Pixels
 
 IMAGES_AT_ONCE = 32
 
@@ -19,7 +22,7 @@ class BlockProbe:
     """The search's oracle for features that cannot be turned back into an image."""
 
     network: Network
-    pixels: Pixels
+    pixels: "Pixels"
     features: np.ndarray
     images: Callable[[np.ndarray], np.ndarray]
     """The images of some rows."""

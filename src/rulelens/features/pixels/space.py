@@ -7,17 +7,26 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.data.images.geometry import Geometry, within
+from rulelens.features.activations import Activations
+from rulelens.features.averages import distribution
 from rulelens.features.pixels.normalisation import Normalisation
+from rulelens.features.pixels.probe import BlockProbe
+from rulelens.features.pixels.responses import Nudger, features_of, pixel_responses, telling_rows
+from rulelens.features.space import FeatureSpace
+from rulelens.models.backend import INPUT
 from rulelens.models.network import as_matrix
-from rulelens.rules.feature import Region
+from rulelens.models.probe import Probe
+from rulelens.rules.feature import Distribution, Feature, Region
 
 # Up to 64 x 64 in grey, or 36 x 36 in colour, a single pixel still says something.
 MOST_SINGLE_VALUES = 4096
 BLOCKS_ACROSS = 14
+# Each value costs a run of the model in every reason, and an image costs far more than a row.
+STRATA, MOST_AVERAGED = 4, 2000
 
 
 @dataclass(frozen=True)
-class Pixels:
+class Pixels(FeatureSpace):
     """With `block` 1, the values of the input in their own order.
 
     Otherwise, for each square block by rows, the mean of each channel; in colour, then also the
@@ -53,14 +62,37 @@ class Pixels:
             geometry.pictures(batch)[:] = pictures
         if self.block == 1:
             return as_matrix(batch)
-        rows, columns = (np.arange(0, size, self.block) for size in (geometry.height, geometry.width))
+        rows, columns = (
+            np.arange(0, size, self.block) for size in (geometry.height, geometry.width)
+        )
         sums = np.add.reduceat(geometry.pictures(batch), rows, axis=1, dtype=np.float64)
         sums = np.add.reduceat(sums, columns, axis=2)
-        areas = np.outer(np.diff(rows, append=geometry.height), np.diff(columns, append=geometry.width))
+        areas = np.outer(
+            np.diff(rows, append=geometry.height), np.diff(columns, append=geometry.width)
+        )
         means = sums / areas[:, :, None]
         if self._with_mean:
             means = np.concatenate([means, means.mean(3, keepdims=True)], axis=3)
         return means.reshape(len(batch), -1).astype(np.float32)
+
+    def feature(self, index: int, activations: Activations) -> Feature:
+        return Feature(self.name(index))
+
+    def distribution(self, index: int, activations: Activations) -> Distribution:
+        return distribution(activations, index, STRATA, MOST_AVERAGED)
+
+    def probe(self, activations: Activations, seed: int = 0) -> Probe | BlockProbe:
+        if self.block == 1 and not self.normalisation:
+            return super().probe(activations, seed)
+        network = activations.extractor.network
+        network = network.cut_at(INPUT, network.wiring.input_shape)
+        return BlockProbe(network, self, activations.features, activations.inputs)
+
+    def responses(self, units: list[int], activations: Activations) -> np.ndarray:
+        images = activations.inputs(telling_rows(activations.hidden[:, units]))
+        nudger = Nudger(self.geometry, images, features_of(activations.extractor.network, units))
+        varying = np.ptp(activations.features, axis=0) > 0
+        return pixel_responses(nudger, self, varying) & varying[:, None]
 
     def spot(self, feature: int) -> tuple[Region, int | None]:
         """The pixels that a feature measures, and its main channel. None stands for them all."""

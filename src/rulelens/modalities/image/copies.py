@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import part_of, spread
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
@@ -35,6 +36,7 @@ VALUES_IN_A_JOB = 2**23
 
 @dataclass(frozen=True)
 class ImageCopier:
+    geometry: Geometry
     activations: Activations
     seed: int
     workers: Workers
@@ -50,11 +52,16 @@ class ImageCopier:
         return count if count >= FEWEST_COPIES * len(self.activations) else 0
 
     def pieces(self, count: int, binner: Binner) -> Iterator[Piece]:
-        activations, geometry, network = self.activations, self.activations.extractor.geometry, self.activations.extractor.network
-        assert geometry
+        activations, geometry, network = (
+            self.activations,
+            self.geometry,
+            self.activations.extractor.network,
+        )
         if not count:
             return
-        trial = activations.inputs(spread(len(activations), min(TRIAL_IMAGES, max(16, count // 16))))
+        trial = activations.inputs(
+            spread(len(activations), min(TRIAL_IMAGES, max(16, count // 16)))
+        )
 
         def classify(images: np.ndarray) -> np.ndarray:
             scores = answers(lambda x: network.forward(x)[1], images, trial[:2], share=1)
@@ -62,7 +69,9 @@ class ImageCopier:
 
         mover = Mover.suiting(geometry, trial, classify, count / len(activations))
         rng = np.random.default_rng([self.seed, 5])
-        times = np.bincount(np.resize(rng.permutation(len(activations)), count), minlength=len(activations))
+        times = np.bincount(
+            np.resize(rng.permutation(len(activations)), count), minlength=len(activations)
+        )
         sources = rng.permutation(np.flatnonzero(times))
         n_jobs = min(len(sources), math.ceil(count * geometry.size / VALUES_IN_A_JOB))
         parts = np.array_split(sources, n_jobs)
@@ -86,7 +95,7 @@ def _copies(
 
     width = extractor.wiring.n_features * extractor.hidden
     hidden, scores = np.hsplit(answers(ask, images, real[:2]), [width])
-    features = extractor.view.of(images) if extractor.view else hidden
+    features = extractor.space.of(images) if extractor.space.on_input else hidden
     classes = np.where(np.isfinite(hidden).all(1), classes_or_none(scores), -1)
     fired = parents.fires(hidden) if parents else None
     return Piece(binner.encode(features), classes, shard.rows[places], fired)

@@ -61,7 +61,9 @@ class Gallery:
         rows = np.r_[order[:count], weakest[spread(len(weakest), count)]]
         images = self.activations.inputs(rows)
         # Where a pattern is absent it has no peak, so those images are cropped like the others.
-        regions = 2 * self.activations.patterns.regions(feature, images[: len(rows) // 2])
+        regions = 2 * self.activations.extractor.space.patterns(self.activations).regions(
+            feature, images[: len(rows) // 2]
+        )
         pictures = self.geometry.pictures(images)
         found = [self._shades.bytes(p[within(r)]) for p, r in zip(pictures, regions, strict=True)]
         return found[: len(found) // 2], found[len(found) // 2 :]
@@ -74,7 +76,9 @@ class Gallery:
         return Shades.of(self._pictures(spread(len(self.activations), CENTROID_IMAGES)))
 
 
-def typical_rows(activations: Activations, rules: RuleSet, rows: np.ndarray, count: int) -> np.ndarray:
+def typical_rows(
+    activations: Activations, rules: RuleSet, rows: np.ndarray, count: int
+) -> np.ndarray:
     """Those of the rows that lie nearest to their median in the tested features."""
     if not len(rows):
         return rows

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL.Image import Image as Picture
 
+from rulelens.data.images.geometry import Geometry
 from rulelens.data.images.processing import (
     Processed,
     Processing,
@@ -14,12 +15,18 @@ from rulelens.data.images.processing import (
     picture_of,
     pixel_values,
 )
-from rulelens.data.samples import spread
+from rulelens.data.samples import Samples, as_samples, spread
 from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.pixels.space import Pixels
+from rulelens.modalities.array import Array
+from rulelens.modalities.connecting import Opening, connected
+from rulelens.modalities.image.modality import Image
 from rulelens.modalities.setup import Setup
 from rulelens.models import huggingface
 from rulelens.models.backend import Backend
 from rulelens.models.connecting import connect
+from rulelens.models.network import survey_batch
 from rulelens.models.scaling import Scaling
 
 # A pooling network runs on photographs of any size, but was hardly trained on them.
@@ -28,6 +35,36 @@ SIZE_ADVICE = "Give the size that the model was trained on: image_shape, or --im
 PROVED_IMAGES = 4
 # Means and deviations are usually typed with three digits.
 TYPED_SLACK = 0.01
+
+
+def open_images(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    """Image files, or anything that goes through a processor."""
+    processing = None
+    if setup.processor is not None:
+        inputs, processing, scaling = _processed(model, inputs, setup.processor, setup)
+    elif hasattr(inputs, "shaped"):
+        inputs, scaling = _fitted(inputs, backend, setup), setup.scaling or Scaling()
+    else:
+        return None
+    samples = as_samples(inputs)
+    extractor = connected(model, backend, samples, Array(), replace(setup, scaling=scaling))
+    return as_image(extractor, samples, processing, setup.processor), samples
+
+
+def as_image(
+    extractor: FeatureExtractor, samples: Samples, processing: Processing | None = None,
+    processor: Any = None,
+) -> FeatureExtractor:  # fmt: skip
+    """As it is, unless the samples and the model's layers show that they are images."""
+    network, shape = extractor.network, extractor.wiring.input_shape
+    layers = network.backend.layers(survey_batch(network)) if len(shape) > 1 else []
+    # Rows of numbers that a convolution runs along are signals.
+    along = any(layer.role == "convolution" and len(layer.gives or ()) == 2 for layer in layers)
+    geometry = Geometry.of(samples.shape[1:] if len(shape) == 1 else shape, layers)
+    if geometry is None or (len(shape) == 2 and along):
+        return extractor
+    modality = Image(geometry, processing, processor=processor)
+    return replace(extractor, modality=modality, space=Pixels.suiting(geometry))
 
 
 def processor_for(model: Any, inputs: Any, setup: Setup) -> Any:
@@ -47,7 +84,7 @@ def processor_for(model: Any, inputs: Any, setup: Setup) -> Any:
     return processor
 
 
-def processed(
+def _processed(
     model: Any, inputs: Any, processor: Any, setup: Setup
 ) -> tuple[Any, Processing, Scaling | None]:
     """The samples, what the rule file keeps of the processor, and the scaling for the model.
@@ -81,7 +118,7 @@ def processed(
     return samples, processing, scaling
 
 
-def _flat(processing: Processing, level: int) -> Image.Image:
+def _flat(processing: Processing, level: int) -> Picture:
     return processing.picture(np.full((32, 32), level, np.uint8), 255)
 
 
@@ -97,7 +134,7 @@ def _short(values: np.ndarray) -> tuple[float, ...]:
     return rounded[:1] if len(set(rounded)) == 1 else rounded
 
 
-def _proved(processing: Processing, processor: Any, pictures: list[Image.Image]) -> Processing:
+def _proved(processing: Processing, processor: Any, pictures: list[Picture]) -> Processing:
     """Without its settings, unless a processor that is built from them does just the same."""
     wanted = [pixel_values(processor, picture) for picture in pictures]
 
@@ -130,7 +167,7 @@ def _require_agreement(setup: Setup, scaling: Scaling, shape: tuple[int, ...]) -
             )
 
 
-def fitted_images(images: Any, backend: Backend, setup: Setup) -> Any:
+def _fitted(images: Any, backend: Backend, setup: Setup) -> Any:
     """Image files in the size and colours that the model takes."""
     shape, declared = list(images.sample_shape), backend.input_shape or ()
     if len(declared) == 3:

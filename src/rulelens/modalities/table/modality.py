@@ -1,108 +1,175 @@
-"""A table's lens: with the values of new rows, and with only what a rule file may keep.
-
-Values that the columns do not list travel with the lens that read them, and not in the explanation.
-"""
+"""Tables with named columns of numbers, dates and categories, which may have gaps."""
 
 import os
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from rulelens.data.reading import as_dataset
-from rulelens.data.samples import Samples, as_array, as_samples, is_sparse
+from rulelens.data.reading import Wanted
+from rulelens.data.samples import Samples, as_array, is_sparse
 from rulelens.data.tables.codebook import Codebook
-from rulelens.data.tables.columns import Column, is_frame
-from rulelens.data.tables.profiles import Profile
+from rulelens.data.tables.columns import Columns, is_frame, spellings
+from rulelens.data.tables.profiles import Profile, broken_columns
 from rulelens.errors import DataError
 from rulelens.features.activations import Activations
-from rulelens.features.extractor import FeatureExtractor, Flat
-from rulelens.models.predictor import Prepared
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.space import FeatureSpace
+from rulelens.features.values import Values, is_flag
+from rulelens.modalities.base import Modality
+from rulelens.modalities.setup import Setup
+from rulelens.modalities.table.leaks import suspect_columns
+from rulelens.models.backend import INPUT, Backend
+from rulelens.models.fingerprint import synthetic_samples
+from rulelens.models.layout import Shape
+from rulelens.models.network import Network, Wiring
+from rulelens.models.predictor import Predictor, Prepared
+from rulelens.rules.clock import Clock
 from rulelens.rules.feature import Feature
 from rulelens.rules.ruleset import RuleSet
 
-
-def read(extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None = None) -> tuple[FeatureExtractor, Samples]:
-    """The samples, and the lens through which the model gets their real values."""
-    if extractor.codebook is None:
-        return extractor, extractor.samples(inputs)
-    codebook, matrix = extractor.codebook.read(as_dataset(inputs, extractor.wanted()).inputs, needed)
-    return _with_codebook(extractor, codebook), as_samples(matrix)
+WITNESS_ROWS = 24
 
 
-def read_one(extractor: FeatureExtractor, sample: Any, needed: Collection[int] | None) -> tuple[FeatureExtractor, Samples]:
-    """The same for a single sample, with or without a batch axis."""
-    if extractor.codebook is None:
-        return extractor, extractor.one(sample)
-    extractor, samples = read(extractor, _as_table(sample), needed)
-    if len(samples) != 1:
-        raise DataError(f"This takes one sample, but got {len(samples):,}.")
-    return extractor, samples
+@dataclass(frozen=True)
+class Table(Modality):
+    """Values that the columns do not list stay in the codebook of the extractor that read them."""
+
+    columns: Columns
+    codebook: Codebook = field(compare=False)
+    transformer: Any = field(default=None, compare=False)
+
+    has_gaps = True
+
+    @staticmethod
+    def of(columns: Columns) -> "Table":
+        return Table(columns, Codebook(columns))
+
+    @property
+    def features(self) -> "ColumnValues":
+        return ColumnValues(len(self.columns.columns), self.columns)
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(categories=spellings(self.columns), columns=self.columns)
+
+    def encode(
+        self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
+    ) -> tuple[FeatureExtractor, Any]:
+        codebook, matrix = self.codebook.read(inputs, needed)
+        return replace(self, codebook=codebook).installed(extractor), matrix
+
+    def installed(self, extractor: FeatureExtractor) -> FeatureExtractor:
+        """This codebook then gives the model its values."""
+        model = extractor.model
+        if model and isinstance(model.backend, Prepared):
+            backend = Prepared(model.backend.inner, self.codebook.decode, self.transformer)
+            model = replace(model, backend=backend)
+        return replace(extractor, modality=self, model=model)
+
+    def as_batch(self, sample: Any, wiring: Wiring) -> Any:
+        import pandas as pd
+
+        if is_frame(sample) or isinstance(sample, str | os.PathLike):
+            return sample
+        if hasattr(sample, "keys") and not is_sparse(sample):
+            return pd.DataFrame([dict(sample)])
+        foreign = is_sparse(sample) or hasattr(sample, "detach")
+        return np.atleast_2d(as_array(sample) if foreign else np.asarray(sample, object))
+
+    def stable(self, batch: np.ndarray, wiring: Wiring) -> np.ndarray:
+        return self.columns.stable(batch)
+
+    def settings(self, wiring: Wiring) -> dict[str, Any]:
+        return {"transformer": self.transformer, "columns": self.columns}
+
+    def equipped(self, model: Any, setup: Setup) -> Self:
+        return replace(self, transformer=setup.transformer)
+
+    def adapted(self, backend: Backend, setup: Setup) -> Backend:
+        if self.transformer is not None or isinstance(backend, Predictor):
+            return Prepared(backend, self.codebook.decode, self.transformer)
+        if setup.columns is None and (categorical := self.columns.categorical):
+            name = self.columns.names[next(iter(categorical))]
+            raise DataError(
+                f"Column {name!r} holds no numbers, which a network needs. Leave it out, name it "
+                "as the label, or give the transformer that encodes the table. Texts need a "
+                "vocabulary."
+            )
+        return backend
+
+    def witnesses(self, shape: Shape, whole_inputs: bool) -> np.ndarray:
+        return self.columns.synthetic(synthetic_samples(WITNESS_ROWS, shape))
+
+    def default_cut(self, network: Network) -> str | None:
+        return None if network.backend.steps else INPUT
+
+    def traced_features(
+        self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
+    ) -> FeatureSpace:
+        raise DataError("Rules on a table's columns come straight from extract: leave out cut.")
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        """Only tested columns keep their values. Those that the model reads get a profile."""
+        on_input, matrix, kept = whole.extractor.space.on_input, whole.samples[:], []
+        tested, everything = set(rules.tested if on_input else ()), range(matrix.shape[1])
+        used = tested.union(usable.tolist() if on_input and usable is not None else everything)
+        for at, column in enumerate(self.columns.columns):
+            profile = Profile.of(column, matrix[:, at], whole.distinct) if at in used else None
+            column = replace(column, profile=profile)
+            kept.append(column if at in tested else column.withheld())
+        if on_input:
+            bare = {at: Feature(own.name) for at, own in rules.features.items() if at not in tested}
+            rules = replace(rules, features={**rules.features, **bare})
+        columns = replace(self.columns, columns=tuple(kept))
+        return rules, replace(self, columns=columns, codebook=Codebook(columns))
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        return broken_columns(self.columns, samples[:], tested, asked or not tested)
+
+    def leaks(self, whole: Activations, usable: np.ndarray, n_classes: int) -> list[str]:
+        if not whole.extractor.space.on_input:
+            return []
+        return suspect_columns(self.columns, usable, whole.observed, n_classes)
 
 
-def same_model(one: FeatureExtractor, other: FeatureExtractor) -> bool:
-    """Whether they are one explanation's, whatever values each has read."""
-    return (
-        one.extractor.wiring is other.extractor.wiring if one.codebook else one.attached is other.attached
+@dataclass(frozen=True)
+class ColumnValues(Values):
+    """The columns of a table as features."""
+
+    columns: Columns = field(compare=False)
+
+    @property
+    def categorical(self) -> Mapping[int, int]:
+        return self.columns.categorical
+
+    @property
+    def clocks(self) -> Mapping[int, Clock]:
+        return self.columns.clocks
+
+    def named(self, names: Sequence[str], activations: Activations) -> dict[int, Feature]:
+        named = enumerate(names or self.columns.names)
+        return {at: replace(column_feature(activations, at), name=name) for at, name in named}
+
+    def with_untested(self, rules: RuleSet, activations: Activations) -> RuleSet:
+        every = self.named([rules.feature(at).name for at in range(self.size)], activations)
+        return replace(rules, features=every | {at: rules.feature(at) for at in rules.tested})
+
+
+def column_feature(activations: Activations, index: int) -> Feature:
+    """A table's column as conditions speak of it, whether or not a rule tests it."""
+    table = activations.extractor.modality
+    assert isinstance(table, Table)
+    column = table.columns.columns[index]
+    if column.kind == "category":
+        return Feature(column.name, table.codebook.categories(index).names)
+    matrix = (
+        activations.features if activations.extractor.space.on_input else activations.samples[:]
     )
-
-
-def withheld(rules: RuleSet, activations: Activations, usable: np.ndarray | None) -> tuple[RuleSet, FeatureExtractor]:
-    """The rules and the lens as a rule file keeps them: with values only of the tested columns.
-
-    Those that the model reads, the `usable` ones, get a profile to hold new data against.
-    """
-    extractor, route = activations.extractor, activations.extractor
-    if route.columns is None:
-        return rules, extractor
-    tested = set(rules.tested if route.view else ())
-    everything = range(len(route.columns.columns))
-    used = tested.union(usable.tolist() if route.view and usable is not None else everything)
-    matrix, distinct, kept = activations.samples[:], _distinct(activations), []
-    for at, column in enumerate(route.columns.columns):
-        profile = Profile.of(column, matrix[:, at], distinct) if at in used else None
-        column = replace(column, profile=profile)
-        kept.append(column if at in tested else column.withheld())
-    columns = replace(route.columns, columns=tuple(kept))
-    if route.view:
-        bare = {at: Feature(own.name) for at, own in rules.features.items() if at not in tested}
-        rules = replace(rules, features={**rules.features, **bare})
-    extractor = replace(extractor, route=replace(route, columns=columns))
-    return rules, _with_codebook(extractor, Codebook(columns))
-
-
-def profiled(rules: RuleSet, activations: Activations) -> dict[int, Column]:
-    """The tested columns of a plain matrix of numbers, which has no codebook to keep profiles."""
-    route = activations.extractor
-    if route.columns or not isinstance(route.view, Flat) or len(route.wiring.input_shape) > 1:
-        return {}
-    found, distinct = {}, _distinct(activations)
-    for at in rules.tested:
-        column = Column(rules.feature(at).name, "number")
-        profile = Profile.of(column, activations.features[:, at], distinct)
-        found[at] = replace(column, profile=profile)
-    return found
-
-
-def _distinct(activations: Activations) -> np.ndarray:
-    return np.isin(np.arange(len(activations)), activations.firsts)
-
-
-def _with_codebook(extractor: FeatureExtractor, codebook: Codebook) -> FeatureExtractor:
-    network = extractor.model
-    if codebook is not extractor.codebook and network and isinstance(network.backend, Prepared):
-        backend = Prepared(network.backend.inner, codebook.decode, extractor.transformer)
-        network = replace(network, backend=backend)
-    return replace(extractor, codebook=codebook, attached=network)
-
-
-def _as_table(sample: Any) -> Any:
-    import pandas as pd
-
-    if is_frame(sample) or isinstance(sample, str | os.PathLike):
-        return sample
-    if hasattr(sample, "keys") and not is_sparse(sample):
-        return pd.DataFrame([dict(sample)])
-    foreign = is_sparse(sample) or hasattr(sample, "detach")
-    return np.atleast_2d(as_array(sample) if foreign else np.asarray(sample, object))
+    flag = not column.clock and is_flag(column.name, index, matrix[:, index])
+    return Feature(column.name, flag=flag, clock=column.clock)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulelens.data.samples import as_array, is_lazy, is_sparse, is_streamed, spread
+from rulelens.data.samples import as_array, as_samples, is_lazy, is_sparse, is_streamed, spread
 from rulelens.data.tables.codebook import Codebook
 from rulelens.data.tables.columns import (
     Columns,
@@ -16,21 +16,42 @@ from rulelens.data.tables.columns import (
     is_nameless,
 )
 from rulelens.data.texts.vocabulary import as_texts
-from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.errors import DataError, ModelError, OptionError, RulelensError
+from rulelens.modalities.connecting import Opening, connected
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.table.modality import Table
+from rulelens.models.backend import Backend
 from rulelens.models.loading import is_network
 from rulelens.models.network import same_scores
 from rulelens.models.predictor import Prepared
 from rulelens.runtime.limits import require_memory
 
 CHECKED_ROWS = 256
+COLUMN_ADVICE = "Leave out any label or id column, with --label or --drop."
 # For each cell of a table: itself, its frame, and its code as a double.
 BYTES_FOR_A_CELL = 16
 # A sparse matrix is filled in, and then held in the copies that a search makes as well.
 BYTES_FOR_A_SPARSE_CELL = 64
 
 
-def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | None]:
+def open_table(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    if (found := _table_of(model, inputs, setup)) is None:
+        return None
+    frame, codebook = found
+    table = Table(codebook.columns, codebook, setup.transformer)
+    backend, samples = table.adapted(backend, setup), as_samples(codebook.encode(frame))
+    try:
+        extractor = connected(model, backend, samples, table, setup)
+    except RulelensError as error:
+        if is_network(model) and "shape" in str(error):
+            raise type(error)(f"{error} {COLUMN_ADVICE}") from error
+        raise
+    if isinstance(backend, Prepared) and not (setup.columns or table.columns.as_array):
+        _require_unaltered(backend, frame, samples[:])
+    return replace(extractor, space=table.features), samples
+
+
+def _table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook] | None:
     """The inputs as a frame of the model's columns, with their codebook; unless they are no table.
 
     An array of numbers is one only if it has names, or if the model may take gaps or categories.
@@ -40,8 +61,6 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
         return inputs, Codebook(setup.columns).read(inputs)[0]
     reader = model if setup.transformer is None else setup.transformer
     known, names = getattr(reader, "feature_names_in_", None), setup.feature_names
-    if hasattr(inputs, "shaped"):
-        return inputs, None
     if as_texts(inputs):
         raise DataError(
             "The samples are texts. Give the model's vocabulary, as with --vocabulary, or its "
@@ -67,10 +86,10 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
         shape = array.shape
         named = len(shape) == 2 and names is not None and len(set(names)) == shape[1]
         if len(shape) != 2 or (is_network(reader) and not named):
-            return array if is_sparse(inputs) else inputs, None
+            return None
         if is_streamed(array):
             if known is None and setup.transformer is None:
-                return inputs, None
+                return None
             require_memory(BYTES_FOR_A_CELL * shape[0] * shape[1], f"A table of {shape[0]:,} rows")
         frame = frame_of_array(as_array(array), names if known is None else list(known))
     columns = replace(Columns.of(frame), as_array=as_array_too, sparse=sparse)
@@ -83,7 +102,7 @@ def table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook | Non
     return frame, codebook.read(frame)[0] if columns.categorical else codebook
 
 
-def require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None:
+def _require_unaltered(backend: Prepared, frame: Any, matrix: np.ndarray) -> None:
     """The model gets rows that are rebuilt from codes. It must answer as on the user's own."""
     rows = spread(len(frame), backend.batch_size or CHECKED_ROWS)
     own, rebuilt = backend.inner.run(backend.transform(frame.iloc[rows])), backend.run(matrix[rows])

@@ -12,7 +12,10 @@ from rulelens.data.samples import as_samples, spread
 from rulelens.data.texts.encodings import MASK, TYPES, Encoding, as_encodings
 from rulelens.data.texts.vocabulary import LONGEST, SHORTEST, Vocabulary, as_texts
 from rulelens.errors import DataError, ModelError
+from rulelens.modalities.array import Array
+from rulelens.modalities.connecting import Opening, connected, trial_of
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.text.modality import Text
 from rulelens.modalities.text.plain_call import proved
 from rulelens.models import huggingface
 from rulelens.models.backend import Backend
@@ -26,15 +29,13 @@ SURVEYED_ROWS = 1024
 MOST_TRIED = 2048
 
 
-def open_texts(
-    model: Any, backend: Backend, inputs: Any, setup: Setup
-) -> tuple[Any, Vocabulary | None, Backend]:
-    """Rows of ids, their words, and the model ready for them. Other samples stay as they are."""
+def open_texts(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    """Strings or token ids. Without their words, ids are an array that gets its mask."""
     words = Vocabulary.of(setup.vocabulary, setup.tokenizer) if setup.wanted.texts else None
     raw = as_texts(inputs) if words else None
     texts = words.encodings(raw, setup.tokenizer) if words and raw else as_encodings(inputs)
     if not (texts or words or _are_masked_ids(inputs, backend)):
-        return inputs, None, backend
+        return None
     feed = setup.feed
     if feed is None:
         known = texts or _surveyed(as_samples(inputs), words, model, backend, setup.tokenizer)
@@ -51,7 +52,11 @@ def open_texts(
         inputs = ids_for(texts, words, feed, feed.least, backend)
     if setup.feed is None and _overlooks_padding(model, backend):
         feed = proved(feed, known, words, model, backend, setup.device)
-    return inputs, words, Fed(backend, feed)
+    samples, modality = as_samples(inputs), Text(words, setup.tokenizer) if words else Array()
+    if words:
+        words.require_known(trial_of(samples, modality))
+    setup = replace(setup, scaling=None)
+    return connected(model, Fed(backend, feed), samples, modality, setup), samples
 
 
 def _are_masked_ids(inputs: Any, backend: Backend) -> bool:

@@ -84,7 +84,12 @@ class ClassWork:
         return weighed(some, self.blocks, worth)[2]
 
     def grown(
-        self, blank: BinnedRule, free: np.ndarray, worth: np.ndarray, strict: np.ndarray, least: float
+        self,
+        blank: BinnedRule,
+        free: np.ndarray,
+        worth: np.ndarray,
+        strict: np.ndarray,
+        least: float,
     ) -> list[BinnedRule]:
         """New rules on the free rows, shaped by the `strict` worth, until they stop paying."""
         shaper, wanted = self.shaper(blank.parent), self.as_set(worth > 0)

@@ -46,7 +46,9 @@ def compact_drafts(
     return [draft for draft in drafts if not _swamped(rows, draft)]
 
 
-def _needed_by_real_rows(rounds: Rounds, drafts: list[BinnedRule], workers: Workers) -> list[BinnedRule]:
+def _needed_by_real_rows(
+    rounds: Rounds, drafts: list[BinnedRule], workers: Workers
+) -> list[BinnedRule]:
     """A rule for made-up rows alone is clutter, and so is one that only helps the vote."""
     rows = rounds.rows
     real = replace(rows, counted=rows.counted & (np.arange(len(rows)) < rows.n_real))

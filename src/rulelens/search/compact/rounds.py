@@ -105,7 +105,10 @@ class Rounds:
         ]
 
     def run(
-        self, work: Callable[[Rows, Item], list[BinnedRule]], jobs: list[Item], title: str | None = None
+        self,
+        work: Callable[[Rows, Item], list[BinnedRule]],
+        jobs: list[Item],
+        title: str | None = None,
     ) -> list[BinnedRule]:
         return [draft for found in self.crew.map(work, jobs, title) for draft in found]
 

@@ -33,7 +33,9 @@ def shrunk_to(rounds: Rounds, drafts: list[BinnedRule], size: int) -> list[Binne
     return drafts
 
 
-def shrunk_while_it_pays(rounds: Rounds, drafts: list[BinnedRule], price: float) -> list[BinnedRule]:
+def shrunk_while_it_pays(
+    rounds: Rounds, drafts: list[BinnedRule], price: float
+) -> list[BinnedRule]:
     """The rule set that explains most of the judging rows, less the price of its rules."""
     rows, fewest = rounds.rows, len({draft.label for draft in drafts})
     judges = rows.judges if rows.judges is not None and rows.judges.any() else rows.counted

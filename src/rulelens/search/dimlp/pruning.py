@@ -11,7 +11,9 @@ from rulelens.search import kernels
 from rulelens.search.bins import BinnedRule, Bins, Bound
 
 
-def prune(grid: Bins, classes: np.ndarray, drafts: list[BinnedRule], workers: Workers) -> list[BinnedRule]:
+def prune(
+    grid: Bins, classes: np.ndarray, drafts: list[BinnedRule], workers: Workers
+) -> list[BinnedRule]:
     """A rule is widened on its own until nothing changes, so one round reaches the end."""
     drafts = workers.map(partial(widen, grid, classes), drafts, "Pruning rules")
     covers = [grid.rows_in(grid.cover(draft.bounds)) for draft in drafts]

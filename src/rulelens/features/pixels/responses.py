@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulelens.data.images.geometry import Geometry, within
-from rulelens.features.pixels.space import Pixels
 from rulelens.models.answers import MOST_REJECTED_SHARE, answers, too_many_rejected
 from rulelens.models.network import Network
 from rulelens.rules.feature import Region
 from rulelens.runtime.progress import task
+
+if TYPE_CHECKING:
+    from rulelens.features.pixels.space import Pixels
 
 # A part counts when it moves a feature by this share of what the most telling part does.
 LEAST_RESPONSE = 0.002
@@ -72,7 +74,7 @@ class Nudger:
         return down.repeat(np.diff(rows), axis=0), across.repeat(np.diff(columns), axis=0)
 
 
-def pixel_responses(nudger: Nudger, pixels: Pixels, wanted: np.ndarray) -> np.ndarray:
+def pixel_responses(nudger: Nudger, pixels: "Pixels", wanted: np.ndarray) -> np.ndarray:
     """For each feature of `pixels` and each measured value, whether it responds.
 
     Only the `wanted` features are tried. The mean of all channels counts where each of them does.

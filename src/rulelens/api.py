@@ -1,0 +1,142 @@
+"""The functions that a user starts from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rulelens.explanation import Explanation
+from rulelens.extraction.loading import reattached
+from rulelens.extraction.opening import open_model
+from rulelens.extraction.record import read_record
+from rulelens.extraction.steps import extract_rules
+from rulelens.modalities.setup import Setup
+from rulelens.models.cuts import Cut, list_cuts
+from rulelens.models.scaling import Scaling
+from rulelens.models.staircase import Discretised
+from rulelens.options import MOST_STAIRS, Method, Options, whole
+from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.files import FilePath
+from rulelens.runtime.progress import showing_progress
+from rulelens.runtime.workers import Workers
+
+
+def extract(
+    model: Any,
+    inputs: Any,
+    *,
+    labels: Any = None,
+    cut: str | None = None,
+    output: str | int | None = None,
+    method: Method = "compact",
+    max_rules: int | None = None,
+    max_conditions: int | None = None,
+    stairs: int | None = None,
+    thorough: bool = False,
+    max_seconds: float | None = None,
+    class_names: Sequence[str] | None = None,
+    feature_names: Sequence[str] | None = None,
+    vocabulary: Any = None,
+    tokenizer: Any = None,
+    text_length: int | None = None,
+    pad_left: bool | None = None,
+    scaling: Scaling | None = None,
+    image_shape: Sequence[int] | None = None,
+    processor: Any = None,
+    transformer: Any = None,
+    threshold: float | None = None,
+    anyway: bool = False,
+    seed: int = 0,
+    device: str | None = None,
+    n_jobs: int | None = None,
+    client: Any = None,
+    progress: bool | None = None,
+) -> Explanation:
+    """Rules that describe what `model` does on samples like `inputs`. The model is not changed.
+
+    Args:
+        model: A PyTorch, ONNX or Keras network, its path, or anything else that predicts.
+        inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
+        labels: True labels. They add accuracy figures and never steer the search.
+        cut: The head's first layer, or "input". By default, where the convolutions end.
+        output: Which of several outputs to explain, by name or index.
+        method: "compact" for few, wide rules; "dimlp" for rules exact on the training set.
+        max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
+        max_conditions: A hard limit on each rule; 10 by default.
+        stairs: The number of candidate thresholds on each feature, for "dimlp".
+        thorough: Search for minutes instead of seconds, on many more made-up samples.
+        max_seconds: Return the best rules so far after about so long.
+        class_names: In the order of the model's outputs.
+        feature_names: One for each feature at the cut.
+        vocabulary: For text: the tokens in the order of their ids, or a map from token to id.
+        tokenizer: Turns a raw text into ids or tokens. By default, texts are split into words.
+        text_length: Raw texts are padded or cut to so many tokens; by default, the longest's.
+        pad_left: Pad raw texts in front. By default, as the given ids or the tokenizer do.
+        scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
+        image_shape: For image files: (height, width) or (channels, height, width).
+        processor: For images: the model's image processor, or its folder, if it brings none.
+        transformer: For a table: what encodes it for the model. Rules speak of the table itself.
+        threshold: The probability from which a model of two classes chooses the second.
+        anyway: Go on, with a warning, where the samples or their labels look broken.
+        device: Where the model runs. By default, on a GPU if there is one.
+        n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
+        client: A Dask client. Its workers run the network and the search.
+        progress: Show bars on standard error. By default, only on a terminal.
+    """
+    options = Options(method, max_rules, max_conditions, stairs, thorough, seed, max_seconds)
+    workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
+    setup = Setup(
+        device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
+        class_names, feature_names, pad_left, output, processor=processor,
+    )  # fmt: skip
+    with showing_progress(progress):
+        connection = open_model(model, inputs, setup)
+        record, kept = extract_rules(
+            connection, labels, cut, feature_names, options, workers, deadline, anyway
+        )
+    return Explanation(record, kept.extractor, kept)
+
+
+def load(
+    path: FilePath,
+    model: Any = None,
+    *,
+    tokenizer: Any = None,
+    processor: Any = None,
+    transformer: Any = None,
+    device: str | None = None,
+) -> Explanation:
+    """Open a rule file. Without the model, the rules still run, on features or on the input.
+
+    A rule file holds no code, so a `tokenizer` or `transformer` that `extract` had is passed again,
+    and so is a `processor` that is not from transformers. A model's folder brings its own.
+    """
+    record = read_record(path)
+    setup = Setup(device, tokenizer=tokenizer, processor=processor, transformer=transformer)
+    return Explanation(record, reattached(record, model, setup, f"The rules in {path}"))
+
+
+def layers(model: Any, inputs: Any, **setup: Any) -> list[Cut]:
+    """Every layer of the model, and whether it can be the `cut`. A few samples are enough.
+
+    The keywords are those of `extract` that say how samples reach the model, such as `device`.
+    """
+    connection = open_model(model, inputs, Setup(**setup))
+    return list_cuts(connection.extractor.network, connection.trial)
+
+
+def discretise(
+    model: Any,
+    inputs: Any,
+    *,
+    cut: str | None = None,
+    stairs: int = 50,
+    low: float = -5.0,
+    high: float = 5.0,
+    device: str | None = None,
+) -> Discretised:
+    """The papers' network with a staircase at the cut: VDIMLP, or DICON if that is the input.
+
+    The image paper's range is the default; the text paper's is -1 to 1. A few samples are enough.
+    """
+    stairs = whole("stairs", stairs, 2, MOST_STAIRS)
+    network = open_model(model, inputs, Setup(device)).network_cut_at(cut)
+    return Discretised(network, stairs, low, high)

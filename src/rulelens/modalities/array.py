@@ -1,0 +1,73 @@
+"""Arrays of numbers of which nothing more is known."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from rulelens.data.samples import Samples, spread
+from rulelens.data.tables.columns import Column
+from rulelens.data.tables.profiles import Profile, column_faults
+from rulelens.data.texts.encodings import as_encodings
+from rulelens.errors import DataError
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.space import FeatureSpace
+from rulelens.features.values import Values
+from rulelens.modalities.base import Modality
+from rulelens.modalities.scale import Scale
+from rulelens.models.token_ids import ids_for
+from rulelens.rules.ruleset import RuleSet
+
+# A column's faults show in so many rows as well as in more.
+MOST_CHECKED = 100_000
+
+
+@dataclass(frozen=True)
+class Array(Modality):
+    scale: Scale | None = None
+    profiled: Mapping[int, Column] = field(default_factory=dict)
+    """The tested columns, if the samples are a plain matrix."""
+
+    def encode(
+        self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
+    ) -> tuple[FeatureExtractor, Any]:
+        if encoded := as_encodings(inputs):  # Texts that came tokenized, and without their words.
+            backend = extractor.model and extractor.model.backend
+            inputs = ids_for(
+                encoded, None, extractor.feed, extractor.wiring.input_shape[0], backend
+            )
+        return extractor, inputs
+
+    def traced_features(
+        self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
+    ) -> FeatureSpace:
+        network = whole.extractor.network
+        if network.example.dtype.kind in "iu" and network.example.ndim == 2:
+            raise DataError(
+                "Tracing a text network needs its words. Extract again with a vocabulary."
+            )
+        return Values(network.example[0].size)
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        extractor, profiled = whole.extractor, {}
+        if extractor.space.on_input and len(extractor.wiring.input_shape) == 1:
+            for at in rules.tested:
+                column = Column(rules.feature(at).name, "number")
+                profile = Profile.of(column, whole.features[:, at], whole.distinct)
+                profiled[at] = replace(column, profile=profile)
+        return rules, replace(self, scale=Scale.of(whole), profiled=profiled)
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        if changes := self.scale.changes(extractor, samples) if self.scale else []:
+            return changes
+        if not self.profiled:
+            return []
+        matrix = extractor.conform(samples[spread(len(samples), MOST_CHECKED)])
+        # A gap is an error of its own, which names the sample.
+        return column_faults(self.profiled, matrix) if np.isfinite(matrix).all() else []

@@ -1,0 +1,142 @@
+"""What rulelens asks of a kind of data. The defaults are those of a plain array of numbers."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from rulelens.data.dataset import Dataset
+from rulelens.data.reading import Wanted, as_dataset
+from rulelens.data.samples import Samples, as_array
+from rulelens.data.tables.columns import is_frame
+from rulelens.data.texts.encodings import as_encodings
+from rulelens.errors import DataError
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.space import FeatureSpace
+from rulelens.features.units import Units
+from rulelens.modalities.setup import Setup
+from rulelens.models.backend import Backend
+from rulelens.models.fingerprint import synthetic_samples
+from rulelens.models.layout import Shape, layouts
+from rulelens.models.network import Network, Wiring
+from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.workers import Workers
+from rulelens.search.problem import Copier
+
+
+class Modality(ABC):
+    """Its fields that are compared are all that a rule file keeps of it."""
+
+    has_gaps: ClassVar[bool] = False
+    """Whether NaN stands for a missing value, and is no fault."""
+
+    # Reading samples.
+
+    @property
+    def wanted(self) -> Wanted:
+        """What to take from a data file."""
+        return Wanted()
+
+    def dataset(self, inputs: Any) -> Dataset:
+        return as_dataset(inputs, replace(self.wanted, part="test"))
+
+    def encode(
+        self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
+    ) -> tuple[FeatureExtractor, Any]:
+        """The user's samples as numbers, and the extractor that knows what those stand for."""
+        return extractor, inputs
+
+    def as_batch(self, sample: Any, wiring: Wiring) -> Any:
+        """A single sample, which may have a batch axis already."""
+        whole = is_frame(sample) or isinstance(sample, str | os.PathLike) or as_encodings(sample)
+        if whole or hasattr(sample, "shaped"):
+            return sample
+        array, shape = as_array(sample), wiring.input_shape
+        alone = array.ndim <= len(shape) or (len(array) > 1 and shape in layouts(array.shape))
+        return array[None] if alone else array
+
+    def conform(self, batch: np.ndarray, extractor: FeatureExtractor) -> np.ndarray:
+        batch, wanted = extractor.wiring.conform(batch), extractor.wiring.input_shape
+        if extractor.space.on_input and batch.shape[1:] != wanted:
+            raise DataError(
+                f"The samples have shape {batch.shape[1:]}, but the rules test {wanted}."
+            )
+        return batch
+
+    def stable(self, batch: np.ndarray, wiring: Wiring) -> np.ndarray:
+        """In a form that does not depend on the samples that were read with these."""
+        return batch
+
+    # Reaching the model again.
+
+    def settings(self, wiring: Wiring) -> dict[str, Any]:
+        """The fields of a `Setup` that reads samples in this way."""
+        return {}
+
+    def equipped(self, model: Any, setup: Setup) -> Self:
+        """With the code that a rule file cannot hold, such as a tokenizer."""
+        return self
+
+    def adapted(self, backend: Backend, setup: Setup) -> Backend:
+        """The model as one that takes encoded samples."""
+        return backend
+
+    def installed(self, extractor: FeatureExtractor) -> FeatureExtractor:
+        """The extractor with this in place of its own modality."""
+        return replace(extractor, modality=self)
+
+    def witnesses(self, shape: Shape, whole_inputs: bool) -> np.ndarray:
+        return synthetic_samples(2, shape, whole_inputs)
+
+    # Features.
+
+    def default_cut(self, network: Network) -> str | None:
+        """None leaves the choice to the network's layers."""
+        return None
+
+    def units(self, count: int) -> FeatureSpace:
+        """The features at a hidden cut."""
+        return Units(count)
+
+    def input_features(
+        self, extractor: FeatureExtractor, samples: Samples, named: bool
+    ) -> FeatureSpace:
+        """The features of a model that is cut at its input. `named` ones are its plain values."""
+        return extractor.space
+
+    @abstractmethod
+    def traced_features(
+        self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
+    ) -> FeatureSpace:
+        """The features of the input to which rules on units are traced, from the searched rows."""
+
+    def copier(
+        self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
+    ) -> Copier | None:
+        """What makes synthetic samples of this kind, if mixing features is not the best way."""
+        return None
+
+    # Holding new data against the old.
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        """The rules and this modality as a rule file keeps them, with what `doubts` needs."""
+        return rules, self
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        """What looks broken in new samples, for the tested features and the model if `asked`."""
+        return []
+
+    def leaks(self, whole: Activations, usable: np.ndarray, n_classes: int) -> list[str]:
+        """What the model responds to that it was hardly meant to."""
+        return []
+
+    def are_blank(self, activations: Activations) -> bool:
+        return activations.distinct.sum() == 1

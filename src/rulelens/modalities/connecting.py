@@ -1,0 +1,65 @@
+"""The steps of reaching a model that are the same for every kind of data."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.labels import label_text
+from rulelens.data.samples import Samples, spread
+from rulelens.errors import OptionError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.values import Values
+from rulelens.modalities.base import Modality
+from rulelens.modalities.setup import Setup
+from rulelens.models.backend import Backend
+from rulelens.models.connecting import connect
+from rulelens.models.feeding import Fed
+from rulelens.models.huggingface import with_head_last
+from rulelens.models.loading import is_network, open_backend
+from rulelens.models.network import NO_PROBABILITIES
+from rulelens.models.predictor import Predictor, Prepared
+
+# Samples on which the model's conventions are found and a cut is proved.
+TRIAL_SAMPLES = 32
+VALUES_AT_ONCE = 3_200_000
+
+Opening = tuple[FeatureExtractor, Samples]
+"""An extractor that is cut at the input, and the samples for it."""
+
+
+def backend_of(model: Any, setup: Setup) -> Backend:
+    if is_network(model):
+        return open_backend(with_head_last(model), setup.device)
+    return Predictor(model, setup.class_names, setup.threshold is not None, setup.output)
+
+
+def trial_of(samples: Samples, modality: Modality) -> np.ndarray:
+    trial = samples[spread(len(samples), TRIAL_SAMPLES)]
+    # The full pass names the first sample with a gap. Until then, the model is tried without gaps.
+    return trial if modality.has_gaps else np.nan_to_num(trial, posinf=0, neginf=0)
+
+
+def connected(
+    model: Any, backend: Backend, samples: Samples, modality: Modality, setup: Setup
+) -> FeatureExtractor:
+    """With the input's plain values as features. The backend takes the samples as they are."""
+    inner, decode = backend, None
+    while isinstance(inner, Prepared | Fed):
+        inner, decode = inner.inner, getattr(inner, "decode", None)
+    if isinstance(inner, Predictor) and not hasattr(model, "classes_"):
+        size = max(1, VALUES_AT_ONCE // math.prod(samples.shape[1:]))
+        batches = (samples[start : start + size] for start in range(0, len(samples), size))
+        inner.discover_classes(map(decode, batches) if decode else batches)
+    network = connect(backend, trial_of(samples, modality), setup.scaling, setup.output)
+    if (
+        isinstance(inner, Predictor)
+        and setup.threshold is not None
+        and not inner.gives_probabilities
+    ):
+        raise OptionError(NO_PROBABILITIES)
+    wiring = replace(network.wiring, threshold=setup.threshold)
+    own, feed = tuple(map(label_text, inner.classes)), getattr(backend, "feed", None)
+    space = Values(wiring.n_features)
+    return FeatureExtractor(modality, wiring, space, own, feed, replace(network, wiring=wiring))

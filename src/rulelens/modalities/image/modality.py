@@ -1,0 +1,116 @@
+"""Images, from arrays or files, as they are or through the model's own processor."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from rulelens.data.images.geometry import Geometry
+from rulelens.data.images.processing import Processed, Processing, as_images
+from rulelens.data.samples import Samples, spread
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.patterns.space import PatternUnits
+from rulelens.features.pixels.choosing import pixel_view
+from rulelens.features.space import FeatureSpace
+from rulelens.modalities.base import Modality
+from rulelens.modalities.image.copies import ImageCopier
+from rulelens.modalities.scale import Scale
+from rulelens.modalities.setup import Setup
+from rulelens.models.huggingface import own_processor
+from rulelens.models.network import Wiring
+from rulelens.models.scaling import Scaling
+from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.workers import Workers
+from rulelens.search.problem import Copier
+
+TRIAL_IMAGES = 64
+
+
+@dataclass(frozen=True)
+class Image(Modality):
+    geometry: Geometry
+    processing: Processing | None = None
+    scale: Scale | None = None
+    processor: Any = field(default=None, compare=False)
+
+    def encode(
+        self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
+    ) -> tuple[FeatureExtractor, Any]:
+        shape, scaling = extractor.wiring.input_shape, extractor.wiring.scaling or Scaling()
+        if processing := self.processing:
+            inputs = as_images(inputs)
+            white = processing.white_of(inputs, shape)
+            if white is not None or not processing.prepared:
+                inputs = Processed(
+                    inputs, processing, self._processor, white, shape, scaling.mean, scaling.std
+                )
+        elif hasattr(inputs, "shaped"):
+            inputs = inputs.shaped(*self._sizes, scaling.scale is not None)
+        return extractor, inputs
+
+    def as_batch(self, sample: Any, wiring: Wiring) -> Any:
+        if not self.processing or isinstance(sample, str | os.PathLike):
+            return super().as_batch(sample, wiring)
+        batch = isinstance(sample, list | Mapping) or len(getattr(sample, "shape", ())) == 4
+        return sample if batch else [sample]
+
+    def settings(self, wiring: Wiring) -> dict[str, Any]:
+        return {
+            "image_shape": self._sizes,
+            "processor": self._processor,
+            "processing": self.processing,
+        }
+
+    def equipped(self, model: Any, setup: Setup) -> Self:
+        processor = getattr(setup.processor, "image_processor", setup.processor)
+        if processor is None and self.processing and not self.processing.settings:
+            processor = own_processor(model)
+        return replace(self, processor=processor)
+
+    def units(self, count: int) -> FeatureSpace:
+        return PatternUnits(count, self.geometry)
+
+    def input_features(
+        self, extractor: FeatureExtractor, samples: Samples, named: bool
+    ) -> FeatureSpace:
+        return extractor.space if named else pixel_view(self.geometry, extractor, samples)
+
+    def traced_features(
+        self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
+    ) -> FeatureSpace:
+        return pixel_view(self.geometry, whole.extractor, whole.samples, block, whole.classes)
+
+    def copier(
+        self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
+    ) -> Copier:
+        return ImageCopier(self.geometry, training, seed, workers, parents)
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        return rules, replace(self, scale=Scale.of(whole))
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        return self.scale.changes(extractor, samples) if self.scale else []
+
+    def are_blank(self, activations: Activations) -> bool:
+        trial = activations.inputs(spread(len(activations), TRIAL_IMAGES))
+        same_size = trial[0].size == self.geometry.size
+        flat = same_size and not np.ptp(self.geometry.pictures(trial), axis=(1, 2)).any()
+        return flat or super().are_blank(activations)
+
+    @property
+    def _sizes(self) -> tuple[int, int, int]:
+        return self.geometry.channels, self.geometry.height, self.geometry.width
+
+    @cached_property
+    def _processor(self) -> Any:
+        if self.processing and self.processor is None:
+            return self.processing.rebuilt()
+        return self.processor

@@ -1,0 +1,113 @@
+"""Texts, as strings or as rows of token ids, for a network with a vocabulary."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from rulelens.data.dataset import Dataset
+from rulelens.data.reading import Wanted
+from rulelens.data.samples import Samples
+from rulelens.data.texts.encodings import as_encodings
+from rulelens.data.texts.vocabulary import Vocabulary, as_texts
+from rulelens.errors import DataError, OptionError, RuleFileError
+from rulelens.features.activations import Activations
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.phrases.lists import phrase_lists
+from rulelens.features.phrases.space import PhraseUnits
+from rulelens.features.space import FeatureSpace
+from rulelens.modalities.base import Modality
+from rulelens.modalities.setup import Setup
+from rulelens.models.network import Wiring
+from rulelens.models.token_ids import ids_for
+from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.privacy import FEWEST_SHARING
+from rulelens.runtime.progress import task
+
+LISTS_FOR_A_FILTER = 4
+
+
+@dataclass(frozen=True)
+class Text(Modality):
+    words: Vocabulary
+    tokenizer: Any = field(default=None, compare=False)
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(texts=True)
+
+    def dataset(self, inputs: Any) -> Dataset:
+        if isinstance(inputs, str) and " " in inputs and not os.path.exists(inputs):  # noqa: PTH110
+            raise DataError("A single string is taken for a path. Pass texts in a list.")
+        return super().dataset(inputs)
+
+    def encode(
+        self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
+    ) -> tuple[FeatureExtractor, Any]:
+        raw, backend = as_texts(inputs), extractor.model and extractor.model.backend
+        if texts := self.words.encodings(raw, self.tokenizer) if raw else as_encodings(inputs):
+            least = extractor.wiring.input_shape[0]
+            inputs = ids_for(texts, self.words, extractor.feed, least, backend)
+        return extractor, inputs
+
+    def as_batch(self, sample: Any, wiring: Wiring) -> Any:
+        if isinstance(sample, str):
+            return [sample]
+        return sample if as_texts(sample) else super().as_batch(sample, wiring)
+
+    def conform(self, batch: np.ndarray, extractor: FeatureExtractor) -> np.ndarray:
+        # Phrase lists and a pooling network take texts of any length.
+        self.words.require_known(batch)
+        return batch
+
+    def stable(self, batch: np.ndarray, wiring: Wiring) -> np.ndarray:
+        width = wiring.input_shape[0]
+        return batch[:, -width:] if self.words.pad_left else batch[:, :width]
+
+    def settings(self, wiring: Wiring) -> dict[str, Any]:
+        length = wiring.input_shape[0]
+        return {"vocabulary": self.words, "tokenizer": self.tokenizer, "text_length": length}
+
+    def equipped(self, model: Any, setup: Setup) -> Self:
+        if not self.words.fits(setup.tokenizer):
+            raise RuleFileError("These rules were made with another tokenizer. Pass that one.")
+        return replace(self, tokenizer=setup.tokenizer)
+
+    def units(self, count: int) -> PhraseUnits:
+        return PhraseUnits(count, self.words)
+
+    def input_features(
+        self, extractor: FeatureExtractor, samples: Samples, named: bool
+    ) -> FeatureSpace:
+        raise OptionError(
+            "Token ids are no quantities, so a text network cannot be cut at its input. Use trace."
+        )
+
+    def traced_features(
+        self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
+    ) -> FeatureSpace:
+        with task("Listing phrases"):
+            winners = self.units(parents.n_features).winners(parents.tested, whole.only(searched))
+            lists = phrase_lists(winners, _thresholds(parents))
+        if not lists.lists:
+            raise DataError(
+                f"No phrase that decides a rule occurs in {FEWEST_SHARING} different texts, so "
+                "none can be listed. Trace on more texts."
+            )
+        return lists
+
+
+def _thresholds(rules: RuleSet) -> list[tuple[int, float]]:
+    """For each tested feature, a few of the thresholds that rules put on it."""
+    used: dict[int, list[float]] = {}
+    for rule in rules:
+        for condition in rule.conditions:
+            used.setdefault(condition.feature, []).append(condition.threshold)
+    shares = (np.arange(LISTS_FOR_A_FILTER) + 0.5) / LISTS_FOR_A_FILTER
+    return [
+        (feature, float(threshold))
+        for feature in sorted(used)
+        for threshold in np.unique(np.quantile(used[feature], shares, method="inverted_cdf"))
+    ]
