@@ -17,7 +17,7 @@ from rulelens.features.space import FeatureSpace
 from rulelens.features.values import Values
 from rulelens.modalities.base import Modality
 from rulelens.modalities.scale import Scale
-from rulelens.models.token_ids import ids_for
+from rulelens.modalities.text.token_ids import ids_for
 from rulelens.rules.ruleset import RuleSet
 
 # A column's faults show in so many rows as well as in more.

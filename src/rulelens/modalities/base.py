@@ -18,7 +18,9 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
 from rulelens.features.units import Units
+from rulelens.modalities.editing import Editor
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.showing import Viewer
 from rulelens.models.backend import Backend
 from rulelens.models.fingerprint import synthetic_samples
 from rulelens.models.layout import Shape, layouts
@@ -119,6 +121,16 @@ class Modality(ABC):
     ) -> Copier | None:
         """What makes synthetic samples of this kind, if mixing features is not the best way."""
         return None
+
+    # Editing and showing samples.
+
+    @property
+    def editor(self) -> Editor:
+        return Editor()
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer()
 
     # Holding new data against the old.
 

@@ -18,6 +18,8 @@ from rulelens.features.pixels.choosing import pixel_view
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.base import Modality
 from rulelens.modalities.image.copies import ImageCopier
+from rulelens.modalities.image.editing import ImageEditor
+from rulelens.modalities.image.showing import ImageViewer
 from rulelens.modalities.scale import Scale
 from rulelens.modalities.setup import Setup
 from rulelens.models.huggingface import own_processor
@@ -78,6 +80,14 @@ class Image(Modality):
         self, extractor: FeatureExtractor, samples: Samples, named: bool
     ) -> FeatureSpace:
         return extractor.space if named else pixel_view(self.geometry, extractor, samples)
+
+    @property
+    def editor(self) -> ImageEditor:
+        return ImageEditor(self.geometry)
+
+    @property
+    def viewer(self) -> ImageViewer:
+        return ImageViewer(self.geometry)
 
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None

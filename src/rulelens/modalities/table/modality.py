@@ -19,7 +19,9 @@ from rulelens.features.space import FeatureSpace
 from rulelens.features.values import Values, is_flag
 from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.table.editing import TableEditor
 from rulelens.modalities.table.leaks import suspect_columns
+from rulelens.modalities.table.showing import TableViewer
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.fingerprint import synthetic_samples
 from rulelens.models.layout import Shape
@@ -104,6 +106,14 @@ class Table(Modality):
 
     def default_cut(self, network: Network) -> str | None:
         return None if network.backend.steps else INPUT
+
+    @property
+    def editor(self) -> TableEditor:
+        return TableEditor(self.codebook)
+
+    @property
+    def viewer(self) -> TableViewer:
+        return TableViewer(self.codebook)
 
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None

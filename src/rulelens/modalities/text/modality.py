@@ -20,8 +20,10 @@ from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.text.editing import TextEditor
+from rulelens.modalities.text.showing import TextViewer
+from rulelens.modalities.text.token_ids import ids_for
 from rulelens.models.network import Wiring
-from rulelens.models.token_ids import ids_for
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.privacy import FEWEST_SHARING
 from rulelens.runtime.progress import task
@@ -84,6 +86,14 @@ class Text(Modality):
         raise OptionError(
             "Token ids are no quantities, so a text network cannot be cut at its input. Use trace."
         )
+
+    @property
+    def editor(self) -> TextEditor:
+        return TextEditor(self.words, self.tokenizer)
+
+    @property
+    def viewer(self) -> TextViewer:
+        return TextViewer(self.words)
 
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None

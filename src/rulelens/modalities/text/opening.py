@@ -17,11 +17,11 @@ from rulelens.modalities.connecting import Opening, connected, trial_of
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.text.modality import Text
 from rulelens.modalities.text.plain_call import proved
+from rulelens.modalities.text.token_ids import has_types, ids_for
 from rulelens.models import huggingface
 from rulelens.models.backend import Backend
 from rulelens.models.feeding import Fed, Feed, TokenTypes
 from rulelens.models.loading import is_network, open_backend
-from rulelens.models.token_ids import has_types, ids_for
 
 # So many texts show how all are padded, and what token types they get.
 SURVEYED_ROWS = 1024

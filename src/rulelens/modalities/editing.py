@@ -1,0 +1,5 @@
+"""What an audit or a repair does to samples."""
+
+
+class Editor:
+    pass

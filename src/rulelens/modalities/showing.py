@@ -1,0 +1,5 @@
+"""How samples are shown."""
+
+
+class Viewer:
+    pass
