@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/peers
 
-.PHONY: install demo test check fix wheel-test benchmark
+.PHONY: install demo test check fix plain-test benchmark
 
 install: $(INSTALLED)
 
@@ -15,8 +15,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/rulelens demo
 
+# The models are tiny, so two processes with a thread each beat one with two. A file's tests stay
+# together, because they share fixtures.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: install
 	$(BIN)/ruff check .
@@ -24,12 +26,12 @@ check: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Runs the demo from the built wheel, outside the checkout, on the environment's dependencies.
-wheel-test: install
+# Installs the wheel without extras into a fresh environment, and uses it outside the checkout.
+plain-test:
 	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
-	$(BIN)/pip install --quiet --no-deps --target "$$place/site" .; \
-	cd "$$place"; PYTHONPATH=site "$(CURDIR)/$(BIN)/python" site/bin/rulelens demo >/dev/null; \
-	test -s rulelens-demo/report.html
+	$(PYTHON) -m venv "$$place/env"; \
+	"$$place/env/bin/pip" install --quiet --no-compile .; \
+	cd "$$place"; env/bin/python "$(CURDIR)/.ci/plain_install.py"
 
 fix: install
 	$(BIN)/ruff check --fix-only --quiet .

@@ -10,6 +10,7 @@ from typing import NoReturn
 from rulelens.cli.app import app
 from rulelens.cli.output import cleanup
 from rulelens.errors import PreprocessingWarning, RulelensError, SuspectDataError
+from rulelens.runtime.extras import naming_extras
 
 INTERRUPTED = 130
 
@@ -20,7 +21,7 @@ def main() -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), ExitStack() as held:
+        with warnings.catch_warnings(), ExitStack() as held, naming_extras():
             cleanup.set(held)
             warnings.simplefilter("error", PreprocessingWarning)
             warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
