@@ -96,7 +96,7 @@ def test_a_worker_that_is_killed_part_way_changes_nothing(n_workers, tmp_path, m
     wanted, grave = rulelens.extract(model, x).rules, tmp_path / "grave"
 
     def deadly(rows, job):
-        if job.drafts and not grave.exists():
+        if job.rules and not grave.exists():
             grave.write_text(get_worker().address)
             os.kill(os.getpid(), signal.SIGKILL)
         return work_on_class(rows, job)

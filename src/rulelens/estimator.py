@@ -16,7 +16,7 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import Workers
-from rulelens.search.levels import compact_binner
+from rulelens.search.bins import compact_binner
 from rulelens.search.methods import find_rules
 from rulelens.search.problem import Problem
 from rulelens.search.streamed import Streamed, Stretch, kept_rows, with_rare_rows

@@ -8,7 +8,7 @@ import pytest
 
 import rulelens
 from rulelens.runtime import deadline
-from rulelens.search import synthetic as synthetic
+from rulelens.search import synthetic
 from rulelens.search.compact import polishing
 from tests import zoo
 

@@ -29,10 +29,10 @@ def test_stretch(seed):
     values, columns = rng.normal(size=(30, 3)), np.array([2, 0])
     codes, lows = rng.integers(4, size=(30, 2), dtype=np.uint8), np.full((2, 5), np.inf)
     kernels.stretch(values, columns, codes, lows, highs := -lows)
-    for column, level in np.ndindex(2, 5):
-        own = values[codes[:, column] == level, columns[column]]
-        assert lows[column, level] == own.min(initial=np.inf)
-        assert highs[column, level] == own.max(initial=-np.inf)
+    for column, bin in np.ndindex(2, 5):
+        own = values[codes[:, column] == bin, columns[column]]
+        assert lows[column, bin] == own.min(initial=np.inf)
+        assert highs[column, bin] == own.max(initial=-np.inf)
 
 
 @SEEDS
@@ -42,17 +42,17 @@ def test_best_split(seed):
     rows = np.arange(0, 30, 2, dtype=np.uint32)
     classes = rng.integers(3, size=15, dtype=np.uint32)
 
-    def left_over(column, level):
-        above = codes[column, rows] >= level
+    def left_over(column, bin):
+        above = codes[column, rows] >= bin
         if above.all() or not above.any():
             return np.inf
         return sum(side.sum() * entropy(np.bincount(classes[side])) for side in (above, ~above))
 
     counts = np.arange(31)
     totals, xlogx = np.bincount(classes), xlogy(counts, counts)
-    column, level, least = kernels.best_split(codes, rows, classes, totals, allowed, xlogx)
-    assert allowed[column, level]
-    assert least == pytest.approx(left_over(column, level))
+    column, bin, least = kernels.best_split(codes, rows, classes, totals, allowed, xlogx)
+    assert allowed[column, bin]
+    assert least == pytest.approx(left_over(column, bin))
     assert least == pytest.approx(min(left_over(*place) for place in np.argwhere(allowed)))
 
 

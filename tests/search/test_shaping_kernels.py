@@ -13,7 +13,7 @@ from rulelens.search.rowsets import packed, some_blocks, unpacked
 SEEDS = pytest.mark.parametrize("seed", range(8))
 ROWS, COLUMNS, LEVELS = 300, 6, 7
 BLOCKS = np.arange(5)
-BOUNDS = [(c, level, up) for c in range(COLUMNS) for level in range(1, LEVELS) for up in (0, 1)]
+BOUNDS = [(c, bin, up) for c in range(COLUMNS) for bin in range(1, LEVELS) for up in (0, 1)]
 
 
 class World:
@@ -31,7 +31,7 @@ class World:
         )
 
     def passing(self, rule):
-        tests = [(self.codes[:, c] >= level) == up for c, level, up in rule if c >= 0]
+        tests = [(self.codes[:, c] >= bin) == up for c, bin, up in rule if c >= 0]
         return np.all([self.free, *tests], axis=0)
 
     def value(self, rule):
@@ -63,7 +63,7 @@ def test_tally(seed, count):
     rows = rng.integers(40, size=count, dtype=np.uint32)
     worth = rng.integers(-9, 9, count, dtype=np.int32)
     shaping_kernels.tally(found := np.zeros((6, 5), np.int32), codes, rows, worth)
-    np.testing.assert_array_equal(found, [worth @ (codes[rows] == level) for level in range(6)])
+    np.testing.assert_array_equal(found, [worth @ (codes[rows] == bin) for bin in range(6)])
 
 
 @SEEDS
@@ -91,8 +91,8 @@ def test_most_kept(seed):
     highest, lowest = rng.integers(9, size=(2, 33), dtype=np.int32)
     found = shaping_kernels.most_kept(first, second, highest, lowest)
     for column, counts in enumerate((first + second).T):
-        below = [counts[:level].sum() for level in range(max(1, lowest[column]), 8)]
-        above = [counts[level:].sum() for level in range(highest[column] + 1)]
+        below = [counts[:bin].sum() for bin in range(max(1, lowest[column]), 8)]
+        above = [counts[bin:].sum() for bin in range(highest[column] + 1)]
         usable = highest[column] > 0 or lowest[column] < 7
         assert found[column] == (max(below + above) if usable else shaping_kernels.LEAST)
 

@@ -37,7 +37,7 @@ from rulelens.rules.rate import Rate
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.workers import Workers
-from rulelens.search.problem import set_aside
+from rulelens.search.problem import stratified_mask
 
 FEWEST_SAMPLES = 50
 # The shares of the samples that decide when to stop and, without test data, that give the figures.
@@ -88,7 +88,7 @@ def mend(
     texts, edits = zip(*(as_edit(cue, extractor) for cue in cues), strict=True)
     balancer, rng = Balancer(extractor, connection.samples, edits), np.random.default_rng(seed)
 
-    checking = set_aside(labels, CHECKING_SHARE * (test is None), rng)
+    checking = stratified_mask(labels, CHECKING_SHARE * (test is None), rng)
     data, truth, rows = None, labels, np.flatnonzero(checking)
     if test is not None:
         paired = isinstance(test, tuple | list) and len(test) == 2

@@ -19,8 +19,7 @@ from rulelens.features.shards import Shard, results, shards_of
 from rulelens.options import Options
 from rulelens.rules.scores import Observed
 from rulelens.runtime.workers import Workers
-from rulelens.search.bins import Binner
-from rulelens.search.levels import compact_binner
+from rulelens.search.bins import Binner, compact_binner
 from rulelens.search.problem import Problem
 from rulelens.search.streamed import Decoded, Streamed, Stretch, with_rare_rows
 

@@ -106,7 +106,7 @@ def explain(
 
 
 def _local(rules: RuleSet, activations: Activations, sample: Activations) -> Rule:
-    from rulelens.search.local import local_rule
+    from rulelens.search.methods import local_rule
     from rulelens.search.problem import Problem
 
     route = activations.extractor

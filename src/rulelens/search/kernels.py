@@ -38,11 +38,11 @@ def encode(values: np.ndarray, columns: np.ndarray, edges: np.ndarray, codes: np
         row, out = values[i], codes[i]
         for j in range(len(columns)):
             value, steps = row[columns[j]], edges[j]
-            level, half = np.uint64(0), np.uint64(len(steps) // 2)
+            bin, half = np.uint64(0), np.uint64(len(steps) // 2)
             while half:
-                level += half * np.uint64(value >= steps[level + half - np.uint64(1)])
+                bin += half * np.uint64(value >= steps[bin + half - np.uint64(1)])
                 half >>= np.uint64(1)
-            out[j] = level
+            out[j] = bin
 
 
 @kernel
@@ -69,13 +69,11 @@ def stretch(
 ) -> None:
     """Widen `lows[column, code]` and `highs[column, code]` to take in each value."""
     for i in range(len(values)):
-        row, levels = values[i], codes[i]
+        row, own = values[i], codes[i]
         for j in range(len(columns)):
-            value, level = row[columns[j]], levels[j]
-            lows[j, level], highs[j, level] = (
-                min(lows[j, level], value),
-                max(highs[j, level], value),
-            )
+            value, bin = row[columns[j]], own[j]
+            lows[j, bin] = min(lows[j, bin], value)
+            highs[j, bin] = max(highs[j, bin], value)
 
 
 @kernel
@@ -87,17 +85,17 @@ def best_split(
     allowed: np.ndarray,
     xlogx: np.ndarray,
 ) -> tuple[int, int, float]:
-    """The allowed column and level that leave the least entropy, and that entropy.
+    """The allowed column and bin that leave the least entropy, and that entropy.
 
     `classes` are those of the rows, and `totals` counts them. The column is -1 if no allowed
-    level parts the rows. `xlogx[n]` is n log n.
+    bin parts the rows. `xlogx[n]` is n log n.
     """
-    columns, levels = allowed.shape
+    columns, n_bins = allowed.shape
     size, kinds = len(rows), len(totals)
-    counts = np.zeros((levels, kinds), np.int32)
-    occupied = np.zeros(levels, np.bool_)
+    counts = np.zeros((n_bins, kinds), np.int32)
+    occupied = np.zeros(n_bins, np.bool_)
     left = np.zeros(kinds, np.int32)
-    best_column, best_level, least = -1, 0, np.inf
+    best_column, best_bin, least = -1, 0, np.inf
     for column in range(columns):
         codes = by_column[column]
         for i in range(size):
@@ -106,35 +104,35 @@ def best_split(
             occupied[code] = True
         for kind in range(kinds):
             left[kind] = 0
-        passed, open_level = 0, -1
-        for level in range(levels):
-            if open_level < 0 and allowed[column, level]:
-                open_level = level
-            if occupied[level]:
-                if passed and open_level >= 0:
+        passed, open_bin = 0, -1
+        for bin in range(n_bins):
+            if open_bin < 0 and allowed[column, bin]:
+                open_bin = bin
+            if occupied[bin]:
+                if passed and open_bin >= 0:
                     entropy = xlogx[passed] + xlogx[size - passed]
                     for kind in range(kinds):
                         entropy -= xlogx[left[kind]] + xlogx[totals[kind] - left[kind]]
                     if entropy < least:
-                        best_column, best_level, least = column, open_level, entropy
+                        best_column, best_bin, least = column, open_bin, entropy
                 for kind in range(kinds):
-                    left[kind] += counts[level, kind]
-                    passed += counts[level, kind]
-                    counts[level, kind] = 0
-                occupied[level], open_level = False, -1
-    return best_column, best_level, least
+                    left[kind] += counts[bin, kind]
+                    passed += counts[bin, kind]
+                    counts[bin, kind] = 0
+                occupied[bin], open_bin = False, -1
+    return best_column, best_bin, least
 
 
 @kernel
 def blame(
-    failures: np.ndarray, blamed: np.ndarray, codes: np.ndarray, level: int, above: bool,
+    failures: np.ndarray, blamed: np.ndarray, codes: np.ndarray, bin: int, above: bool,
     index: int, sign: int,
 ) -> None:  # fmt: skip
     """Add (sign 1) or take back (sign -1) the failures of condition number `index`.
 
     `blamed` sums the numbers of a row's failed conditions, so it names a lone one.
     """
-    edge, step, number = np.uint16(level), np.int16(sign), np.int16(sign * index)
+    edge, step, number = np.uint16(bin), np.int16(sign), np.int16(sign * index)
     for i in range(len(codes)):
         failed = np.int16((codes[i] >= edge) != above)
         failures[i] += failed * step

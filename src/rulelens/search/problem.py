@@ -24,7 +24,7 @@ class Oracle(Protocol):
         """For each edge of each of the features, whether crossing it changes a sample's class."""
 
     def classify(self, features: np.ndarray, share: float = ...) -> np.ndarray:
-        """The class of each of some made-up rows, or -1 for the `share` that may be rejected."""
+        """The class of each of some synthetic rows, or -1 for the `share` that may be rejected."""
 
     @property
     def cheap(self) -> bool:
@@ -32,8 +32,8 @@ class Oracle(Protocol):
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Some made-up rows, as codes. `source` is the real row that each comes from."""
+class SyntheticRows:
+    """Some synthetic rows, as codes. `source` is the real row that each comes from."""
 
     codes: np.ndarray
     classes: np.ndarray
@@ -43,12 +43,12 @@ class Piece:
 
 
 class Copier(Protocol):
-    """Makes up further inputs from the real ones, and runs the whole network on them."""
+    """Makes further inputs from the real ones, and runs the whole network on them."""
 
     def affordable(self, effort: float) -> int:
         """How many it can make with so much work, where 1 is a second or two."""
 
-    def pieces(self, count: int, binner: Binner) -> Iterator[Piece]: ...
+    def pieces(self, count: int, binner: Binner) -> Iterator[SyntheticRows]: ...
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Problem:
         return np.flatnonzero(varying)
 
 
-def set_aside(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+def stratified_mask(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """A random share of each class, as a mask. Rounding down lets a tiny class keep its samples."""
     chosen = np.zeros(len(classes), bool)
     for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))):

@@ -13,9 +13,9 @@ from rulelens.search.problem import RARE, rarity
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
 MOST_FLOATS, KEPT_FLOATS, FEWEST_KEPT = 2**26, 2**25, 1000
-# Rows are made up only from floats, so a thorough search holds more of those.
+# Rows are synthetic only from floats, so a thorough search holds more of those.
 THOROUGH_ROOM = 4
-# With fewer samples of a class, the probe and the levels might miss what marks it.
+# With fewer samples of a class, the probe and the bins might miss what marks it.
 ROWS_FOR_A_CLASS = 20
 
 
@@ -42,14 +42,14 @@ def with_rare_rows(kept: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Extremes:
-    """By column and level, the least and the greatest value that some samples have there."""
+    """By column and bin, the least and the greatest value that some samples have there."""
 
     lows: np.ndarray
     highs: np.ndarray
 
     @staticmethod
     def of(values: np.ndarray, codes: np.ndarray, binner: Binner) -> "Extremes":
-        lows = np.full((len(binner.features), binner.levels), np.inf, values.dtype)
+        lows = np.full((len(binner.features), binner.n_bins), np.inf, values.dtype)
         highs = -lows
         values = np.require(values, requirements=["C", "W", "E"])
         kernels.stretch(values, binner.features, codes, lows, highs)
@@ -60,8 +60,8 @@ class Extremes:
 
     def gap(self, bound: Bound) -> tuple[float, float]:
         """The values on either side of a bound that are nearest to it."""
-        column, level, _ = bound
-        return float(self.highs[column, :level].max()), float(self.lows[column, level:].min())
+        column, bin, _ = bound
+        return float(self.highs[column, :bin].max()), float(self.lows[column, bin:].min())
 
 
 @dataclass(frozen=True)
@@ -83,28 +83,28 @@ class Stretch:
 class Streamed:
     """All the samples, of which the `counted` ones may shape rules."""
 
-    grid: Bins
+    bins: Bins
     extremes: Extremes
     classes: np.ndarray
     counted: np.ndarray
 
     @staticmethod
     def of(binner: Binner, count: int, stretches: Iterable[Stretch]) -> "Streamed":
-        grid, classes = Bins.blank(binner, count), np.empty(count, np.int32)
+        bins, classes = Bins.blank(binner, count), np.empty(count, np.int32)
         extremes = None
         for stretch in stretches:
-            grid.put(stretch.rows, stretch.codes)
+            bins.put(stretch.rows, stretch.codes)
             classes[stretch.rows] = stretch.classes
             extremes = stretch.extremes.joined(extremes or stretch.extremes)
         assert extremes
-        return Streamed(grid, extremes, classes, np.ones(count, bool))
+        return Streamed(bins, extremes, classes, np.ones(count, bool))
 
 
 @dataclass(frozen=True)
 class Decoded:
     """Some streamed rows, read like their matrix of features.
 
-    Each value is the least of its level. A threshold lies between levels, so a rule fires here
+    Each value is the least of its bin. A threshold lies between bins, so a rule fires here
     exactly where it does on the real values.
     """
 
@@ -116,16 +116,16 @@ class Decoded:
         return len(self.rows)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        grid, lows = self.streamed.grid, self.streamed.extremes.lows
+        bins, lows = self.streamed.bins, self.streamed.extremes.lows
         chosen, step = self.rows[rows], max(1, PIECE // self.n_features)
         matrix = np.zeros((len(chosen), self.n_features), lows.dtype)
-        columns = slice(None) if len(grid.features) == self.n_features else grid.features
+        columns = slice(None) if len(bins.features) == self.n_features else bins.features
         for start in range(0, len(chosen), step):
-            codes = grid.by_row[chosen[start : start + step]]
+            codes = bins.by_row[chosen[start : start + step]]
             matrix[start : start + step, columns] = lows.take(codes + self._offsets)
         return matrix
 
     @cached_property
     def _offsets(self) -> np.ndarray:
-        columns, levels = self.streamed.extremes.lows.shape
-        return np.arange(columns) * levels
+        columns, n_bins = self.streamed.extremes.lows.shape
+        return np.arange(columns) * n_bins

@@ -13,7 +13,7 @@ from rulelens.options import Options
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.progress import task
 from rulelens.search.bins import Binner
-from rulelens.search.problem import Piece, Problem, rarity
+from rulelens.search.problem import Problem, SyntheticRows, rarity
 
 # Enough rows for the default search; `thorough` takes more. Neither invents more than so many
 # codes, nor more rows from one real sample than can still differ from each other.
@@ -34,15 +34,15 @@ def synthetic_rows(
     options: Options,
     deadline: Deadline,
     widen: Widen | None = None,
-) -> tuple[int, Iterator[Piece]]:
-    """How many rows there will be at most, and the rows. `widen` leads to what the coder takes."""
+) -> tuple[int, Iterator[SyntheticRows]]:
+    """How many rows there will be at most, and the rows. `widen` leads to what the binner takes."""
     real, width = problem.features.shape
     if options.thorough:
         wanted = min(THOROUGH_ROWS - real, THOROUGH_CODES // width, THOROUGH_FOR_EACH * real)
     else:
         wanted = min(ROWS - real, MOST_CODES // width, MOST_FOR_EACH * real)
     wanted, copies = max(wanted, 0), 0
-    pieces: list[Iterator[Piece]] = []
+    pieces: list[Iterator[SyntheticRows]] = []
     if problem.copier and wanted:
         copies = min(wanted, problem.copier.affordable(THOROUGH_EFFORT if options.thorough else 1))
         pieces.append(problem.copier.pieces(copies, binner))
@@ -52,54 +52,39 @@ def synthetic_rows(
     return copies + mixtures, _until(deadline, chain(*pieces))
 
 
-def _until(deadline: Deadline, pieces: Iterator[Piece]) -> Iterator[Piece]:
+def _until(deadline: Deadline, pieces: Iterator[SyntheticRows]) -> Iterator[SyntheticRows]:
     while not deadline.passed and (piece := next(pieces, None)):
         yield piece
 
 
 def _mixtures(
     problem: Problem, count: int, binner: Binner, seed: int, widen: Widen | None
-) -> Iterator[Piece]:
+) -> Iterator[SyntheticRows]:
     assert problem.oracle
     real, classes, rng = problem.features, problem.classes, np.random.default_rng([seed, 1])
     chances = rarity(np.bincount(classes))[classes]
     sources = rng.choice(len(real), count, p=chances / chances.sum())
-    swap, blend = _swapper(real, classes, rng), _blender(real, rng)
-    with task("Labelling made-up rows", count) as advance:
-        for source in np.array_split(sources, -(-count * real.shape[1] // VALUES_AT_ONCE)):
-            # A blend of two users' values, like 0.4 of a smoker, is nothing that a network meets.
-            swapped, blended = np.split(source, [len(source) if problem.raw else len(source) // 2])
-            made = np.vstack([swap(swapped), blend(blended)])
-            answers = problem.oracle.classify(made)
-            yield Piece(binner.encode(widen(made) if widen else made), answers, source)
-            advance(len(source))
-
-
-def _swapper(
-    real: np.ndarray, classes: np.ndarray, rng: np.random.Generator
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Gives each source row, with some features taken from another sample of its class."""
     counts, order = np.bincount(classes), np.argsort(classes, kind="stable")
-    starts = np.cumsum(counts) - counts
+    starts, mean, low, high = np.cumsum(counts) - counts, real.mean(0), real.min(0), real.max(0)
 
     def swap(source: np.ndarray) -> np.ndarray:
-        own = classes[source]
-        partners = order[starts[own] + rng.integers(counts[own])]
+        """Each row, with some features taken from another sample of its class."""
+        partners = order[starts[classes[source]] + rng.integers(counts[classes[source]])]
         taken = rng.random((len(source), real.shape[1]), np.float32) < SWAPPED_SHARE
         return np.where(taken, real[partners], real[source])
-
-    return swap
-
-
-def _blender(real: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-    """Gives each source row, blended with any other."""
-    mean, low, high = real.mean(0), real.min(0), real.max(0)
 
     def blend(source: np.ndarray) -> np.ndarray:
         partners = rng.integers(len(real), size=len(source))
         return np.clip(blended(real[source], real[partners], mean, rng), low, high)
 
-    return blend
+    with task("Labelling synthetic samples", count) as advance:
+        for source in np.array_split(sources, -(-count * real.shape[1] // VALUES_AT_ONCE)):
+            # A blend of two users' values, like 0.4 of a smoker, is nothing that a network meets.
+            half = len(source) if problem.raw else len(source) // 2
+            made = np.vstack([swap(source[:half]), blend(source[half:])])
+            answers = problem.oracle.classify(made)
+            yield SyntheticRows(binner.encode(widen(made) if widen else made), answers, source)
+            advance(len(source))
 
 
 def blended(

@@ -1,4 +1,4 @@
-"""From levels to thresholds that a person can read and that every machine compares alike."""
+"""From bins to thresholds that a person can read and that every machine compares alike."""
 
 import math
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from rulelens.search.streamed import Extremes
 # that away from every observed value, where the gap has room for it.
 CLEARANCE = 1e-5
 TRIES_FOR_EACH_LENGTH = 8
-# For the sake of a short decimal, a threshold may pass this share of the made-up rows.
+# For the sake of a short decimal, a threshold may pass this share of the synthetic rows.
 LEEWAY = 0.002
 ROWS_AT_ONCE, COLUMNS_AT_ONCE = 4096, 16
 
@@ -85,28 +85,28 @@ class Observations:
 
 @dataclass(frozen=True)
 class Placer:
-    """Turns drafts into rules that cover exactly the same samples.
+    """Turns rules on bins into rules on values that cover exactly the same samples.
 
-    The grid's first rows are the problem's, and any further ones are made up. With `extremes`, it
-    holds many more samples than the problem has kept as floats.
+    The first binned rows are the problem's, and any further ones are synthetic. With `extremes`,
+    there are many more samples than the problem has kept as floats.
     """
 
     problem: Problem
-    grid: Bins
+    bins: Bins
     counted: np.ndarray | None = None
     """The set of the rows that may move a threshold. By default, all."""
     extremes: Extremes | None = None
     _columns: dict[int, tuple[np.ndarray, Observations]] = field(default_factory=dict)
 
-    def rules(self, drafts: list[BinnedRule], workers: Workers) -> list[Rule]:
-        columns = sorted({bound.column for draft in drafts for bound in draft.bounds})
+    def rules(self, rules: list[BinnedRule], workers: Workers) -> list[Rule]:
+        columns = sorted({bound.column for rule in rules for bound in rule.bounds})
         if missing := [column for column in columns if column not in self._columns]:
             self._load(missing, workers)
         # The rest is mostly Python, for which threads would only wait on each other.
-        return [rule for rule in map(self._rule, drafts) if rule]
+        return list(filter(None, map(self._rule, rules)))
 
     def _load(self, columns: list[int], workers: Workers) -> None:
-        problem, features = self.problem, self.grid.features[columns]
+        problem, features = self.problem, self.bins.features[columns]
         real = problem.features
         unseen = real[:0] if problem.unseen is None else problem.unseen
         observed = np.empty((len(columns), len(real) + len(unseen)), real.dtype)
@@ -121,35 +121,35 @@ class Placer:
             some = observed[start : start + COLUMNS_AT_ONCE]
             for column, values, seen in zip(columns[start:], some, np.sort(some), strict=False):
                 whole = problem.raw and _all_whole(seen[-16:]) and _all_whole(seen)
-                clock = problem.clocks.get(int(self.grid.features[column]))
+                clock = problem.clocks.get(int(self.bins.features[column]))
                 self._columns[column] = values[: len(real)], Observations(seen, whole, clock)
 
         workers.map(turn, pieces)
         workers.map(order, range(0, len(columns), COLUMNS_AT_ONCE))
 
-    def _rule(self, draft: BinnedRule) -> Rule | None:
+    def _rule(self, rule: BinnedRule) -> Rule | None:
         """Centre each threshold between the rows inside and the rows that only it keeps out."""
-        grid = self.grid
-        among = grid.everything if self.counted is None else self.counted
+        bins = self.bins
+        among = bins.everything if self.counted is None else self.counted
         later = [among]
-        for bound in draft.bounds[::-1]:
-            later.append(grid.cover([bound], later[-1]))
-        inside, earlier, placed = grid.rows_in(later.pop()), among, []
+        for bound in rule.bounds[::-1]:
+            later.append(bins.cover([bound], later[-1]))
+        inside, earlier, placed = bins.rows_in(later.pop()), among, []
         if not len(inside):
             return None
-        for bound in draft.bounds:
-            passing = grid.cover([bound])
-            if not len(kept_out := grid.rows_in(earlier & later.pop() & ~passing)):
+        for bound in rule.bounds:
+            passing = bins.cover([bound])
+            if not len(kept_out := bins.rows_in(earlier & later.pop() & ~passing)):
                 continue
-            feature = int(grid.features[bound.column])
-            threshold = self._own_edge(feature, grid.edges[bound.column][bound.level - 1])
+            feature = int(bins.features[bound.column])
+            threshold = self._own_edge(feature, bins.edges[bound.column][bound.bin - 1])
             if threshold is None:
                 sides = (kept_out, inside) if bound.above else (inside, kept_out)
                 threshold = self._threshold(bound, *sides)
             condition = Condition(feature, ">=" if bound.above else "<", threshold)
             if self.extremes is None:
                 # The rows that this lets in are now kept out by the later conditions alone.
-                # The last word may hold made-up rows too, which keep what their codes say.
+                # The last word may hold synthetic rows too, which keep what their codes say.
                 real = packed(condition.holds(self._columns[bound.column][0]))
                 passing[: len(real) - 1] = 0
                 passing[: len(real)] |= real
@@ -157,26 +157,26 @@ class Placer:
             placed.append((-len(kept_out), feature, condition))
         # The conditions that do the most work come first.
         placed.sort(key=lambda item: item[:2])
-        return Rule(draft.label, tuple(item[2] for item in placed), parent=draft.parent)
+        return Rule(rule.label, tuple(item[2] for item in placed), parent=rule.parent)
 
     def _threshold(self, bound: Bound, lower: np.ndarray, upper: np.ndarray) -> float:
         values, observations = self._columns[bound.column]
-        edges, codes = self.grid.edges[bound.column], self.grid.by_column[bound.column]
-        edge = edges[bound.level - 1]
+        edges, codes = self.bins.edges[bound.column], self.bins.by_column[bound.column]
+        edge = edges[bound.bin - 1]
         if self.extremes is not None:
             low, high = self.extremes.gap(bound)
             # Among so many samples no gap has room for a clearance, and the edge is a round number.
             crowded = low < edge < high and high - low < 4 * CLEARANCE * abs(edge)
             return float(str(edge)) if crowded else observations.threshold(low, high)
-        real_lower, made_lower = _parted(lower, len(values))
-        real_upper, syntheticper = _parted(upper, len(values))
+        real_lower, made_lower = np.split(lower, [lower.searchsorted(np.uint32(len(values)))])
+        real_upper, made_upper = np.split(upper, [upper.searchsorted(np.uint32(len(values)))])
         low = values.take(real_lower).max(initial=-np.inf)
         high = values.take(real_upper).min(initial=np.inf)
-        # Of made-up rows only the levels are known, and a few on the wrong side do no harm.
+        # Of synthetic rows only the bins are known, and a few on the wrong side do no harm.
         if len(made_lower):
             low = max(low, observations.about(edges[codes.take(made_lower).max()])[0])
-        if len(syntheticper):
-            high = min(high, observations.about(edges[codes.take(syntheticper).min() - 1])[1])
+        if len(made_upper):
+            high = min(high, observations.about(edges[codes.take(made_upper).min() - 1])[1])
         return observations.threshold(float(low), float(high))
 
     def _own_edge(self, feature: int, edge: np.floating) -> float | None:
@@ -186,11 +186,6 @@ class Placer:
             return None
         same = steps[steps.astype(edge.dtype) == edge]
         return float(same[0]) if len(same) else None
-
-
-def _parted(rows: np.ndarray, n_real: int) -> tuple[np.ndarray, np.ndarray]:
-    at = rows.searchsorted(np.uint32(n_real))
-    return rows[:at], rows[at:]
 
 
 def _all_whole(values: np.ndarray) -> bool:

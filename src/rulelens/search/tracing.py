@@ -9,14 +9,13 @@ from rulelens.options import Options
 from rulelens.rules.rule import Rule
 from rulelens.runtime.deadline import NEVER
 from rulelens.runtime.workers import Workers
-from rulelens.search.bins import BinnedRule, by_class
+from rulelens.search.bins import BinnedRule, by_class, compact_binner
 from rulelens.search.compact.class_rules import ClassWork, Job
+from rulelens.search.compact.method import shrunk_to
 from rulelens.search.compact.polishing import polished
 from rulelens.search.compact.rounds import Rounds
 from rulelens.search.compact.shaping import RIGHT, WRONG, WRONG_WHILE_GROWING, Reach, worth_of
-from rulelens.search.compact.shrinking import shrunk_to
 from rulelens.search.dimlp.tracing import exact_rules
-from rulelens.search.levels import compact_binner
 from rulelens.search.problem import Parent, Problem
 from rulelens.search.rows import Rows
 from rulelens.search.rowsets import packed, unpacked
@@ -34,7 +33,7 @@ EFFORT, THOROUGH_EFFORT, COPIES_FOR_EFFORT = 3, 12, 4
 
 
 class Cover(NamedTuple):
-    """The set of the rows, real and made up, on which a parent fires."""
+    """The set of the rows, real and synthetic, on which a parent fires."""
 
     parent: int
     label: int
@@ -65,11 +64,11 @@ def _compact(
             (replace(rounds.job(own.label, (3, own.parent)), new_rules=RULES_FOR_A_PARENT), own)
             for own in covers
         ]
-        drafts = rounds.run(_follow, jobs, "Tracing rules")
+        rules = rounds.run(_follow, jobs, "Tracing rules")
         if most:
-            drafts = _filled(rounds, rounds.refit(drafts), covers, max(1, 2 * most // len(parents)))
-            drafts = polished(rounds, shrunk_to(rounds, rounds.refit(drafts, 1), most), most)
-    return Placer(problem, rows.grid, packed(rows.counted)).rules(drafts, workers)
+            rules = _filled(rounds, rounds.refit(rules), covers, max(1, 2 * most // len(parents)))
+            rules = polished(rounds, shrunk_to(rounds, rounds.refit(rules, 1), most), most)
+    return Placer(problem, rows.bins, packed(rows.counted)).rules(rules, workers)
 
 
 def _rows(
@@ -93,7 +92,7 @@ def _rows(
         flags = np.concatenate([parent.covers(real), *(own[:, parent.index] for own in fired)])
         covers.append(Cover(parent.index, parent.label, packed(flags)))
     reaches: dict[int | None, Reach] = {
-        parent.index: Reach.within(rows.grid, parent.allowed[problem.usable]) for parent in parents
+        parent.index: Reach.within(rows.bins, parent.allowed[problem.usable]) for parent in parents
     }
     return replace(rows, reaches=reaches), covers
 
@@ -105,17 +104,17 @@ def _follow(rows: Rows, item: tuple[Job, Cover]) -> list[BinnedRule]:
     # A stray row of the parent's class spoils no answer, so it costs less than another class's.
     worth = np.where(work.own, worth_of(covered, STRAY), np.int8(2 * WRONG))
     least = max(LEAST_SAMPLES * rows.copies, LEAST_SHARE * covered.sum()) * work.share
-    drafts = work.grown(BinnedRule(job.label, (), parent), work.counted, worth, worth, least)
-    drafts = work.refitted(drafts, worth)
-    return [draft for draft in drafts if work.worth_in(work.cover(draft), worth) > RIGHT]
+    rules = work.grown(BinnedRule(job.label, (), parent), work.counted, worth, worth, least)
+    rules = work.refitted(rules, worth)
+    return [rule for rule in rules if work.worth_in(work.cover(rule), worth) > RIGHT]
 
 
 def _filled(
-    rounds: Rounds, drafts: list[BinnedRule], covers: list[Cover], each: int
+    rounds: Rounds, rules: list[BinnedRule], covers: list[Cover], each: int
 ) -> list[BinnedRule]:
-    classes, jobs = by_class(drafts), []
+    classes, jobs = by_class(rules), []
     for label in sorted({cover.label for cover in covers}):
-        job = replace(rounds.job(label, (4,)), drafts=tuple(classes.get(label, ())), new_rules=each)
+        job = replace(rounds.job(label, (4,)), rules=tuple(classes.get(label, ())), new_rules=each)
         jobs.append((job, [cover for cover in covers if cover.label == label]))
     return rounds.run(_fill, jobs, "Filling the gaps")
 
@@ -123,9 +122,9 @@ def _filled(
 def _fill(rows: Rows, item: tuple[Job, list[Cover]]) -> list[BinnedRule]:
     """A class's rules, with further ones for each parent's rows that none of them covers."""
     job, parents = item
-    work, drafts = ClassWork(rows, job), list(job.drafts)
+    work, rules = ClassWork(rows, job), list(job.rules)
     worth, strict = worth_of(work.own), worth_of(work.own, WRONG_WHILE_GROWING)
     for parent, _, cover in parents:
-        free = (work.free_of(drafts) & cover[work.blocks]) | (work.counted & work.as_set(~work.own))
-        drafts += work.grown(BinnedRule(job.label, (), parent), free, worth, strict, rows.copies)
-    return drafts
+        free = (work.free_of(rules) & cover[work.blocks]) | (work.counted & work.as_set(~work.own))
+        rules += work.grown(BinnedRule(job.label, (), parent), free, worth, strict, rows.copies)
+    return rules

@@ -18,7 +18,7 @@ from rulelens.models.connecting import survey_batch
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.workers import Workers
 from rulelens.search.bins import Binner
-from rulelens.search.problem import Piece
+from rulelens.search.problem import SyntheticRows
 
 # The values that the network's layers give for all copies together, at an effort of 1. A clock
 # would be a better measure of the cost, but then the same seed would not give the same rules.
@@ -51,7 +51,7 @@ class ImageCopier:
         count = int(effort * LAYER_VALUES // each)
         return count if count >= FEWEST_COPIES * len(self.activations) else 0
 
-    def pieces(self, count: int, binner: Binner) -> Iterator[Piece]:
+    def pieces(self, count: int, binner: Binner) -> Iterator[SyntheticRows]:
         activations, geometry, network = (
             self.activations,
             self.geometry,
@@ -83,7 +83,7 @@ class ImageCopier:
 def _copies(
     extractor: FeatureExtractor, mover: Mover, binner: Binner, parents: RuleSet | None, times: np.ndarray, seed: int,
     shard: Shard,
-) -> Piece:  # fmt: skip
+) -> SyntheticRows:  # fmt: skip
     rng = np.random.default_rng([seed, 8, int(shard.rows[0])])
     places = rng.permutation(np.repeat(np.arange(len(shard.rows)), times[shard.rows]))
     real = extractor.conform(shard.samples[:])
@@ -98,4 +98,4 @@ def _copies(
     features = extractor.space.of(images) if extractor.space.on_input else hidden
     classes = np.where(np.isfinite(hidden).all(1), classes_or_none(scores), -1)
     fired = parents.fires(hidden) if parents else None
-    return Piece(binner.encode(features), classes, shard.rows[places], fired)
+    return SyntheticRows(binner.encode(features), classes, shard.rows[places], fired)

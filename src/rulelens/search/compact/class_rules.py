@@ -14,7 +14,7 @@ from rulelens.search.rows import Rows
 
 # No job takes more rows than this, so that sums of worth fit in 32 bits.
 MOST_ROWS = 2**22
-# A condition must set right one row in so many, more than one row, and more made-up rows than
+# A condition must set right one row in so many, more than one row, and more synthetic rows than
 # stand for this much of a real sample.
 ROWS_FOR_A_CONDITION = 15_000
 SAMPLES_FOR_A_CONDITION = 0.5
@@ -25,13 +25,13 @@ class Job:
     """All that a job needs beside the shared rows. Its result follows from these alone."""
 
     label: int
-    drafts: tuple[BinnedRule, ...]
+    rules: tuple[BinnedRule, ...]
     seed: tuple[int, ...]
     max_conditions: int
     thrift: float = 1
     """A factor on the price of a condition."""
-    judged: bool = False
-    """Whether it leaves out the judges."""
+    validating: bool = False
+    """Whether it leaves out the validation set."""
     seconds: float = math.inf
     own_rows: float = math.inf
     """It works on a random part of the rows, with about so many of its class."""
@@ -42,14 +42,14 @@ class Job:
 
 
 def work_on_class(rows: Rows, job: Job) -> list[BinnedRule]:
-    """The job's drafts with any new ones, refitted, and each with its worth."""
-    work, drafts = ClassWork(rows, job), list(job.drafts)
+    """The job's rules with any new ones, refitted, and each with its worth."""
+    work, rules = ClassWork(rows, job), list(job.rules)
     worth = worth_of(work.own)
     if job.new_rules:
         least = job.least_share * work.n_rows / rows.rarity[job.label]
         strict = worth_of(work.own, WRONG_WHILE_GROWING)
-        drafts += work.grown(BinnedRule(job.label), work.free_of(drafts), worth, strict, least)
-    return work.rated(work.refitted(drafts, worth) if job.refit else drafts, worth)
+        rules += work.grown(BinnedRule(job.label), work.free_of(rules), worth, strict, least)
+    return work.rated(work.refitted(rules, worth) if job.refit else rules, worth)
 
 
 class ClassWork:
@@ -60,24 +60,24 @@ class ClassWork:
         self.rng = np.random.default_rng([*job.seed, job.label])
         self.own = rows.classes == job.label
         share = min(job.own_rows / max(rows.counts[job.label], 1), MOST_ROWS / len(rows), 1)
-        self.blocks = rowsets.some_blocks(len(rows.grid.blocks), share, self.rng)
-        self.share = len(self.blocks) / len(rows.grid.blocks)
-        self.counted = self.as_set(rows.shaping(job.judged))
+        self.blocks = rowsets.some_blocks(len(rows.bins.blocks), share, self.rng)
+        self.share = len(self.blocks) / len(rows.bins.blocks)
+        self.counted = self.as_set(rows.shaping(job.validating))
         self.n_rows = rowsets.size(self.counted)
         self._covers: dict[tuple[Bound, ...], np.ndarray] = {}
 
     def as_set(self, flags: np.ndarray) -> np.ndarray:
         return rowsets.packed(flags)[self.blocks]
 
-    def cover(self, draft: BinnedRule) -> np.ndarray:
-        if (bounds := draft.bounds) not in self._covers:
-            self._covers[bounds] = self.rows.grid.cover(bounds, self.counted, self.blocks)
+    def cover(self, rule: BinnedRule) -> np.ndarray:
+        if (bounds := rule.bounds) not in self._covers:
+            self._covers[bounds] = self.rows.bins.cover(bounds, self.counted, self.blocks)
         return self._covers[bounds]
 
-    def free_of(self, drafts: list[BinnedRule]) -> np.ndarray:
+    def free_of(self, rules: list[BinnedRule]) -> np.ndarray:
         free = self.counted.copy()
-        for draft in drafts:
-            free &= ~self.cover(draft)
+        for rule in rules:
+            free &= ~self.cover(rule)
         return free
 
     def worth_in(self, some: np.ndarray, worth: np.ndarray) -> int:
@@ -93,28 +93,28 @@ class ClassWork:
     ) -> list[BinnedRule]:
         """New rules on the free rows, shaped by the `strict` worth, until they stop paying."""
         shaper, wanted = self.shaper(blank.parent), self.as_set(worth > 0)
-        drafts: list[BinnedRule] = []
+        rules: list[BinnedRule] = []
         misses, last = 0, None
-        while misses < 2 and len(drafts) < self.job.new_rules and (wanted & free).any():
+        while misses < 2 and len(rules) < self.job.new_rules and (wanted & free).any():
             # A class gets its first rule however few rows that covers, and however late it is.
-            first = not drafts and not self.job.drafts
+            first = not rules and not self.job.rules
             if self.deadline.passed and not first:
                 break
             last = shaper.grow(blank, worth, free)
-            draft = shaper.refit(last, strict, free)
-            if (gain := self.worth_in(self.cover(draft) & free, worth)) <= 0 and first:
-                draft, gain = last, self.worth_in(self.cover(last) & free, worth)
+            rule = shaper.refit(last, strict, free)
+            if (gain := self.worth_in(self.cover(rule) & free, worth)) <= 0 and first:
+                rule, gain = last, self.worth_in(self.cover(last) & free, worth)
             if gain > (0 if first else RIGHT * max(least, 1)):
-                drafts.append(draft)
-                free = free & ~self.cover(draft)
+                rules.append(rule)
+                free = free & ~self.cover(rule)
             else:
                 misses += 1
-        return drafts or ([last] if last and not self.job.drafts else [])
+        return rules or ([last] if last and not self.job.rules else [])
 
-    def refitted(self, drafts: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
+    def refitted(self, rules: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
         """Each rule in turn, fitted to the rows that no other covers."""
-        drafts, order = list(drafts), self.rng.permutation(len(drafts))
-        covers = [self.cover(drafts[at]) for at in order[:0:-1]]
+        rules, order = list(rules), self.rng.permutation(len(rules))
+        covers = [self.cover(rules[at]) for at in order[:0:-1]]
         later = np.bitwise_or.accumulate([np.zeros_like(self.counted), *covers])[::-1]
         # Two rules that are wrong on one row would each leave it to the other. A rare class has
         # none to spare.
@@ -122,31 +122,29 @@ class ClassWork:
         for at, taken in zip(order, later, strict=False):
             if self.deadline.passed:
                 break
-            new = self.shaper(drafts[at].parent).refit(drafts[at], worth, free & ~taken | rare)
+            new = self.shaper(rules[at].parent).refit(rules[at], worth, free & ~taken | rare)
             covered = self.cover(new)
             # A refit may shrink a poor rule to nothing, and a class's only rule must stay.
-            if len(drafts) > 1 or (covered & self.as_set(self.own)).any():
-                drafts[at] = new
+            if len(rules) > 1 or (covered & self.as_set(self.own)).any():
+                rules[at] = new
             free = free & ~covered
-        return drafts
+        return rules
 
-    def rated(self, drafts: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
+    def rated(self, rules: list[BinnedRule], worth: np.ndarray) -> list[BinnedRule]:
         """Each with what dropping it costs, when the cheapest always goes first.
 
         The last rule of a class is priceless, so that a rare class keeps one.
         """
-        if not drafts:
+        if not rules:
             return []
-        found = losses(np.array([self.cover(draft) for draft in drafts]), self.blocks, worth)
+        found = losses(np.array([self.cover(rule) for rule in rules]), self.blocks, worth)
         found *= self.rows.rarity[self.job.label] / self.share
-        return [
-            replace(draft, worth=own) for draft, own in zip(drafts, found.tolist(), strict=True)
-        ]
+        return [replace(rule, worth=own) for rule, own in zip(rules, found.tolist(), strict=True)]
 
     def shaper(self, parent: int | None) -> Shaper:
         rows = self.rows
         price = max(len(rows) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * rows.copies)
         return Shaper(
-            rows.grid, self.blocks, rows.reach(parent), self.job.max_conditions, self.rng,
+            rows.bins, self.blocks, rows.reach(parent), self.job.max_conditions, self.rng,
             RIGHT * max(1, price * self.job.thrift * self.share),
         )  # fmt: skip

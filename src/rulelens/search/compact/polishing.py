@@ -23,27 +23,27 @@ ANNEALING_TIME = 0.8
 ROUNDS_FOR_A_TUNING, VOTING_ROWS_FOR_A_RULE, MOST_VOTING_ROWS = 32, 3000, 750_000
 
 
-def polished(rounds: Rounds, drafts: list[BinnedRule], size: int) -> list[BinnedRule]:
+def polished(rounds: Rounds, rules: list[BinnedRule], size: int) -> list[BinnedRule]:
     """`size` rules at most. Those that the others make needless go."""
-    if rounds.deadline.passed or not drafts:
-        return drafts
+    if rounds.deadline.passed or not rules:
+        return rules
     work, fewest, most = THOROUGH if rounds.options.thorough else QUICK
-    each = len(drafts) * rounds.max_conditions * len(rounds.rows.grid.features)
+    each = len(rules) * rounds.max_conditions * len(rounds.rows.bins.features)
     # With few rows there are hardly any different parts to draw, so further rounds would repeat.
     most = most if rounds.options.thorough else min(most, len(rounds.rows) // HOTTEST)
     count = max(min(work // each, most), fewest)
-    annealed = _annealed(rounds, drafts, size, count)
+    annealed = _annealed(rounds, rules, size, count)
     # Annealing that was cut short may have left the rules worse than it found them.
-    drafts = max(annealed, drafts, key=lambda own: rounds.explained(own, rounds.rows.counted))
-    drafts = [draft for draft in rounds.refit(drafts, count, math.inf) if draft.worth > RIGHT]
+    rules = max(annealed, rules, key=lambda own: rounds.explained(own, rounds.rows.counted))
+    rules = [rule for rule in rounds.refit(rules, count, math.inf) if rule.worth > RIGHT]
     if rounds.options.thorough:
-        drafts = _tuned(rounds, drafts, 2 + count // ROUNDS_FOR_A_TUNING)
-    return drafts
+        rules = _tuned(rounds, rules, 2 + count // ROUNDS_FOR_A_TUNING)
+    return rules
 
 
-def _annealed(rounds: Rounds, drafts: list[BinnedRule], size: int, count: int) -> list[BinnedRule]:
+def _annealed(rounds: Rounds, rules: list[BinnedRule], size: int, count: int) -> list[BinnedRule]:
     """Refits on ever larger random parts of the rows. Small ones let a rule leave its rut."""
-    coolest = max(HOTTEST, len(rounds.rows) / len(drafts))
+    coolest = max(HOTTEST, len(rounds.rows) / len(rules))
     until = rounds.deadline.part(ANNEALING_TIME)
     seconds = until.left
     with task("Refitting rules", count) as advance:
@@ -55,24 +55,24 @@ def _annealed(rounds: Rounds, drafts: list[BinnedRule], size: int, count: int) -
             done = used if used > (turn + 1) / count else turn / count
             sample = HOTTEST * (coolest / HOTTEST) ** done
             # New rules compete with the weakest. Among traced ones they would have no parent.
-            if drafts[0].parent is None:
-                drafts = rounds.best(rounds.refit(drafts, turn + 1, sample, newcomers=True), size)
-            drafts = rounds.refit(drafts, turn + 1, sample)
+            if rules[0].parent is None:
+                rules = rounds.best(rounds.refit(rules, turn + 1, sample, newcomers=True), size)
+            rules = rounds.refit(rules, turn + 1, sample)
             advance(1)
-    return drafts
+    return rules
 
 
-def _tuned(rounds: Rounds, drafts: list[BinnedRule], count: int) -> list[BinnedRule]:
+def _tuned(rounds: Rounds, rules: list[BinnedRule], count: int) -> list[BinnedRule]:
     """Refits that also count the rows which only the vote of near misses decides."""
     rows, rng = rounds.rows, np.random.default_rng([rounds.options.seed, 7])
-    fewest = min(VOTING_ROWS_FOR_A_RULE * len(drafts), MOST_VOTING_ROWS)
+    fewest = min(VOTING_ROWS_FOR_A_RULE * len(rules), MOST_VOTING_ROWS)
     with task("Tuning the vote", count) as advance:
         for turn, size in enumerate(np.geomspace(MOST_VOTING_ROWS, fewest, count)[::-1]):
             if rounds.deadline.passed:
                 break
-            blocks = some_blocks(len(rows.grid.blocks), size / len(rows), rng)
-            standing = Standing.of(rows, by_class(drafts), blocks)
-            jobs = [(job, standing) for job in rounds.jobs(drafts, (2, turn))]
-            drafts = rounds.run(tune_class, jobs)
+            blocks = some_blocks(len(rows.bins.blocks), size / len(rows), rng)
+            standing = Standing.of(rows, by_class(rules), blocks)
+            jobs = [(job, standing) for job in rounds.jobs(rules, (2, turn))]
+            rules = rounds.run(tune_class, jobs)
             advance(1)
-    return drafts
+    return rules

@@ -35,8 +35,8 @@ class Rounds:
     options: Options
     default_conditions: int
     deadline: Deadline
-    judged: bool = False
-    """Whether the judges are left out."""
+    validating: bool = False
+    """Whether the validation set is left out."""
 
     @property
     def max_conditions(self) -> int:
@@ -59,31 +59,31 @@ class Rounds:
         return self.run(work_on_class, jobs, "Growing rules")
 
     def refit(
-        self, drafts: list[BinnedRule], turn: int = 0, rows_for_a_rule: float = ROWS_FOR_A_RULE,
+        self, rules: list[BinnedRule], turn: int = 0, rows_for_a_rule: float = ROWS_FOR_A_RULE,
         newcomers: bool = False,
     ) -> list[BinnedRule]:  # fmt: skip
         """Refit each rule to the rows that no other rule of its class covers, and rate it."""
         jobs = [
             replace(
                 job,
-                own_rows=rows_for_a_rule * len(job.drafts),
-                new_rules=newcomers * math.ceil(len(job.drafts) / NEWCOMERS),
+                own_rows=rows_for_a_rule * len(job.rules),
+                new_rules=newcomers * math.ceil(len(job.rules) / NEWCOMERS),
             )
-            for job in self.jobs(drafts, (1, turn, len(drafts), newcomers))
+            for job in self.jobs(rules, (1, turn, len(rules), newcomers))
         ]
         return self.run(work_on_class, jobs)
 
-    def best(self, drafts: list[BinnedRule], size: int) -> list[BinnedRule]:
+    def best(self, rules: list[BinnedRule], size: int) -> list[BinnedRule]:
         counts = self.rows.counts
-        order = np.lexsort(([counts[d.label] for d in drafts], [d.worth for d in drafts]))
-        return [drafts[index] for index in np.sort(order[::-1][:size])]
+        order = np.lexsort(([counts[d.label] for d in rules], [d.worth for d in rules]))
+        return [rules[index] for index in np.sort(order[::-1][:size])]
 
-    def explained(self, drafts: list[BinnedRule], among: np.ndarray) -> float:
+    def explained(self, rules: list[BinnedRule], among: np.ndarray) -> float:
         """The share of the rows with a rule of their class and no other. Rare ones count more."""
-        grid, classes = self.rows.grid, self.rows.classes
-        right, wrong = np.zeros((2, len(grid.blocks)), np.uint64)
-        for label, own in by_class(drafts).items():
-            covered = np.bitwise_or.reduce([grid.cover(draft.bounds) for draft in own])
+        bins, classes = self.rows.bins, self.rows.classes
+        right, wrong = np.zeros((2, len(bins.blocks)), np.uint64)
+        for label, own in by_class(rules).items():
+            covered = np.bitwise_or.reduce([bins.cover(rule.bounds) for rule in own])
             members = rowsets.packed(classes == label)
             right |= covered & members
             wrong |= covered & ~members
@@ -94,13 +94,13 @@ class Rounds:
     def job(self, label: int, turn: tuple[int, ...]) -> Job:
         thrift = LAVISH if self.options.thorough and self.options.max_conditions else 1
         seed = self.options.seed, 2, *turn
-        return Job(label, (), seed, self.max_conditions, thrift, self.judged)
+        return Job(label, (), seed, self.max_conditions, thrift, self.validating)
 
-    def jobs(self, drafts: list[BinnedRule], turn: tuple[int, ...]) -> list[Job]:
+    def jobs(self, rules: list[BinnedRule], turn: tuple[int, ...]) -> list[Job]:
         """One for each class. The longest come first, so that the workers finish together."""
-        classes = sorted(by_class(drafts).items(), key=lambda item: (-len(item[1]), item[0]))
+        classes = sorted(by_class(rules).items(), key=lambda item: (-len(item[1]), item[0]))
         return [
-            replace(self.job(label, turn), drafts=tuple(own), seconds=self._seconds(len(classes)))
+            replace(self.job(label, turn), rules=tuple(own), seconds=self._seconds(len(classes)))
             for label, own in classes
         ]
 
@@ -110,7 +110,7 @@ class Rounds:
         jobs: list[Item],
         title: str | None = None,
     ) -> list[BinnedRule]:
-        return [draft for found in self.crew.map(work, jobs, title) for draft in found]
+        return [rule for found in self.crew.map(work, jobs, title) for rule in found]
 
     def _seconds(self, n_jobs: int) -> float:
         """Each job's part of the remaining time, so that the last classes get their turn."""

@@ -30,16 +30,16 @@ TILT = 1.3
 
 @dataclass(frozen=True)
 class Reach:
-    """The levels that a condition may use, by column: `>=` up to one, `<` from the other."""
+    """The bins that a condition may use, by column: `>=` up to one, `<` from the other."""
 
     highest_above: np.ndarray
     lowest_below: np.ndarray
 
     @staticmethod
-    def within(grid: Bins, allowed: np.ndarray | bool = True) -> "Reach":
-        """Any level of the allowed columns."""
-        counts = np.array([len(edges) for edges in grid.edges], np.int32)
-        lowest = np.where(allowed & (counts > 0), 1, grid.binner.levels)
+    def within(bins: Bins, allowed: np.ndarray | bool = True) -> "Reach":
+        """Any bin of the allowed columns."""
+        counts = np.array([len(edges) for edges in bins.edges], np.int32)
+        lowest = np.where(allowed & (counts > 0), 1, bins.binner.n_bins)
         return Reach(counts * allowed, lowest.astype(np.int32))
 
     @staticmethod
@@ -50,7 +50,7 @@ class Reach:
 
 @dataclass(frozen=True)
 class Shaper:
-    grid: Bins
+    bins: Bins
     blocks: np.ndarray
     """The blocks that it works on. Every set of rows has a word for each."""
     reach: Reach
@@ -62,39 +62,40 @@ class Shaper:
     def grow(self, blank: BinnedRule, worth: np.ndarray, free: np.ndarray) -> BinnedRule:
         """Add conditions until few of the free rows that are left have a negative worth."""
         checkpoint()
-        rule, phases = as_rule((), self.max_conditions), self.rng.random(self.max_conditions)
+        array, phases = as_rule((), self.max_conditions), self.rng.random(self.max_conditions)
         field = self._field(SAMPLED_ROWS, TRIED_WHILE_GROWING)
-        grow(field, rule, worth, free, phases, PURE_ENOUGH, TILT, -WRONG_WHILE_GROWING / RIGHT)
-        return _with_rule(blank, rule)
+        grow(field, array, worth, free, phases, PURE_ENOUGH, TILT, -WRONG_WHILE_GROWING / RIGHT)
+        return _from_array(blank, array)
 
-    def refit(self, draft: BinnedRule, worth: np.ndarray, free: np.ndarray) -> BinnedRule:
+    def refit(self, rule: BinnedRule, worth: np.ndarray, free: np.ndarray) -> BinnedRule:
         """Drop or replace each condition in turn, then add more, for most worth in free rows."""
         checkpoint()
-        bounds, phases = list(draft.bounds), self.rng.random(self.max_conditions)
+        bounds, phases = list(rule.bounds), self.rng.random(self.max_conditions)
         self.rng.shuffle(bounds)
-        rule, field = as_rule(bounds, self.max_conditions), self._field(SAMPLED_ROWS, TRIED_COLUMNS)
-        refit(field, rule, worth, free, phases, float(self.condition_price))
-        return _with_rule(draft, rule)
+        array = as_rule(bounds, self.max_conditions)
+        field = self._field(SAMPLED_ROWS, TRIED_COLUMNS)
+        refit(field, array, worth, free, phases, float(self.condition_price))
+        return _from_array(rule, array)
 
     def replacement(self, old: Bound, rows: np.ndarray, worth: np.ndarray, sampled: int) -> Bound:
         """The condition that keeps the most worth of these rows."""
-        field, rule = self._field(sampled, TRIED_COLUMNS), as_rule((), 1)
-        nothing = np.zeros((field.levels, len(field.by_column)), np.int32)
-        choose(field, nothing, rows, worth, old.column, self.rng.random(), rule[0])
-        return (*_with_rule(BinnedRule(0), rule).bounds, old)[0]
+        field, array = self._field(sampled, TRIED_COLUMNS), as_rule((), 1)
+        nothing = np.zeros((field.n_bins, len(field.by_column)), np.int32)
+        choose(field, nothing, rows, worth, old.column, self.rng.random(), array[0])
+        return (*_from_array(BinnedRule(0), array).bounds, old)[0]
 
     def _field(self, sampled: int, tries: int) -> Field:
-        grid, reach = self.grid, self.reach
+        bins, reach = self.bins, self.reach
         return Field(
-            grid.by_row, grid.by_column, self.blocks, grid.binner.levels, reach.highest_above,
+            bins.by_row, bins.by_column, self.blocks, bins.binner.n_bins, reach.highest_above,
             reach.lowest_below, sampled, tries,
         )  # fmt: skip
 
 
-def _with_rule(draft: BinnedRule, rule: np.ndarray) -> BinnedRule:
-    places = (place for place in rule.tolist() if place[0] >= 0)
-    bounds = tuple(Bound(column, level, bool(above)) for column, level, above in places)
-    return BinnedRule(draft.label, bounds, draft.parent)
+def _from_array(rule: BinnedRule, array: np.ndarray) -> BinnedRule:
+    places = (place for place in array.tolist() if place[0] >= 0)
+    bounds = tuple(Bound(column, bin, bool(above)) for column, bin, above in places)
+    return BinnedRule(rule.label, bounds, rule.parent)
 
 
 def worth_of(own: np.ndarray, wrong: int = WRONG) -> np.ndarray:

@@ -3,7 +3,7 @@
 Growing or refitting a whole rule is one call. With a call for each condition, two threads spent
 their time handing the GIL to each other.
 
-A rule is an array with a row (column, level, above) for each condition; column -1 is an empty
+A rule is an array with a row (column, bin, above) for each condition; column -1 is an empty
 place. A set of rows has a word for each of the `blocks`, as in `rowsets`.
 """
 
@@ -27,9 +27,9 @@ class Field(NamedTuple):
     by_row: np.ndarray
     by_column: np.ndarray
     blocks: np.ndarray
-    levels: int
+    n_bins: int
     highest_above: np.ndarray
-    """By column, the highest level for `>=`. It may be 0, for none."""
+    """By column, the highest bin for `>=`. It may be 0, for none."""
     lowest_below: np.ndarray
     sampled: int
     """So many rows of each sign suggest columns, ..."""
@@ -38,7 +38,7 @@ class Field(NamedTuple):
 
 
 @intrinsic
-def _reached(typing: Any, codes: Any, start: Any, level: Any) -> Any:
+def _reached(typing: Any, codes: Any, start: Any, bin: Any) -> Any:
     """A bit for each of 64 codes. The compiler does not find this one instruction by itself."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -60,14 +60,14 @@ def narrow(by_column: np.ndarray, bound: np.ndarray, blocks: np.ndarray, words: 
     """Take the rows that fail a condition out of a set."""
     if bound[0] < 0:
         return
-    codes, level, flip = by_column[bound[0]], bound[1], np.uint64(0) if bound[2] else ALL
+    codes, bin, flip = by_column[bound[0]], bound[1], np.uint64(0) if bound[2] else ALL
     for w in range(len(blocks)):
         start, word = 64 * blocks[w], np.uint64(0)
         if start + 64 <= len(codes):
-            word = _reached(codes, start, level)
+            word = _reached(codes, start, bin)
         else:
             for b in range(len(codes) - start):
-                word |= np.uint64(codes[start + b] >= level) << np.uint64(b)
+                word |= np.uint64(codes[start + b] >= bin) << np.uint64(b)
         words[w] &= word ^ flip
 
 
@@ -158,16 +158,16 @@ def most_kept(
 ) -> np.ndarray:
     """For each column of the sum of two histograms, the most worth that one bound can keep.
 
-    `<` may use levels from `lowest_below` up, and `>=` from `highest_above` down. Keeping
-    everything is always possible. A column without any such level gets the least number there is.
+    `<` may use bins from `lowest_below` up, and `>=` from `highest_above` down. Keeping
+    everything is always possible. A column without any such bin gets the least number there is.
     """
-    levels, columns = first.shape
+    n_bins, columns = first.shape
     running, below = np.empty(columns, np.int32), np.empty(columns, np.int32)
     above = np.empty(columns, np.int32)
     for column in range(columns):
         running[column], below[column], above[column] = 0, LEAST, 0
-    for level in range(levels):
-        some, more, edge = first[level], second[level], np.int32(level + 1)
+    for bin in range(n_bins):
+        some, more, edge = first[bin], second[bin], np.int32(bin + 1)
         for column in range(columns):
             total = np.int32(running[column] + some[column] + more[column])
             running[column] = total
@@ -175,7 +175,7 @@ def most_kept(
             below[column] = max(most, total) if edge >= lowest_below[column] else most
             above[column] = min(least, total) if edge <= highest_above[column] else least
     for column in range(columns):
-        usable = (highest_above[column] > 0) | (lowest_below[column] < levels)
+        usable = (highest_above[column] > 0) | (lowest_below[column] < n_bins)
         kept = max(below[column], np.int32(running[column] - above[column]))
         below[column] = kept if usable else LEAST
     return below
@@ -188,39 +188,39 @@ def best_bound(
 ) -> tuple[int, int, bool, int, int]:  # fmt: skip
     """The bound that keeps the most worth, of the histogram's and the rows' together.
 
-    It tries the columns of most `promise`, and uses that up. It returns column, level, side, the
+    It tries the columns of most `promise`, and uses that up. It returns column, bin, side, the
     worth kept and all the worth. The column is -1 if keeping everything is best. Where a run of
-    levels ties, the middle one wins.
+    bins ties, the middle one wins.
     """
-    levels = len(histogram)
-    below = np.empty(levels + 1, np.int64)
-    best_column, best_level, best_above, most, total = -1, 0, False, 0, 0
+    n_bins = len(histogram)
+    below = np.empty(n_bins + 1, np.int64)
+    best_column, best_bin, best_above, most, total = -1, 0, False, 0, 0
     for turn in range(tries):
         column = 0
         for other in range(len(promise)):
             column = other if promise[other] > promise[column] else column
         promise[column], below[0], counts, codes = LEAST, 0, below[1:], by_column[column]
-        for level in range(levels):
-            counts[level] = histogram[level, column]
+        for bin in range(n_bins):
+            counts[bin] = histogram[bin, column]
         for i in range(len(rows)):
             counts[codes[rows[i]]] += worth[i]
-        for level in range(levels):
-            below[level + 1] += below[level]
-        total = below[levels]
+        for bin in range(n_bins):
+            below[bin + 1] += below[bin]
+        total = below[n_bins]
         most = most if turn else total
         for above in (False, True):
             low = 1 if above else max(1, lowest_below[column])
-            high = min(levels - 1, highest_above[column]) if above else levels - 1
+            high = min(n_bins - 1, highest_above[column]) if above else n_bins - 1
             start = 0
-            for level in range(low, high + 1):
-                kept = total - below[level] if above else below[level]
+            for bin in range(low, high + 1):
+                kept = total - below[bin] if above else below[bin]
                 if kept > most:
-                    start, best_column, best_above, most = level, column, above, kept
+                    start, best_column, best_above, most = bin, column, above, kept
                 if kept < most:
                     start = 0
                 if start:
-                    best_level = (start + level + 1) // 2
-    return best_column, best_level, best_above, most, total
+                    best_bin = (start + bin + 1) // 2
+    return best_column, best_bin, best_above, most, total
 
 
 @kernel
@@ -252,7 +252,7 @@ def grow(
 ) -> None:  # fmt: skip
     """Fill an empty rule until few of the free rows that are left have a negative worth."""
     inside = free.copy()
-    nothing = np.zeros((field.levels, len(field.by_column)), np.int32)
+    nothing = np.zeros((field.n_bins, len(field.by_column)), np.int32)
     for at in range(len(rule)):
         rows, amounts, _ = weighed(inside, field.blocks, worth)
         right = 0
@@ -288,7 +288,7 @@ def refit(
         for w in range(len(free)):
             later[at, w] = inside[w]
         narrow(by_column, rule[at], blocks, inside)
-    histogram = np.zeros((field.levels, len(by_column)), np.int32)
+    histogram = np.zeros((field.n_bins, len(by_column)), np.int32)
     rows, amounts, present = weighed(inside, blocks, worth)
     tally(histogram, field.by_row, rows, amounts)
 

@@ -50,8 +50,8 @@ class Standing:
         labels = rows.classes[_rows_of(blocks, rows)]
         own, first, second = np.zeros((3, len(labels)), np.float32)
         first_label, own_fires, rivals_firing = np.zeros((3, len(labels)), np.int32)
-        for label, drafts in classes.items():
-            failures = [_failures(rows.grid, draft.bounds, blocks) for draft in drafts]
+        for label, rules in classes.items():
+            failures = [_failures(rows.bins, rule.bounds, blocks) for rule in rules]
             votes, fires = sum(map(_votes, failures)), np.min(failures, 0) == 0
             mine = labels == label
             own, rival = own + votes * mine, votes * ~mine
@@ -64,24 +64,24 @@ class Standing:
 
 def tune_class(rows: Rows, item: tuple[Job, Standing]) -> list[BinnedRule]:
     """Replace each condition of each rule of a class by the one that is worth most."""
-    (job, standing), grid = item, rows.grid
+    (job, standing), bins = item, rows.bins
     rng, deadline = np.random.default_rng([*job.seed, job.label]), Deadline.after(job.seconds)
-    blocks, drafts = standing.blocks, list(job.drafts)
+    blocks, rules = standing.blocks, list(job.rules)
     numbers = _rows_of(blocks, rows)
     counted = rowsets.unpacked(rowsets.packed(rows.counted)[blocks])
     mine = rows.classes[numbers] == job.label
     rival = np.where(standing.first_label == job.label, standing.second, standing.first)
-    failures = [_failures(grid, draft.bounds, blocks) for draft in drafts]
+    failures = [_failures(bins, rule.bounds, blocks) for rule in rules]
     votes, firing = sum(map(_votes, failures)), np.sum(np.equal(failures, 0), 0, np.int32)
     undisputed = standing.rivals_firing == ((firing > 0) & ~mine)
     at_stake = np.where(undisputed & (mine | standing.own_fires), 1, LOST_ANYWAY)
     covering = (worth_of(mine, -RIGHT) * at_stake).astype(np.float32)
 
-    for at in rng.permutation(len(drafts)):
+    for at in rng.permutation(len(rules)):
         checkpoint()
         if deadline.passed:
             break
-        draft, failed = drafts[at], failures[at]
+        rule, failed = rules[at], failures[at]
         votes, firing = np.maximum(votes - _votes(failed), 0), firing - (failed == 0)
         # By the number of conditions that a row fails, how sure the vote is and what it is worth.
         near = np.flatnonzero(counted & (failed <= len(SAY) - 2))
@@ -93,13 +93,13 @@ def tune_class(rows: Rows, item: tuple[Job, Standing]) -> list[BinnedRule]:
         gains = np.rint(FINENESS * -np.diff(worth, axis=0, append=worth[-1:])).astype(np.int32)
         telling = np.flatnonzero(gains.any(0))
 
-        shaper = Shaper(grid, blocks, rows.reach(draft.parent), job.max_conditions, rng)
-        bounds = _replaced(shaper, draft.bounds, numbers[near[telling]], gains[:, telling])
+        shaper = Shaper(bins, blocks, rows.reach(rule.parent), job.max_conditions, rng)
+        bounds = _replaced(shaper, rule.bounds, numbers[near[telling]], gains[:, telling])
         # A rule that no longer fires on its class would be a vote, and no explanation.
-        if (mine & counted & ((after := _failures(grid, bounds, blocks)) == 0)).any():
-            drafts[at], failed = replace(draft, bounds=bounds), after
+        if (mine & counted & ((after := _failures(bins, bounds, blocks)) == 0)).any():
+            rules[at], failed = replace(rule, bounds=bounds), after
         votes, firing = votes + _votes(failed), firing + (failed == 0)
-    return drafts
+    return rules
 
 
 def _replaced(
@@ -107,13 +107,13 @@ def _replaced(
 ) -> tuple[Bound, ...]:
     """`gains[n, i]` is the worth of row `i` passing a condition, when it fails `n` others."""
     bounds, places = list(old), np.arange(len(rows))
-    missed = [~shaper.grid.passes(bound, rows) for bound in bounds]
+    missed = [~shaper.bins.passes(bound, rows) for bound in bounds]
     failed, numbers = np.sum(missed, 0, np.intp), rows.astype(np.uint32)
     for at in shaper.rng.permutation(len(bounds)):
         failed -= missed[at]
         amounts = gains.take(np.minimum(failed, len(gains) - 1) * len(rows) + places)
         bounds[at] = shaper.replacement(bounds[at], numbers, amounts, SAMPLED_ROWS)
-        failed += missed[at] if bounds[at] == old[at] else ~shaper.grid.passes(bounds[at], rows)
+        failed += missed[at] if bounds[at] == old[at] else ~shaper.bins.passes(bounds[at], rows)
     return tuple(bounds)
 
 
@@ -124,10 +124,10 @@ def _rows_of(blocks: np.ndarray, rows: Rows) -> np.ndarray:
     ).ravel()
 
 
-def _failures(grid: Bins, bounds: tuple[Bound, ...], blocks: np.ndarray) -> np.ndarray:
-    failed, among = np.zeros(rowsets.BLOCK * len(blocks), np.uint8), grid.everything[blocks]
+def _failures(bins: Bins, bounds: tuple[Bound, ...], blocks: np.ndarray) -> np.ndarray:
+    failed, among = np.zeros(rowsets.BLOCK * len(blocks), np.uint8), bins.everything[blocks]
     for bound in bounds:
-        failed += rowsets.unpacked(~grid.cover([bound], among, blocks))
+        failed += rowsets.unpacked(~bins.cover([bound], among, blocks))
     return failed
 
 

@@ -10,8 +10,7 @@ from rulelens.runtime.workers import Workers
 from rulelens.search.bins import BinnedRule, Binner, Bins
 from rulelens.search.dimlp.pruning import prune
 from rulelens.search.dimlp.tree import pure_leaves
-from rulelens.search.levels import stair_edges
-from rulelens.search.problem import Problem
+from rulelens.search.problem import Oracle, Problem
 from rulelens.search.thresholds import Placer
 
 DEFAULT_STAIRS = 100
@@ -19,62 +18,55 @@ MOST_RANDOM_TREES, RANDOM_TREE_CODES = 6, 2**22
 
 
 def dimlp_rules(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
-    usable = problem.usable
-    edges = candidate_edges(problem, usable, options.stairs)
-    effective = problem.oracle.effective(usable, edges) if problem.oracle else None
-    stairs = Stairs.build(problem.features, usable, edges, effective, workers)
+    stairs = Stairs.build(problem, options.stairs, workers, problem.oracle)
     stairs, classes = stairs.refined(problem.features, problem.classes, workers)
-    drafts = stairs.exact_cover(classes, options.seed, workers)
-    return Placer(problem, stairs.grid).rules(drafts, workers)
-
-
-def candidate_edges(problem: Problem, features: np.ndarray, stairs: int | None) -> list[np.ndarray]:
-    """The model's own edges within each feature's range, or else equal steps over that range."""
-    values = problem.features
-    if problem.own_edges is None:
-        return stair_edges(values, features, stairs or DEFAULT_STAIRS)
-    low, high = values.min(0), values.max(0)
-    own = (np.unique(np.asarray(problem.edges_of(at), values.dtype)) for at in features)
-    return [e[(low[at] < e) & (e <= high[at])] for at, e in zip(features, own, strict=True)]
+    rules = stairs.exact_cover(classes, options.seed, workers)
+    return Placer(problem, stairs.bins).rules(rules, workers)
 
 
 @dataclass(frozen=True)
 class Stairs:
-    """The candidate thresholds as a grid, and by column the ones that the tree tries first."""
+    """The candidate thresholds as bins, and by column the ones that the tree tries first."""
 
-    grid: Bins
+    bins: Bins
     preferred: list[np.ndarray]
 
     @staticmethod
     def build(
-        values: np.ndarray,
-        features: np.ndarray,
-        edges: list[np.ndarray],
-        effective: list[np.ndarray] | None,
-        workers: Workers,
+        problem: Problem, stairs: int | None, workers: Workers, oracle: Oracle | None = None
     ) -> "Stairs":
-        grid = Bins.of(values, Binner(features, edges, np.uint16), workers)
-        if effective is None:
-            return Stairs(grid, edges)
-        return Stairs(grid, [steps[flags] for steps, flags in zip(edges, effective, strict=True)])
+        """The model's own edges within each feature's range, or else equal steps over that."""
+        values, features = problem.features, problem.usable
+        edges = []
+        for at, low, high in zip(
+            features, values.min(0)[features], values.max(0)[features], strict=True
+        ):
+            if (own := problem.edges_of(at)) is None:
+                steps = np.linspace(float(low), float(high), (stairs or DEFAULT_STAIRS) + 1)[1:-1]
+                edges.append(np.unique(steps.astype(values.dtype)))
+            else:
+                steps = np.unique(own.astype(values.dtype))
+                edges.append(steps[(low < steps) & (steps <= high)])
+        effective = map(np.compress, oracle.effective(features, edges), edges) if oracle else edges
+        return Stairs(Bins.of(values, Binner(features, edges, np.uint16), workers), list(effective))
 
     def refined(
         self, values: np.ndarray, classes: np.ndarray, workers: Workers, others: bool = True
     ) -> tuple["Stairs", np.ndarray]:
         """Add finer thresholds until rows with the same codes have the same class.
 
-        Features outside the grid are a last resort, and only with `others`. Rows that nothing can
+        Features outside the bins are a last resort, and only with `others`. Rows that nothing can
         part all take the commonest class among them; the classes returned reflect that.
         """
         stairs = self
         while True:
-            groups = row_groups(stairs.grid.by_row)
+            groups = row_groups(stairs.bins.by_row)
             commonest = _commonest(groups, classes)
             odd = np.flatnonzero(classes != commonest)
             usual = np.zeros(groups.max() + 1, np.int64)
             usual[groups[classes == commonest]] = np.flatnonzero(classes == commonest)
             pairs = values[odd], values[usual[groups[odd]]]
-            finer = _parting_edges(*pairs, stairs.grid.features)
+            finer = _parting_edges(*pairs, stairs.bins.features)
             if not finer and others:
                 finer = _parting_edges(*pairs, np.arange(values.shape[1]))
             if not finer:
@@ -88,26 +80,26 @@ class Stairs:
         is bounded and misses some, so the second may use any. On small problems a few more, each
         on a random part of the features, cost next to nothing and give more leaves to choose from.
         """
-        grid, rng = self.grid, np.random.default_rng([seed, 3])
-        possible = grid.possible
+        bins, rng = self.bins, np.random.default_rng([seed, 3])
+        possible = bins.possible
         preferred = np.zeros_like(possible)
-        for column, edges in enumerate(grid.edges):
+        for column, edges in enumerate(bins.edges):
             preferred[column, 1 : len(edges) + 1] = np.isin(edges, self.preferred[column])
         firsts = [possible] if (preferred == possible).all() else [preferred, possible]
-        for _ in range(min(MOST_RANDOM_TREES, RANDOM_TREE_CODES // grid.by_row.size)):
+        for _ in range(min(MOST_RANDOM_TREES, RANDOM_TREE_CODES // bins.by_row.size)):
             firsts.append(possible & (rng.random((len(possible), 1)) < 0.7))
         leaves = [
             leaf
             for first in firsts
-            for leaf in pure_leaves(grid, classes, (first, possible), workers)
+            for leaf in pure_leaves(bins, classes, (first, possible), workers)
         ]
-        return prune(grid, classes, list(dict.fromkeys(leaves)), workers)
+        return prune(bins, classes, list(dict.fromkeys(leaves)), workers)
 
     def _with(
         self, finer: list[tuple[int, float]], values: np.ndarray, workers: Workers
     ) -> "Stairs":
-        features = self.grid.features.tolist()
-        edges = dict(zip(features, self.grid.edges, strict=True))
+        features = self.bins.features.tolist()
+        edges = dict(zip(features, self.bins.edges, strict=True))
         preferred = dict(zip(features, self.preferred, strict=True))
         for feature, edge in finer:
             for known in (edges, preferred):

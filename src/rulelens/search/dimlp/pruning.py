@@ -12,44 +12,44 @@ from rulelens.search.bins import BinnedRule, Bins, Bound
 
 
 def prune(
-    grid: Bins, classes: np.ndarray, drafts: list[BinnedRule], workers: Workers
+    bins: Bins, classes: np.ndarray, rules: list[BinnedRule], workers: Workers
 ) -> list[BinnedRule]:
     """A rule is widened on its own until nothing changes, so one round reaches the end."""
-    drafts = workers.map(partial(widen, grid, classes), drafts, "Pruning rules")
-    covers = [grid.rows_in(grid.cover(draft.bounds)) for draft in drafts]
-    return [drafts[index] for index in needed(covers, len(grid))]
+    rules = workers.map(partial(widen, bins, classes), rules, "Pruning rules")
+    covers = [bins.rows_in(bins.cover(rule.bounds)) for rule in rules]
+    return [rules[index] for index in needed(covers, len(bins))]
 
 
-def widen(grid: Bins, classes: np.ndarray, draft: BinnedRule) -> BinnedRule:
+def widen(bins: Bins, classes: np.ndarray, rule: BinnedRule) -> BinnedRule:
     """Remove conditions, then move thresholds, always for the largest gain that keeps it pure."""
-    bounds = dict(enumerate(draft.bounds))
-    failures, blamed = np.zeros((2, len(grid)), np.int16)
+    bounds = dict(enumerate(rule.bounds))
+    failures, blamed = np.zeros((2, len(bins)), np.int16)
 
     def count(index: int, sign: int) -> None:
-        column, level, above = bounds[index]
-        kernels.blame(failures, blamed, grid.by_column[column], level, above, index, sign)
+        column, bin, above = bounds[index]
+        kernels.blame(failures, blamed, bins.by_column[column], bin, above, index, sign)
 
     for index in bounds:
         count(index, 1)
     while True:
         checkpoint()
         near = np.flatnonzero(failures == 1)
-        culprits, own = blamed[near], classes[near] == draft.label
-        gains = np.bincount(culprits[own], minlength=len(draft.bounds))
-        guards = np.bincount(culprits[~own], minlength=len(draft.bounds))
+        culprits, own = blamed[near], classes[near] == rule.label
+        gains = np.bincount(culprits[own], minlength=len(rule.bounds))
+        guards = np.bincount(culprits[~own], minlength=len(rule.bounds))
         if needless := [index for index in bounds if not guards[index]]:
             index = max(needless, key=lambda at: gains[at])
             count(index, -1)
             del bounds[index]
             continue
         moves = [
-            (*_loosest(grid, bound, near[culprits == index], own[culprits == index]), index)
+            (*_loosest(bins, bound, near[culprits == index], own[culprits == index]), index)
             for index, bound in bounds.items()
             if gains[index]
         ]
         gain, moved, index = max(moves, default=(0, Bound(0, 0, False), 0))
         if not gain:
-            return replace(draft, bounds=tuple(bounds.values()))
+            return replace(rule, bounds=tuple(bounds.values()))
         count(index, -1)
         bounds[index] = moved
         count(index, 1)
@@ -78,13 +78,13 @@ def needed(covers: list[np.ndarray], n_rows: int) -> list[int]:
     return kept[::-1]
 
 
-def _loosest(grid: Bins, bound: Bound, near: np.ndarray, own: np.ndarray) -> tuple[int, Bound]:
+def _loosest(bins: Bins, bound: Bound, near: np.ndarray, own: np.ndarray) -> tuple[int, Bound]:
     """The bound moved as far as lets in only rows of the class, and how many it lets in."""
-    codes = grid.by_column[bound.column][near]
+    codes = bins.by_column[bound.column][near]
     if bound.above:
         gained = codes[own & (codes > codes[~own].max())]
-        level = int(gained.min(initial=bound.level))
+        bin = int(gained.min(initial=bound.bin))
     else:
         gained = codes[own & (codes < codes[~own].min())]
-        level = int(gained.max(initial=bound.level - 1)) + 1
-    return len(gained), bound._replace(level=level)
+        bin = int(gained.max(initial=bound.bin - 1)) + 1
+    return len(gained), bound._replace(bin=bin)

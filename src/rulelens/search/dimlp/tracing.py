@@ -9,7 +9,7 @@ from rulelens.options import Options
 from rulelens.rules.rule import Rule
 from rulelens.runtime.workers import ALONE, Workers
 from rulelens.search.bins import BinnedRule, Bins
-from rulelens.search.dimlp.method import Stairs, candidate_edges, row_groups
+from rulelens.search.dimlp.method import Stairs, row_groups
 from rulelens.search.dimlp.pruning import needed, prune
 from rulelens.search.dimlp.tree import Unpartable, pure_leaves
 from rulelens.search.problem import Parent, Problem
@@ -22,12 +22,9 @@ ROWS_FOR_A_SPLIT = 1000
 def exact_rules(
     problem: Problem, parents: list[Parent], options: Options, most: int | None, workers: Workers
 ) -> list[Rule]:
-    values, usable = problem.features, problem.usable
-    stairs = Stairs.build(
-        values, usable, candidate_edges(problem, usable, options.stairs), None, workers
-    )
+    values, stairs = problem.features, Stairs.build(problem, options.stairs, workers)
     stairs, _ = stairs.refined(values, _memberships(parents, len(values)), workers, others=False)
-    with workers.sharing(Placer(replace(problem, copier=None), stairs.grid)) as crew:
+    with workers.sharing(Placer(replace(problem, copier=None), stairs.bins)) as crew:
         rules = [rule for found in crew.map(_traced, parents, "Tracing rules") for rule in found]
     if most and len(rules) > most:
         columns = np.asfortranarray(values)
@@ -37,25 +34,25 @@ def exact_rules(
 
 
 def _traced(placer: Placer, parent: Parent) -> list[Rule]:
-    grid, values = placer.grid, placer.problem.features
-    covered, allowed = parent.covers(len(values)), parent.allowed[grid.features]
+    bins, values = placer.bins, placer.problem.features
+    covered, allowed = parent.covers(len(values)), parent.allowed[bins.features]
     with suppress(Unpartable):
-        return placer.rules(_pure(grid, allowed, covered, parent), ALONE)
-    grid = grid.only(np.flatnonzero(allowed))
-    stairs = Stairs(grid, list(grid.edges))
-    grid = stairs.refined(values, covered.astype(int), ALONE, others=False)[0].grid
+        return placer.rules(_pure(bins, allowed, covered, parent), ALONE)
+    bins = bins.only(np.flatnonzero(allowed))
+    stairs = Stairs(bins, list(bins.edges))
+    bins = stairs.refined(values, covered.astype(int), ALONE, others=False)[0].bins
     # A sample that looks exactly like one outside the parent is left uncovered.
-    groups = row_groups(grid.by_row)
+    groups = row_groups(bins.by_row)
     covered &= ~np.isin(groups, groups[~covered])
-    drafts = _pure(grid, np.ones(len(grid.features), bool), covered, parent)
-    return Placer(placer.problem, grid).rules(drafts, ALONE)
+    rules = _pure(bins, np.ones(len(bins.features), bool), covered, parent)
+    return Placer(placer.problem, bins).rules(rules, ALONE)
 
 
-def _pure(grid: Bins, allowed: np.ndarray, covered: np.ndarray, parent: Parent) -> list[BinnedRule]:
+def _pure(bins: Bins, allowed: np.ndarray, covered: np.ndarray, parent: Parent) -> list[BinnedRule]:
     sides = covered.astype(np.uint8)
-    leaves = pure_leaves(grid, sides, [grid.possible & allowed[:, None]], ALONE, ROWS_FOR_A_SPLIT)
-    drafts = prune(grid, sides, [leaf for leaf in leaves if leaf.label], ALONE)
-    return [BinnedRule(parent.label, draft.bounds, parent.index) for draft in drafts]
+    leaves = pure_leaves(bins, sides, [bins.possible & allowed[:, None]], ALONE, ROWS_FOR_A_SPLIT)
+    rules = prune(bins, sides, [leaf for leaf in leaves if leaf.label], ALONE)
+    return [BinnedRule(parent.label, rule.bounds, parent.index) for rule in rules]
 
 
 def _memberships(parents: list[Parent], count: int) -> np.ndarray:

@@ -22,7 +22,7 @@ class Unpartable(Exception):
 
 
 def pure_leaves(
-    grid: Bins,
+    bins: Bins,
     classes: np.ndarray,
     choices: Sequence[np.ndarray],
     workers: Workers,
@@ -30,18 +30,18 @@ def pure_leaves(
 ) -> list[BinnedRule]:
     """The path to each leaf.
 
-    Each of the `choices` marks levels by column. A node splits on the first that can part its rows.
+    Each of the `choices` marks bins by column. A node splits on the first that can part its rows.
     With `most_rows`, a split is chosen on so many rows of each class.
     """
-    counts = np.arange(len(grid) + 1)
+    counts = np.arange(len(bins) + 1)
     xlogx = xlogy(counts, counts)
 
     def split(node: Node) -> list[Node]:
         rows, path = node
         views = [rows] if most_rows is None else [_thinned(rows, classes, most_rows), rows]
         for allowed, some in product(choices, views):
-            if bound := _best_bound(grid, some, classes, allowed, xlogx):
-                above = grid.passes(bound, rows)
+            if bound := _best_bound(bins, some, classes, allowed, xlogx):
+                above = bins.passes(bound, rows)
                 below = bound._replace(above=False)
                 return [
                     (rows[above], _extended(path, bound)),
@@ -50,8 +50,8 @@ def pure_leaves(
         raise Unpartable
 
     leaves = []
-    frontier: list[Node] = [(np.arange(len(grid), dtype=np.uint32), ())]
-    with task("Growing the tree", len(grid)) as advance:
+    frontier: list[Node] = [(np.arange(len(bins), dtype=np.uint32), ())]
+    with task("Growing the tree", len(bins)) as advance:
         while frontier:
             mixed = []
             for rows, path in frontier:
@@ -71,7 +71,7 @@ def _thinned(rows: np.ndarray, classes: np.ndarray, most: int) -> np.ndarray:
 
 
 def _best_bound(
-    grid: Bins, rows: np.ndarray, classes: np.ndarray, allowed: np.ndarray, xlogx: np.ndarray
+    bins: Bins, rows: np.ndarray, classes: np.ndarray, allowed: np.ndarray, xlogx: np.ndarray
 ) -> Bound | None:
     _, present, totals = np.unique(classes[rows], return_inverse=True, return_counts=True)
     present = present.astype(np.uint32)
@@ -80,11 +80,11 @@ def _best_bound(
     for start in range(0, len(allowed), width):
         checkpoint()
         part = slice(start, start + width)
-        column, level, entropy = kernels.best_split(
-            grid.by_column[part], rows, present, totals, allowed[part], xlogx
+        column, bin, entropy = kernels.best_split(
+            bins.by_column[part], rows, present, totals, allowed[part], xlogx
         )
         if entropy < least:
-            best, least = Bound(start + column, level, True), entropy
+            best, least = Bound(start + column, bin, True), entropy
     return best
 
 
