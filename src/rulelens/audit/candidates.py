@@ -7,7 +7,6 @@ import numpy as np
 
 from rulelens.audit.edits import PhraseEdit, RegionEdit
 from rulelens.features.activations import Activations
-from rulelens.features.averages import identities
 from rulelens.features.phrases.lists import LONGEST_PHRASE, PhraseLists
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.privacy import is_shared
@@ -27,7 +26,7 @@ class Candidate:
 
 def shared(rows: np.ndarray, activations: Activations) -> bool:
     """Whether what these samples have in common may be named. Copies of one count once."""
-    return bool(is_shared(len(np.unique(identities(activations)[rows]))))
+    return bool(is_shared(len(np.unique(activations.identities[rows]))))
 
 
 def phrase_candidates(rules: RuleSet, activations: Activations) -> list[Candidate]:

@@ -9,9 +9,8 @@ from rulelens.audit.edits import ColumnEdit, other_values
 from rulelens.audit.findings import Change, Cue
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
-from rulelens.features.averages import identities
 from rulelens.features.trials import Trial, column_values
-from rulelens.report.example import Example
+from rulelens.modalities.showing import Example
 from rulelens.rules.clock import Clock
 from rulelens.rules.condition import Condition
 from rulelens.rules.rate import Rate
@@ -44,7 +43,7 @@ def column_cues(
         rules.n_features,
         rules.tested,
     )
-    effects, cues, samples = {}, [], identities(activations)
+    effects, cues, samples = {}, [](activations)
     with task("Changing each column", width) as advance:
         for index in range(width):
             # In a very wide table, the tested columns are measured more closely than the others.

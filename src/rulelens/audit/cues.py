@@ -11,10 +11,7 @@ from rulelens.audit.findings import Change, Cue
 from rulelens.audit.regions import region_candidates, region_text, trimmed
 from rulelens.features.activations import Activations
 from rulelens.features.trials import Trial
-from rulelens.modalities.image.gallery import Gallery
-from rulelens.modalities.image.pictures import Dot
-from rulelens.reasons.reason import marked
-from rulelens.report.example import Example
+from rulelens.modalities.showing import Example, marked
 from rulelens.report.terminal import plural
 from rulelens.rules.feature import Region
 from rulelens.rules.rate import Rate
@@ -183,12 +180,8 @@ class Trials:
                 box = Region(
                     int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
                 )
-                picture = Gallery(self.rules, self.activations).dotted(
-                    edit.geometry.pictures(sample[None])[0], []
-                )
-                return replace(
-                    example, picture=replace(picture, dots=(Dot(*box.centre, "both", box),))
-                )
+                viewer = self.activations.extractor.modality.viewer
+                return viewer.marked(sample, box, example.network, self.activations)
             case PhraseEdit():
                 width = len(edit.ids)
                 spans = [

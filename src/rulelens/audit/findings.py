@@ -10,8 +10,8 @@ from rich.text import Text
 
 from rulelens.audit.edits import Edit, RegionEdit
 from rulelens.errors import OptionError
+from rulelens.modalities.showing import Example
 from rulelens.models.fingerprint import Fingerprint
-from rulelens.report.example import Example
 from rulelens.report.terminal import Printable, literal, percent, plural, table
 from rulelens.rules.rate import Rate
 from rulelens.rules.wording import class_text

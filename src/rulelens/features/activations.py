@@ -1,31 +1,31 @@
 """Samples, with their features and what the model makes of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rulelens.data.samples import Chosen, Samples, spread
-from rulelens.features.extractor import FeatureExtractor
+from rulelens.data.tables.columns import sample_numbers
+from rulelens.features.extractor import FeatureExtractor, Remembering
 from rulelens.features.shards import results, shards_of
 from rulelens.features.space import FeatureSpace
 from rulelens.models.answers import erratic, rejected
 from rulelens.models.network import same_scores
 from rulelens.rules.scores import Observed
 from rulelens.runtime.limits import require_memory
+from rulelens.runtime.privacy import is_shared
 from rulelens.runtime.workers import ALONE, Workers
 
 MOST_SAMPLES, MOST_BYTES = 10_000, 2**26
 # Half precision rounds differently with the batch size, by a few percent of a small score.
 RECHECKED, RECHECK_TOLERANCE = 8, 0.1
 
-Finding = TypeVar("Finding")
-
 
 @dataclass(frozen=True, eq=False)
-class Activations:
+class Activations(Remembering):
     extractor: FeatureExtractor
     samples: Samples
     features: np.ndarray
@@ -75,6 +75,15 @@ class Activations:
         return first_of_their_kind(self.checksums)
 
     @cached_property
+    def identities(self) -> np.ndarray:
+        """A number for each sample, which its copies share. Equal coarse rows are no copies."""
+        if self.features.shape != self.samples.shape or 2 * self.distinct.sum() > len(self):
+            return self.checksums
+        import pandas as pd
+
+        return sample_numbers(pd.DataFrame(self.features))
+
+    @cached_property
     def usable(self) -> np.ndarray:
         """The features that the model responds to."""
         return self.extractor.space.usable(self)
@@ -88,6 +97,10 @@ class Activations:
     def count_distinct(self, rows: np.ndarray) -> int:
         """Copies of one sample count once."""
         return len(np.unique(self.checksums[rows]))
+
+    def shared(self, rows: np.ndarray) -> bool:
+        """Whether what these samples have in common may be named. Copies of one count once."""
+        return bool(is_shared(len(np.unique(self.identities[rows]))))
 
     def only(self, rows: np.ndarray, copy: bool = False) -> "Activations":
         """Some of the samples. Unless they are copied, they are read only when needed."""
@@ -120,13 +133,6 @@ class Activations:
             batches = map(extractor.batch, shards_of(self.samples))
             features = np.concatenate([space.of(batch) for batch in batches])
         return replace(self, extractor=extractor, features=features)
-
-    def remembered(self, kind: type[Finding], find: Callable[[], Finding]) -> Finding:
-        """Something that takes runs of the model to find out about these samples, found once."""
-        findings = vars(self).setdefault("_findings", {})
-        if kind not in findings:
-            findings[kind] = find()
-        return findings[kind]
 
     def require_same_answers(self) -> None:
         """A model that broke down while it was being asked must not leave rules behind."""

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from rulelens.data.samples import spread
-from rulelens.data.tables.columns import sample_numbers
 from rulelens.features.activations import Activations
 from rulelens.rules.feature import Distribution
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
@@ -20,7 +19,7 @@ def distribution(activations: Activations, index: int, count: int, most_rows: in
     rows = spread(len(activations), most_rows)
     values = activations.features[rows, index].astype(float)
     gaps = np.isnan(values)
-    present, marks = values[~gaps], identities(activations)[rows][~gaps]
+    present, marks = values[~gaps], activations.identities[rows][~gaps]
     if index in (listed := activations.extractor.space.categorical):
         parts = [present[present == code] for code in range(listed[index])]
     else:
@@ -32,16 +31,6 @@ def distribution(activations: Activations, index: int, count: int, most_rows: in
     for mean, part in zip(means.tolist(), parts, strict=True):
         found[mean] = found.get(mean, 0) + len(part)
     return tuple((value, float(f"{n / len(rows):.4g}")) for value, n in found.items() if n)
-
-
-def identities(activations: Activations) -> np.ndarray:
-    """A number for each sample, which its copies share. In a coarse table, equal rows are none."""
-    plain = activations.features.shape == activations.samples.shape
-    if not plain or 2 * activations.distinct.sum() > len(activations):
-        return activations.checksums
-    import pandas as pd
-
-    return sample_numbers(pd.DataFrame(activations.features))
 
 
 def rounded(values: np.ndarray, column: np.ndarray) -> np.ndarray:

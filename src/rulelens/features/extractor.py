@@ -1,9 +1,9 @@
 """The way from a user's samples to the features that rules test."""
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -19,9 +19,20 @@ from rulelens.models.network import Network, Wiring
 if TYPE_CHECKING:
     from rulelens.modalities.base import Modality
 
+Finding = TypeVar("Finding")
+
+
+class Remembering:
+    def remembered(self, kind: type[Finding], find: Callable[[], Finding]) -> Finding:
+        """Something that takes runs of the model to find out, found once."""
+        findings = vars(self).setdefault("_findings", {})
+        if kind not in findings:
+            findings[kind] = find()
+        return findings[kind]
+
 
 @dataclass(frozen=True)
-class FeatureExtractor:
+class FeatureExtractor(Remembering):
     """A kind of data, a model with its cut, and a kind of feature. Files keep all but the model."""
 
     modality: "Modality"

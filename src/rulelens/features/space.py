@@ -1,22 +1,29 @@
 """What rules test: the columns of a matrix, and what each of them means."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from rulelens.errors import OptionError
 from rulelens.models.backend import INPUT
 from rulelens.models.network import as_matrix
 from rulelens.models.probe import Probe
 from rulelens.rules.clock import Clock
-from rulelens.rules.feature import Distribution, Feature
+from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Distribution, Feature, Region
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
 if TYPE_CHECKING:
     from rulelens.features.activations import Activations
+    from rulelens.features.phrases.winners import Phrase
     from rulelens.features.pixels.probe import BlockProbe
+
+Span = tuple[int, int] | None
+"""Where something starts and ends in a sequence, such as a text. None if it is not there."""
 
 
 class FeatureSpace(ABC):
@@ -24,6 +31,17 @@ class FeatureSpace(ABC):
 
     on_input: ClassVar[bool] = True
     """Whether the features follow from a sample alone, so that rules run without the model."""
+    from_zero: ClassVar[bool] = False
+    """Whether a contribution is measured from zero, and not from the average over the data."""
+    independent: ClassVar[bool] = False
+    """Whether a person could change one feature of a sample, and leave the others."""
+    introduction: ClassVar[str] = ""
+    """What the reader of a report must be told first."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """What the features are, as in "rules on pixels"."""
 
     @property
     @abstractmethod
@@ -78,6 +96,10 @@ class FeatureSpace(ABC):
             network = network.cut_at(INPUT, network.wiring.input_shape)
         return Probe(network, activations.features, activations.scores, seed)
 
+    def moved(self, sample: "Activations", features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The scores of a single sample, with each of some features in turn at another value."""
+        return self.probe(sample).moved(0 * features, features, values)
+
     def usable(self, activations: "Activations") -> np.ndarray:
         """The features that the model responds to."""
         return np.flatnonzero(self.probe(activations).responsive())
@@ -85,3 +107,31 @@ class FeatureSpace(ABC):
     def responses(self, units: list[int], activations: "Activations") -> np.ndarray:
         """For tracing: for each feature and each of some hidden units, whether that responds."""
         raise NotImplementedError(f"rules are not traced to {type(self).__name__}")
+
+    # Where a feature lies in a sample, and what shows it. Without any of that, its values do.
+
+    def region(self, index: int, feature: Feature) -> Region | None:
+        """The part of every image that it looks at."""
+        return None
+
+    def spans(
+        self, features: Sequence[int], samples: "Activations", known: "Activations | None"
+    ) -> list[list[Span]]:
+        """For each of a few samples, where each feature responds. `known` are many more."""
+        return [[None] * len(features)] * len(samples)
+
+    def crops(
+        self, index: int, feature: Feature, count: int, activations: "Activations"
+    ) -> list[np.ndarray]:
+        """What it sees in the images that excite it most, then in as many that do least."""
+        return []
+
+    def phrase_effects(
+        self, rule: Rule, condition: Condition, activations: "Activations", row: int
+    ) -> list[float]:
+        """What each of a condition's phrases adds to the rule's class in one sample, if known."""
+        return []
+
+    def phrases(self, rule: Rule, activations: Callable[[], "Activations"]) -> "list[list[Phrase]]":
+        """For each condition, every winning n-gram with its count."""
+        raise OptionError("Only rules on a text network's features, with a vocabulary, have these.")

@@ -13,7 +13,8 @@ class Units(FeatureSpace):
 
     size: int
 
-    on_input = False
+    on_input, from_zero = False, True
+    subject = "the model's inner features"
 
     @property
     def n_features(self) -> int:

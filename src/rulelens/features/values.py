@@ -20,6 +20,8 @@ STRATA, MOST_ROWS = 16, 50_000
 class Values(FeatureSpace):
     size: int
 
+    subject, independent = "columns", True
+
     @property
     def n_features(self) -> int:
         return self.size

@@ -13,7 +13,6 @@ from rulelens.features.phrases.filters import Filters
 from rulelens.features.phrases.lists import PhraseLists
 from rulelens.features.trials import Trial, column_values
 from rulelens.features.values import Values
-from rulelens.modalities.image.gallery import Gallery
 from rulelens.models.answers import classes_or_none
 from rulelens.models.probe import Probe
 from rulelens.reasons.reason import Evidence, Reason, Turn
@@ -95,9 +94,10 @@ def explain(
     items.sort(key=lambda item: -abs(item.contribution or 0))
     spans = [item.span for item in items if item.span]
     evidence = tuple(replace(item, repeated=spans.count(item.span) > 1) for item in items)
-    picture = (
-        Gallery(fired, sample).samples(np.zeros(1, int), fired)[0] if extractor.geometry else None
+    pictures = extractor.modality.viewer.pictures(
+        fired, fired.rules, sample, sample.inputs(slice(1))
     )
+    picture = next(iter(pictures), None)
     prediction, case = int(decisions.classes[0]), Case(decisions.cases[0])
     return Reason(
         label, prediction, case, fired, tuple(numbers), evidence, tuple(pieces), picture, baseline,

@@ -1,9 +1,8 @@
 """Why one sample got its class, as data and in the terminal."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
@@ -11,7 +10,8 @@ from rich.text import Text
 
 from rulelens.audit.findings import few
 from rulelens.errors import ModelError
-from rulelens.modalities.image.pictures import Picture
+from rulelens.modalities.pictures import Picture
+from rulelens.modalities.showing import marked
 from rulelens.report.plain import rule_as_dict
 from rulelens.report.terminal import Printable, literal, rule_block, table
 from rulelens.rules.rate import Rate
@@ -220,26 +220,3 @@ class Reason(Printable):
             rows.append((item.caption, "" if share is None else f"{share:+.3f}", bar))
         heading = "" if self.label is None else "contribution"
         return table(("evidence", heading, ""), rows, left=3)
-
-
-def marked(
-    pieces: Sequence[str], spans: Sequence[tuple[tuple[int, int], float]]
-) -> tuple[tuple[str, str], ...]:
-    """Stretches of a text, marked by the sign of what the spans over them add up to.
-
-    >>> marked([" a", " dull", " film"], [((1, 3), -1.0)])
-    (('a ', ''), ('dull film', 'against'))
-    """
-    totals = [sum(share for (a, b), share in spans if a <= at < b) for at in range(len(pieces))]
-    kinds = ["" if not total else "for" if total > 0 else "against" for total in totals]
-    letters = [
-        (letter, kind) for piece, kind in zip(pieces, kinds, strict=True) for letter in piece
-    ]
-    # A space at the start of a marked stretch is left outside it.
-    letters = [
-        (letter, "" if letter == " " and (not at or letters[at - 1][1] != kind) else kind)
-        for at, (letter, kind) in enumerate(letters)
-        if at or letter != " "
-    ]
-    stretches = groupby(letters, key=lambda pair: pair[1])
-    return tuple(("".join(letter for letter, _ in group), kind) for kind, group in stretches)

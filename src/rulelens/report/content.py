@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rulelens.audit.findings import Audit
-from rulelens.modalities.image.pictures import Picture
+from rulelens.modalities.pictures import Picture
+from rulelens.modalities.showing import Example
 from rulelens.reasons.reason import Reason
 from rulelens.report.distributions import Distribution
-from rulelens.report.example import Example
 from rulelens.rules.feature import Feature
 from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule
@@ -22,8 +22,6 @@ class SizedPhrase:
     count: int
     contribution: float | None = None
     """To the score of the rule's class."""
-    size: float = 0.3
-    """From 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,11 @@ class RuleCard:
     """Covered samples to which the network gives another class."""
     match: Match | None = None
     traced: tuple["RuleCard", ...] = ()
+
+    def size(self, phrase: SizedPhrase) -> float:
+        """From 0 to 1, against the strongest phrase of the card."""
+        largest = max(abs(own.contribution or 0) for part in self.clauses for own in part.phrases)
+        return abs(phrase.contribution or 0) / largest if largest else 0.3
 
 
 @dataclass(frozen=True)

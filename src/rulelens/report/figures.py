@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from rulelens.modalities.image.pictures import BOUNDS, Bound, Picture
+from rulelens.modalities.pictures import BOUNDS, Bound, Picture
 from rulelens.report.terminal import printable
 
 # The image paper's green, red and yellow, each with a shape for those who cannot tell them apart.

@@ -38,7 +38,7 @@ def page(
     audit: Audit | None = None,
 ) -> str:
     """`kept` gives the pictures. Single samples come from `test`, whose `basis` is given."""
-    top = record.parent or record
+    top, viewer = record.parent or record, record.extractor.modality.viewer
     activations = kept and (kept.through(top.extractor.space) if record.parent else kept)
     shown = test or kept
     shown = (
@@ -46,7 +46,7 @@ def page(
         if shown and activations and record.parent
         else shown
     )
-    cards = Cards(top.rules, activations, extent.examples, shown)
+    cards = Cards(top.rules, viewer, activations, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))
     listed = sorted(widest_first(top.rules, extent.listed))
     with task("Writing the report", len(listed) + 1) as advance:
@@ -55,7 +55,9 @@ def page(
             made.append(cards.full(number) if number in detailed else cards.plain(number))
             advance(1)
         if record.parent:
-            made = _with_traced(made, record, Cards(record.rules, kept, extent.examples), extent)
+            made = _with_traced(
+                made, record, Cards(record.rules, viewer, kept, extent.examples), extent
+            )
         samples: tuple[SampleCard, ...] = ()
         if extent.examples and activations and shown:
             samples = _samples(top, activations, shown, extent.samples_in_a_group, test is not None)

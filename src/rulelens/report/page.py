@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from rulelens.audit import findings as audit
-from rulelens.modalities.image.pictures import BOUNDS
+from rulelens.modalities.pictures import BOUNDS
 from rulelens.report import measures
 from rulelens.report.terminal import percent, plural, printable
 from rulelens.rules.wording import class_text, clauses

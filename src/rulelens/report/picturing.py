@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from rulelens.errors import DataError, OptionError
 from rulelens.extraction.record import Record
 from rulelens.features.activations import Activations
-from rulelens.modalities.image.gallery import Gallery, typical_rows
-from rulelens.modalities.image.pictures import Picture
+from rulelens.modalities.pictures import Picture
+from rulelens.modalities.showing import Viewer, typical_rows
 from rulelens.options import whole
 from rulelens.report import figures
 from rulelens.report.terminal import percent, plural
@@ -37,19 +37,17 @@ class Figures:
         """The centroids of the widest rules that were traced from one parent."""
         rules, count = self.record.rules, whole("count", count, 1)
         own = [at for at, rule in enumerate(rules) if rule.parent == parent]
-        drawn = [
-            (at, picture)
+        centroids = (
+            (at, self._viewer.centroid(rules, rules[at], self.activations))
             for at in own[: 2 * count]
-            if (picture := self._gallery.centroid(rules[at]))
-        ]
+        )
+        drawn = [(at, picture) for at, picture in centroids if picture]
         if not drawn:
             raise OptionError(
                 f"No rule here was traced from rule {parent}. See trace, and matches."
             )
-        match, name = (
-            self.record.matches[parent],
-            class_text(rules.class_names[rules[own[0]].label]),
-        )
+        match = self.record.matches[parent]
+        name = class_text(rules.class_names[rules[own[0]].label])
         title = (
             f"Rule {parent} ({name}) in {plural(len(own), 'traced rule')}: precision "
             f"{percent(match.precision)}, recall {percent(match.recall)} on "
@@ -63,28 +61,26 @@ class Figures:
 
     def samples(self, index: int, count: int = 8) -> Figure:
         """Typical images that the rule covers, each with its dots."""
-        rule, gallery, names = self._rule(index), self._gallery, self.record.rules.class_names
+        rule, rules, known = self._rule(index), self.record.rules, self.activations
         self._centroid(index)
-        rows = typical_rows(
-            self.activations, self.record.rules, gallery.covered(rule), whole("count", count, 1)
-        )
-        captions = [f"network: {names[label]}" for label in self.activations.observed.classes[rows]]
-        captioned = list(zip(gallery.samples(rows, [rule]), captions, strict=True))
-        return figures.panels(captioned, self._title(index, rule))
+        covered = np.flatnonzero(rule.fires(known.features))
+        rows = typical_rows(known, rules, covered, whole("count", count, 1))
+        captions = [f"network: {rules.class_names[label]}" for label in known.classes[rows]]
+        pictures = self._viewer.pictures(rules, [rule], known, known.inputs(rows))
+        return figures.panels(list(zip(pictures, captions, strict=True)), self._title(index, rule))
 
     def compare(self, sample: Any, first: int | Rule, second: int | Rule) -> Figure:
         """Two rules side by side on one image. Either may be any rule on the same features."""
-        extractor, gallery = self.activations.extractor, self._gallery
-        batch = extractor.one(sample)
-        features = Activations.of(extractor, batch, ask_network=False).features
-        picture = gallery.geometry.pictures(extractor.conform(batch[:1]))[0]
+        viewer, rules = self._viewer, self.record.rules
+        one = Activations.of(*self.activations.extractor.read_one(sample), ask_model=False)
         captioned = []
         for given, side in ((first, "first"), (second, "second")):
             rule = given if isinstance(given, Rule) else self._rule(given)
             name = f"the {side} rule" if given is rule else f"rule {given}"
-            verdict = "fires" if rule.fires(features)[0] else "does not fire"
-            outcome = class_text(self.record.rules.class_names[rule.label])
-            captioned.append((gallery.dotted(picture, [rule]), f"{name} ({outcome}) {verdict}"))
+            verdict = "fires" if rule.fires(one.features)[0] else "does not fire"
+            (picture,) = viewer.pictures(rules, [rule], self.activations, one.inputs(slice(1)))
+            outcome = class_text(rules.class_names[rule.label])
+            captioned.append((picture, f"{name} ({outcome}) {verdict}"))
         return figures.panels(captioned, "Two rules on one image")
 
     def histogram(self, index: int, condition: int = 0) -> Figure:
@@ -114,22 +110,23 @@ class Figures:
             raise OptionError(
                 f"Feature {index} is no hidden feature of an image that a rule tests."
             )
-        strong, weak = self._gallery.crops(index, whole("count", count, 1))
-        captioned = [(Picture(crop), "strong") for crop in strong] + [
-            (Picture(crop), "weak") for crop in weak
+        crops = self._viewer.crops(index, known, whole("count", count, 1), self.activations)
+        half = len(crops) // 2
+        captioned = [
+            (Picture(crop), "weak" if at >= half else "strong") for at, crop in enumerate(crops)
         ]
         box = known.pattern.field
         title = (
             f"{known.title} {known.pattern.place} ({known.name}; it sees rows "
             f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
         )
-        return figures.panels(captioned, title, across=len(strong))
+        return figures.panels(captioned, title, across=half)
 
     @property
-    def _gallery(self) -> Gallery:
-        if self.activations.extractor.geometry is None:
+    def _viewer(self) -> Viewer:
+        if not (viewer := self.activations.extractor.modality.viewer).draws:
             raise OptionError("This figure shows images, and these rules are not about images.")
-        return Gallery(self.record.rules, self.activations)
+        return viewer
 
     def _rule(self, index: int) -> Rule:
         if not 0 <= index < len(self.record.rules):
@@ -139,7 +136,7 @@ class Figures:
         return self.record.rules[index]
 
     def _centroid(self, index: int) -> Picture:
-        if picture := self._gallery.centroid(self._rule(index)):
+        if picture := self._viewer.centroid(self.record.rules, self._rule(index), self.activations):
             return picture
         raise DataError(f"Rule {index} covers none of the kept samples. Give others to with_data.")
 

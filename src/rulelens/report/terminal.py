@@ -1,30 +1,32 @@
 """The pieces that every view in the terminal is made of."""
 
-import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import singledispatch
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import class_text, clauses
+from rulelens.rules.wording import class_text, clauses, percent
+from rulelens.rules.wording import plural as plural
+from rulelens.runtime.viewable import Viewable
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # In ASCII, so that printing works in every encoding.
 UNDERLINED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
-class Printable:
-    """A rich renderable whose `str` is the same without colours."""
+Printable = Viewable
 
-    def __str__(self) -> str:
-        out = io.StringIO()
-        Console(file=out, width=400, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+
+@singledispatch
+def lines(result: object) -> Iterator[RenderableType]:
+    """What a result prints. Each type registers its own, in a module that `views` imports."""
+    raise NotImplementedError(f"{type(result).__name__} has no view for the terminal")
 
 
 def literal(text: str, style: str = "") -> Text:
@@ -35,23 +37,6 @@ def literal(text: str, style: str = "") -> Text:
 def printable(text: str) -> str:
     """With control characters spelled out, since they could hide or reorder what is shown."""
     return CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
-
-
-def percent(share: float | None) -> str:
-    """Rounding never turns nearly all into all, or some into none.
-
-    >>> percent(0.9725), percent(0.99999), percent(1), percent(0.00001), percent(None)
-    ('97.2%', '99.9%', '100%', '<0.1%', '-')
-    """
-    if share is None:
-        return "-"
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.0005 else f"{min(share, 0.999):.1%}"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: int = 1) -> Table:
@@ -66,17 +51,17 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: in
 
 def rule_block(rules: RuleSet, rule: Rule, title: str) -> RenderableType:
     """A heading with the rule's figures, then one line for each feature that it tests."""
-    lines = Table.grid(padding=(0, 1))
-    lines.add_column(justify="right", style="bold", min_width=6, no_wrap=True)
-    lines.add_column(overflow="fold")
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(justify="right", style="bold", min_width=6, no_wrap=True)
+    grid.add_column(overflow="fold")
     for at, clause in enumerate(clauses(rule, rules.feature)):
         test = literal(f"  [{clause.test}]" if clause.test else "", "dim")
-        lines.add_row("AND" if at else "IF", literal(clause.words) + test)
+        grid.add_row("AND" if at else "IF", literal(clause.words) + test)
     outcome = literal(class_text(rules.class_names[rule.label]), "bold green")
-    lines.add_row("THEN" if rule.conditions else "ALWAYS", outcome)
+    grid.add_row("THEN" if rule.conditions else "ALWAYS", outcome)
     block = Table.grid()
     block.add_row(Text.assemble((title, "bold cyan"), (f"  {rule_figures(rule)}", "dim")))
-    block.add_row(lines)
+    block.add_row(grid)
     return block
 
 

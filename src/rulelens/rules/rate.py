@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.report.terminal import percent
 from rulelens.rules.rule import wilson_low
+from rulelens.rules.wording import percent
 
 # The chance that any of the findings of one kind is only luck.
 SIGNIFICANCE = 0.05

@@ -41,6 +41,23 @@ def number(value: float) -> str:
     return repr(value)
 
 
+def percent(share: float | None) -> str:
+    """Rounding never turns nearly all into all, or some into none.
+
+    >>> percent(0.9725), percent(0.99999), percent(1), percent(0.00001), percent(None)
+    ('97.2%', '99.9%', '100%', '<0.1%', '-')
+    """
+    if share is None:
+        return "-"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else f"{min(share, 0.999):.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def class_text(name: str) -> str:
     """A bare number would read as part of the last threshold."""
     return f"class {name}" if name.removeprefix("-").isdigit() else name

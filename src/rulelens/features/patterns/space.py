@@ -2,23 +2,52 @@
 
 from dataclasses import dataclass
 
-from rulelens.data.images.geometry import Geometry
+import numpy as np
+
+from rulelens.data.images.geometry import Geometry, within
+from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
 from rulelens.features.patterns.locating import Patterns
 from rulelens.features.pixels.responses import telling_rows
 from rulelens.features.units import Units, median
-from rulelens.rules.feature import Feature
+from rulelens.rules.feature import Feature, Region
 
 
 @dataclass(frozen=True)
 class PatternUnits(Units):
     geometry: Geometry
 
+    subject = "patterns"
+    introduction = (
+        "A pattern is a shape or texture that the model has learned to look for. "
+        "Open a rule to see its patterns."
+    )
+
     def feature(self, index: int, activations: Activations) -> Feature:
         middle = median(activations.features[:, index])
         return Feature(
             f"feature {index}", pattern=self.patterns(activations).pattern(index, middle)
         )
+
+    def region(self, index: int, feature: Feature) -> Region | None:
+        pattern = feature.pattern
+        placed = pattern and pattern.place and not pattern.place.startswith("overall")
+        return pattern.field if pattern and placed else None
+
+    def crops(
+        self, index: int, feature: Feature, count: int, activations: Activations
+    ) -> list[np.ndarray]:
+        if feature.pattern is None:
+            return []
+        values = activations.features[:, index]
+        order = np.argsort(-values, kind="stable")
+        # After a ReLU many images tie for last, and those should not all be of one class.
+        weakest = order[values[order] <= values[order[-min(count, len(order))]]]
+        images = activations.inputs(np.r_[order[:count], weakest[spread(len(weakest), count)]])
+        # Where a pattern is absent it has no peak, so those images are cropped like the others.
+        regions = 2 * self.patterns(activations).regions(index, images[: len(images) // 2])
+        pictures = self.geometry.pictures(images)
+        return [picture[within(own)] for picture, own in zip(pictures, regions, strict=True)]
 
     def patterns(self, activations: Activations) -> Patterns:
         def locate() -> Patterns:

@@ -10,7 +10,8 @@ import numpy as np
 from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.features.activations import Activations
 from rulelens.features.phrases.winners import KEPT_PHRASES, Winners, quoting
-from rulelens.features.space import FeatureSpace
+from rulelens.features.space import FeatureSpace, Span
+from rulelens.models.probe import Probe
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Filter
 from rulelens.rules.rule import Rule
@@ -51,6 +52,8 @@ class PhraseLists(FeatureSpace):
     lists: tuple[PhraseList, ...]
     words: Vocabulary
 
+    subject, from_zero = "lists of phrases", True
+
     @property
     def n_features(self) -> int:
         return len(self.lists)
@@ -79,7 +82,18 @@ class PhraseLists(FeatureSpace):
     def responses(self, units: list[int], activations: Activations) -> np.ndarray:
         return np.array([own.source for own in self.lists], int)[:, None] == units
 
-    def span(self, feature: int, text: np.ndarray) -> tuple[int, int] | None:
+    def moved(self, sample: Activations, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A list counts as the hidden feature that it came from."""
+        sources = np.array([self.lists[index].source for index in features])
+        probe = Probe(sample.extractor.network, sample.hidden, sample.scores)
+        return probe.moved(0 * features, sources, values)
+
+    def spans(
+        self, features: Sequence[int], samples: Activations, known: Activations | None
+    ) -> list[list[Span]]:
+        return [[self.span(at, text) for at in features] for text in samples.inputs(slice(None))]
+
+    def span(self, feature: int, text: np.ndarray) -> Span:
         """Where the text holds the list's surest phrase among those that it does hold."""
         ids = text.tolist()
         places = {

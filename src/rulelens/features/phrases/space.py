@@ -1,13 +1,19 @@
 """The units of a text network, each worded by the phrases that excite it."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.features.activations import Activations
-from rulelens.features.phrases.filters import Filters, varied_rows
-from rulelens.features.phrases.winners import Winners, quoting, winning_spans
+from rulelens.features.phrases.filters import Filters, synthetic_texts, varied_rows
+from rulelens.features.phrases.winners import Phrase, Winners, quoting, winning_spans
+from rulelens.features.space import Span
 from rulelens.features.units import Units, median
+from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.progress import task
 
@@ -19,6 +25,12 @@ MOST_LOCATED = 2**26
 class PhraseUnits(Units):
     words: Vocabulary
 
+    subject = "kinds of phrase"
+    introduction = (
+        "The model has learned to recognise kinds of phrase. "
+        "The quoted ones are examples of each kind."
+    )
+
     def feature(self, index: int, activations: Activations) -> Feature:
         middle = median(activations.features[:, index])
         kind = replace(self.filters(activations).filter(index), middle=middle)
@@ -29,6 +41,35 @@ class PhraseUnits(Units):
         with task("Finding the phrases"):
             winners = self.winners(rules.tested, activations)
             return quoting(rules, lambda *both: ((p.text, p.count) for p in winners.typical(*both)))
+
+    def spans(
+        self, features: Sequence[int], samples: Activations, known: Activations | None
+    ) -> list[list[Span]]:
+        extractor = samples.extractor
+
+        def survey() -> Filters:
+            texts = synthetic_texts(self.words, extractor.wiring.input_shape[0])
+            return Filters(extractor.network, self.words, texts)
+
+        filters = self.filters(known) if known else extractor.remembered(Filters, survey)
+        located = filters.locate(samples.inputs(slice(None)), features).tolist()
+        return [[(start, end) for start, end in spans] for spans in located]
+
+    def phrase_effects(
+        self, rule: Rule, condition: Condition, activations: Activations, row: int
+    ) -> list[float]:
+        found = self.winners([condition.feature], activations).typical(rule, condition)
+        known = {phrase.text: phrase.activation for phrase in found}
+        values = np.array(
+            [0, *(known.get(text, condition.threshold) for text, _ in condition.phrases)]
+        )
+        rows, columns = (np.full(len(values), at) for at in (row, condition.feature))
+        zero, *scores = activations.probe().moved(rows, columns, values)[:, rule.label].tolist()
+        return [score - zero for score in scores]
+
+    def phrases(self, rule: Rule, activations: Callable[[], Activations]) -> list[list[Phrase]]:
+        winners = self.winners(sorted({c.feature for c in rule.conditions}), activations())
+        return [winners.of_condition(rule, condition) for condition in rule.conditions]
 
     def filters(self, activations: Activations) -> Filters:
         def survey() -> Filters:

@@ -54,6 +54,10 @@ class Pixels(FeatureSpace):
     def n_features(self) -> int:
         return math.prod(self._layout)
 
+    @property
+    def subject(self) -> str:
+        return "pixels" if self.block == 1 else "blocks of pixels"
+
     def of(self, batch: np.ndarray) -> np.ndarray:
         geometry = self._seen
         if self.normalisation:
@@ -93,6 +97,9 @@ class Pixels(FeatureSpace):
         nudger = Nudger(self.geometry, images, features_of(activations.extractor.network, units))
         varying = np.ptp(activations.features, axis=0) > 0
         return pixel_responses(nudger, self, varying) & varying[:, None]
+
+    def region(self, index: int, feature: Feature) -> Region:
+        return self._place(index)[0]
 
     def spot(self, feature: int) -> tuple[Region, int | None]:
         """The pixels that a feature measures, and its main channel. None stands for them all."""

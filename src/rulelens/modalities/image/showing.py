@@ -1,11 +1,114 @@
-"""How samples are shown."""
+"""Images, their means and their parts, with dots where rules look."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from rulelens.data.images.geometry import Geometry
-from rulelens.modalities.showing import Viewer
+from rulelens.data.samples import spread
+from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.modalities.pictures import Bound, Dot, Picture
+from rulelens.modalities.showing import Example, Viewer
+from rulelens.rules.feature import Feature, Region
+from rulelens.rules.rule import Rule
+from rulelens.rules.ruleset import RuleSet
+
+# A centroid is the mean of at most so many input values, and of no fewer images than this.
+CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32
 
 
 @dataclass(frozen=True)
 class ImageViewer(Viewer):
     geometry: Geometry
+
+    noun, sought, n_examples, draws = "image", "a pattern or place", 6, True
+
+    def marked(
+        self, sample: np.ndarray, place: Region, answer: str, activations: Activations
+    ) -> Example:
+        values = self._shades(activations).bytes(self.geometry.pictures(sample[None])[0])
+        return Example(answer, None, Picture(values, (Dot(*place.centre, "both", place),)))
+
+    def pictures(
+        self, rules: RuleSet, shown: Sequence[Rule], activations: Activations, inputs: np.ndarray
+    ) -> list[Picture]:
+        shades, dots = self._shades(activations), self._dots(rules, shown, activations)
+        return [Picture(shades.bytes(image), dots) for image in self.geometry.pictures(inputs)]
+
+    def centroid(self, rules: RuleSet, rule: Rule, activations: Activations) -> Picture | None:
+        rows = np.flatnonzero(rule.fires(activations.features))
+        rows = rows[first_of_their_kind(activations.checksums[rows])]
+        if not len(rows):
+            return None
+        rows = rows[spread(len(rows), max(CENTROID_IMAGES, CENTROID_VALUES // self.geometry.size))]
+        mean = self.geometry.pictures(activations.inputs(rows)).mean(0)
+        return Picture(
+            self._shades(activations).bytes(mean), self._dots(rules, [rule], activations)
+        )
+
+    def crops(
+        self, index: int, feature: Feature, count: int, activations: Activations
+    ) -> list[np.ndarray]:
+        crops = activations.extractor.space.crops(index, feature, count, activations)
+        return [self._shades(activations).bytes(crop) for crop in crops]
+
+    def _contents(
+        self, rules: RuleSet, rule: Rule, activations: Activations, rows: np.ndarray
+    ) -> Iterable[dict[str, Any]]:
+        pictures = self.pictures(rules, [rule], activations, activations.inputs(rows))
+        return ({"picture": picture} for picture in pictures)
+
+    def _shades(self, activations: Activations) -> "Shades":
+        rows = spread(len(activations), CENTROID_IMAGES)
+        return activations.remembered(
+            Shades, lambda: Shades.of(self.geometry.pictures(activations.inputs(rows)))
+        )
+
+    def _dots(
+        self, rules: RuleSet, shown: Sequence[Rule], activations: Activations
+    ) -> tuple[Dot, ...]:
+        """A dot at the middle of each region that the rules test."""
+        space, side = activations.extractor.space, max(self.geometry.height, self.geometry.width)
+        sides: dict[int, set[str]] = defaultdict(set)
+        for rule in shown:
+            for condition in rule.conditions:
+                sides[condition.feature].add(condition.op)
+        places: dict[Region, set[Bound]] = defaultdict(set)
+        for index, ops in sides.items():
+            if region := space.region(index, rules.feature(index)):
+                places[region].add("both" if len(ops) > 1 else "upper" if "<" in ops else "lower")
+        found = []
+        for region, bounds in places.items():
+            row, column = region.centre
+            # Only a feature of the input itself measures just its region.
+            outlined = space.on_input and (row, column) != (region.top, region.left)
+            # Different bounds at one place stand side by side.
+            for at, bound in enumerate(sorted(bounds)):
+                shift = (at - (len(bounds) - 1) / 2) * side / 22
+                found.append(Dot(row, column + shift, bound, region if outlined else None))
+        return tuple(found)
+
+
+@dataclass(frozen=True)
+class Shades:
+    """The values that are drawn as black and as white."""
+
+    low: np.ndarray | float
+    high: np.ndarray | float
+
+    @staticmethod
+    def of(pictures: np.ndarray) -> "Shades":
+        low, high = pictures.min((0, 1, 2)), pictures.max((0, 1, 2))
+        for usual in (1.0, 255.0):
+            if low.min() >= 0 and usual / 4 < high.max() <= usual:
+                return Shades(0.0, usual)
+        # Standardising moves each channel differently, so each is stretched back by itself.
+        return Shades(low.astype(float), np.maximum(high, low + 1e-12))
+
+    def bytes(self, picture: np.ndarray) -> np.ndarray:
+        shares = np.clip((picture - self.low) / (self.high - self.low), 0, 1)
+        shares = shares[..., :3] if shares.shape[-1] in (3, 4) else shares.mean(-1)
+        return np.round(255 * shares).astype(np.uint8)

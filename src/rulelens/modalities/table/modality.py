@@ -21,7 +21,6 @@ from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.table.editing import TableEditor
 from rulelens.modalities.table.leaks import suspect_columns
-from rulelens.modalities.table.showing import TableViewer
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.fingerprint import synthetic_samples
 from rulelens.models.layout import Shape
@@ -110,10 +109,6 @@ class Table(Modality):
     @property
     def editor(self) -> TableEditor:
         return TableEditor(self.codebook)
-
-    @property
-    def viewer(self) -> TableViewer:
-        return TableViewer(self.codebook)
 
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
