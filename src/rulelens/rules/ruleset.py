@@ -12,8 +12,8 @@ from rulelens.rules.exports import dimlpfidex, python, sql
 from rulelens.rules.exports.table import comma_separated, frame, markdown
 from rulelens.rules.failures import failures
 from rulelens.rules.feature import Feature
+from rulelens.rules.model import Decisions, Vote
 from rulelens.rules.rule import Rule
-from rulelens.rules.voting import Ballot, Decisions
 from rulelens.rules.wording import rule_text
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class RuleSet(Sequence[Rule]):
     class_names: tuple[str, ...]
     n_features: int
     features: Mapping[int, Feature] = field(default_factory=dict)
+    model: Vote = field(default_factory=Vote)
 
     def __post_init__(self) -> None:
         for index, rule in enumerate(self.rules):
@@ -70,20 +71,11 @@ class RuleSet(Sequence[Rule]):
 
     def predict(self, features: ArrayLike) -> np.ndarray:
         """The class index of each row of the feature matrix."""
-        matrix, ballot = self._checked(features), Ballot(self.rules)
-        classes = np.zeros(len(matrix), np.int64)
-        for rows, failed in failures(self.rules, matrix):
-            classes[rows] = ballot.winners(failed)
-        return classes
+        return self.model.predict(self.rules, self._checked(features))
 
     def decide(self, features: ArrayLike) -> Decisions:
         """The class of each row, and whether its rules agree, conflict or are silent."""
-        matrix, ballot = self._checked(features), Ballot(self.rules)
-        classes = np.zeros(len(matrix), np.int64)
-        fired = np.zeros((len(matrix), len(self.class_names)), bool)
-        for rows, failed in failures(self.rules, matrix):
-            classes[rows] = ballot.winners(failed, fired[rows])
-        return Decisions(classes, fired)
+        return self.model.decide(self.rules, self._checked(features), len(self.class_names))
 
     def fires(self, features: ArrayLike) -> np.ndarray:
         """A boolean matrix with a row for each sample and a column for each rule."""

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rulelens.rules.expression import Tally
 from rulelens.rules.failures import failures
 from rulelens.rules.rule import RuleStats
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.voting import Ballot
 
 CURVE_POINTS = 14
 VALUES_AT_ONCE = 2**23
@@ -156,13 +156,13 @@ def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...
     """What fewer rules would give. `whole` is what all of them do."""
     counts = np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[:-1].tolist()
     chosen = [widest_first(rules, count) for count in counts]
-    ballots = [Ballot([rules[at] for at in numbers]) for numbers in chosen]
+    tallies = [Tally(rules.model.totals([rules[at] for at in numbers])) for numbers in chosen]
     hits = np.zeros((len(counts), 2))
     for piece in observed.pieces(rules):
         for rows, failed in failures(rules, piece.features):
-            for hit, numbers, ballot in zip(hits, chosen, ballots, strict=True):
+            for hit, numbers, tally in zip(hits, chosen, tallies, strict=True):
                 some = failed[numbers]
-                hit += (ballot.winners(some) == piece.classes[rows]).sum(), (some.min(0) == 0).sum()
+                hit += (tally.winners(some) == piece.classes[rows]).sum(), (some.min(0) == 0).sum()
     points = (
         Point(n, *shares) for n, shares in zip(counts, (hits / len(observed)).tolist(), strict=True)
     )

@@ -9,7 +9,7 @@ from rulelens.rules.feature import Feature
 from rulelens.rules.rule import RuleStats
 
 ODD = [
-    "age", "order", "select", "case", "prediction", "votes_0", "rule_0", "kept_0", "t", "features",
+    "age", "order", "select", "case", "prediction", "total_0", "rule_0", "kept_0", "t", "features",
     'say "hi"', "it's", "a.b", "a b", " padded ", "x;--", "*/ 1 /*", "back\\slash", "50%", "?",
     "$1", "two\nlines", "return\rhere", "{name}", '"""', "größe", "年齢", "🙂", "=1+1", "NULL",
     "nan", "0.5",

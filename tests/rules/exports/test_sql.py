@@ -14,7 +14,7 @@ both_engines = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 
 
 @both_engines
-@pytest.mark.parametrize("table", ["samples", "votes", 'my "odd".table; --'])
+@pytest.mark.parametrize("table", ["samples", "totals", 'my "odd".table; --'])
 def test_gives_the_class_and_the_case(run, table):
     assert run(LOANS.to_sql(table=table), APPLICANTS, table) == DECIDED
 
@@ -27,8 +27,8 @@ def test_can_be_used_inside_another_query(run):
 
 @both_engines
 def test_keeps_columns_even_where_they_are_named_like_its_own(run):
-    query = one_rule("kept_0").to_sql(keep=["votes_1", "kept_0"])
-    found = run(query, {"kept_0": [0, 2], "votes_1": ["a", "b"]})
+    query = one_rule("kept_0").to_sql(keep=["total_1", "kept_0"])
+    found = run(query, {"kept_0": [0, 2], "total_1": ["a", "b"]})
     assert found == [("a", 0, "yes", "none"), ("b", 2, "yes", "agree")]
 
 

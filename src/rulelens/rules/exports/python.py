@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 from rulelens.rules.clock import EPOCH, Clock
 from rulelens.rules.condition import Condition
 from rulelens.rules.exports.values import Tested, usual_forms
-from rulelens.rules.rule import Rule
+from rulelens.rules.expression import Term
 from rulelens.rules.spelling import GAPS, NUMBER, TRUTHS
-from rulelens.rules.voting import NEAR_MISS, weight
 from rulelens.rules.wording import number
 
 if TYPE_CHECKING:
@@ -28,18 +27,15 @@ def predict(row):
 
 
 def decide(row):
-    """The class, and whether the rules that fire "agree" or "conflict", or "none" fires."""
-    values = _values(row)
-    votes = [0] * len(CLASSES)
-    fired = set()
+    """The class with the highest total, and the case: how it came about."""
+    values, totals, fired = _values(row), dict(START), set()
     for rule in RULES:
         failed = sum(not _holds(values[name], *test) for name, *test in rule["if"])
-        votes[rule["then"]] += rule["weight"] * NEAR_MISS[min(failed, len(NEAR_MISS) - 1)]
+        totals[rule["then"]] += rule["adds"][min(failed, len(rule["adds"]) - 1)]
         if failed == 0:
             fired.add(rule["then"])
-    standing = sorted(fired) or range(len(CLASSES))
-    winner = max(standing, key=lambda label: votes[label])
-    return CLASSES[winner], ("none", "agree", "conflict")[min(len(fired), 2)]
+    winner = max(totals, key=lambda label: totals[label] + LEAD[label] * (label in fired))
+    return CLASSES[winner], CASES[min(len(fired), len(CASES) - 1)]
 
 
 def _holds(value, test, to=None, otherwise=None):
@@ -136,10 +132,10 @@ def _seconds(text, offsets=None):
 
 
 def source(rules: "RuleSet") -> str:
-    tested = Tested.by(rules)
+    tested, totals = Tested.by(rules), rules.model.totals(rules)
     classes = "".join(f"    {name!r},\n" for name in rules.class_names)
     columns = "".join(map(_column, tested))
-    listed = "".join(_rule(rules, rule, index) for index, rule in enumerate(rules))
+    listed = "".join(_rule(rules, term) for term in sorted(t for own in totals for t in own.terms))
     return (
         f"{HEADING}\n"
         f"CLASSES = [\n{classes}]\n\n"
@@ -151,10 +147,14 @@ def source(rules: "RuleSet") -> str:
         "# Full-width letters become plain ones, and a file's byte-order mark goes.\n"
         "PLAIN = {0xFEFF: None, **{code + 0xFEE0: code for code in range(33, 127)}}\n\n"
         f"{(chr(10) + DATES) * any(column.kind == 'date' for column in tested)}"
-        '# A rule fires if all its conditions hold, and "then" is a place in CLASSES.\n'
+        '# A rule fires if all its conditions hold, and "then" is a place in CLASSES. It "adds"\n'
+        "# so much to that class's total where it fails 0, 1, ... conditions.\n"
         f"RULES = [\n{listed}]\n\n"
-        "# Each rule votes with its weight, times this for 0, 1, ... failed conditions.\n"
-        f"NEAR_MISS = {list(NEAR_MISS)}\n\n\n"
+        "# What each class's total starts at, and what it gains if any of its rules fires.\n"
+        f"START = { {total.label: total.start for total in totals} }\n"
+        f"LEAD = { {total.label: total.lead for total in totals} }\n"
+        "# The case where rules of 0, 1, ... classes fire.\n"
+        f"CASES = {list(map(str, rules.model.cases))}\n\n\n"
         f"{PROGRAM}"
     )
 
@@ -180,18 +180,18 @@ def _forms(key: str, category: str) -> list[str]:
     return sorted(set(map(str.casefold, usual_forms(category))))
 
 
-def _rule(rules: "RuleSet", rule: Rule, index: int) -> str:
+def _rule(rules: "RuleSet", term: Term) -> str:
+    rule = rules[term.rule]
     # A line break in a name would end the comment, and the rest would run.
-    words = "".join(
-        char if char.isprintable() else repr(char)[1:-1] for char in rules.describe(rule)
-    )
+    words = "".join(c if c.isprintable() else repr(c)[1:-1] for c in rules.describe(rule))
+    adds = [term.weight * factor for factor in term.factors[: len(rule.conditions) + 1]]
     conditions = "".join(f"            {_condition(rules, test)},\n" for test in rule.conditions)
     return (
-        f"    # Rule {index}: {words}\n"
+        f"    # Rule {term.rule}: {words}\n"
         "    {\n"
         f'        "if": [\n{conditions}        ],\n'
         f'        "then": {rule.label},\n'
-        f'        "weight": {weight(rule)},\n'
+        f'        "adds": {adds},\n'
         "    },\n"
     )
 

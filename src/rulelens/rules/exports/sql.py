@@ -1,7 +1,7 @@
 """The rules as one SELECT, in five steps from the inside out.
 
 It tidies each cell's text, reads the cell's value, counts each rule's failed conditions, adds up
-each class's votes, and names the winner.
+each class's total, and names the winner.
 """
 
 import math
@@ -13,9 +13,9 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.exports.sql_syntax import chain, name, string
 from rulelens.rules.exports.sql_values import bound, reading, tidied
 from rulelens.rules.exports.values import Tested
+from rulelens.rules.expression import Total
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
-from rulelens.rules.voting import NEAR_MISS, Case, weight
 
 if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
@@ -25,18 +25,15 @@ MOST_CLASSES = 256
 # SQLite allows 2,000 columns. More rules than this share columns, with a few bits each.
 MOST_COUNT_COLUMNS = 1800
 BITS_IN_COLUMN = 63
-# A class with a rule that fires gets this lead, which no sum of votes can make up.
-LEAD = 10**18
 # SQLite would copy a subquery's expressions into every use of them, unless it has an OFFSET.
 ONCE_PER_ROW = "LIMIT 1000000000000000000 OFFSET 0"
 RESULTS = ("prediction", "case")
 
 
 def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]) -> str:
-    labels = sorted({rule.label for rule in rules}) or [0]
-    tested = Tested.by(rules)
+    tested, totals = Tested.by(rules), rules.model.totals(rules)
     features = [column.feature for column in tested]
-    _check(labels, features, keep)
+    _check(totals, features, keep)
     source = name(table) if schema is None else f"{name(schema)}.{name(table)}"
     aliases = _aliases("kept_", len(keep), features)
     (unreadable,) = _aliases("unreadable_", 1, features)
@@ -45,26 +42,25 @@ def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]
     cells = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
     own_cells, values = _values(tested, unreadable)
     counts, failed = _failure_counts(rules)
-    votes = [_votes(rules, label, failed) for label in labels]
     results = [f"{alias} AS {name(kept)}" for kept, alias in zip(keep, aliases, strict=True)]
-    results += _prediction(labels, rules.class_names, unreadable), _case(labels, unreadable)
+    results += _prediction(rules, totals, unreadable), _case(rules, totals, unreadable)
 
     query = _select(cells + own_cells, f"{source} AS t")
     steps = {
         "cells": aliases + values,
         "features": [*aliases, unreadable, *counts],
-        "failures": [*aliases, unreadable, *votes],
-        "votes": results,
+        "failures": [*aliases, unreadable, *(_total(rules, total, failed) for total in totals)],
+        "totals": results,
     }
     for inner, columns in steps.items():
         query = _select(columns, f"(\n{query}{ONCE_PER_ROW}\n) AS {inner}")
     return query
 
 
-def _check(labels: list[int], features: list[Feature], keep: Sequence[str]) -> None:
-    if len(labels) > MOST_CLASSES:
+def _check(totals: list[Total], features: list[Feature], keep: Sequence[str]) -> None:
+    if len(totals) > MOST_CLASSES:
         raise LimitError(
-            f"These rules give {len(labels):,} classes, and SQL takes at most {MOST_CLASSES}. "
+            f"These rules give {len(totals):,} classes, and SQL takes at most {MOST_CLASSES}. "
             "Export them to Python."
         )
     for column in keep:
@@ -114,10 +110,12 @@ def _values(tested: list[Tested], unreadable: str) -> tuple[list[str], list[str]
     return cells, [*values, f"{first} AS {unreadable}"]
 
 
-def _test(rules: "RuleSet", condition: Condition) -> str:
-    feature = rules.feature(condition.feature)
-    gap = f" OR {name(feature.name)} IS NULL" if condition.or_missing else ""
-    return _comparison(condition, feature) + gap
+def _tests(rules: "RuleSet", rule: Rule) -> list[str]:
+    tests = []
+    for condition in rule.conditions:
+        test = _comparison(condition, feature := rules.feature(condition.feature))
+        tests.append(f"({test} OR {name(feature.name)} IS NULL)" if condition.or_missing else test)
+    return tests
 
 
 def _comparison(condition: Condition, feature: Feature) -> str:
@@ -134,13 +132,8 @@ def _comparison(condition: Condition, feature: Feature) -> str:
 
 def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
     """The columns that count failed conditions, and how to read each rule's count from them."""
-    counts = [
-        chain(
-            "\n    + ", [f"CASE WHEN {_test(rules, c)} THEN 0 ELSE 1 END" for c in rule.conditions]
-        )
-        or "0"
-        for rule in rules
-    ]
+    misses = ([f"CASE WHEN {test} THEN 0 ELSE 1 END" for test in _tests(rules, r)] for r in rules)
+    counts = [chain("\n    + ", own) or "0" for own in misses]
     if len(rules) <= MOST_COUNT_COLUMNS:
         failed = [f"rule_{index}" for index in range(len(rules))]
         return [f"{count} AS {alias}" for count, alias in zip(counts, failed, strict=True)], failed
@@ -161,35 +154,31 @@ def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
     return columns, failed
 
 
-def _votes(rules: "RuleSet", label: int, failed: list[str]) -> str:
-    own = [(rule, count) for rule, count in zip(rules, failed, strict=True) if rule.label == label]
-    fires = chain(" OR ", [f"{count} = 0" for _, count in own]) or "1 = 0"
-    terms = [f"CASE WHEN {fires} THEN {LEAD} ELSE 0 END", *(_vote(*pair) for pair in own)]
-    return chain("\n    + ", terms) + f" AS votes_{label}"
+def _total(rules: "RuleSet", total: Total, failed: list[str]) -> str:
+    fires = chain(" OR ", [f"{failed[term.rule]} = 0" for term in total.terms]) or "1 = 0"
+    parts = [f"CASE WHEN {fires} THEN {total.start + total.lead} ELSE {total.start} END"]
+    for rule, weight, factors in total.terms:
+        *steps, floor = factors[: len(rules[rule].conditions) + 1]
+        listed = " ".join(f"WHEN {count} THEN {factor}" for count, factor in enumerate(steps))
+        factor = f"CASE {failed[rule]} {listed} ELSE {floor} END" if steps else floor
+        parts.append(f"CAST({weight} AS BIGINT) * {factor}")
+    return chain("\n    + ", parts) + f" AS total_{total.label}"
 
 
-def _vote(rule: Rule, failed: str) -> str:
-    *steps, floor = NEAR_MISS[: len(rule.conditions) + 1]
-    factors = " ".join(f"WHEN {count} THEN {factor}" for count, factor in enumerate(steps))
-    factor = f"CASE {failed} {factors} ELSE {floor} END" if steps else floor
-    return f"CAST({weight(rule)} AS BIGINT) * {factor}"
-
-
-def _prediction(labels: list[int], class_names: Sequence[str], unreadable: str) -> str:
+def _prediction(rules: "RuleSet", totals: list[Total], unreadable: str) -> str:
     """The first class that no later one beats."""
+    *earlier, last = labels = [total.label for total in totals]
     branches = f"\n    WHEN {unreadable} IS NOT NULL THEN NULL"
-    for place, label in enumerate(labels[:-1], 1):
-        unbeaten = chain(" AND ", [f"votes_{label} >= votes_{later}" for later in labels[place:]])
-        branches += f"\n    WHEN {unbeaten} THEN {string(class_names[label])}"
-    last = string(class_names[labels[-1]])
-    return f"CASE{branches}\n    ELSE {last}\n  END AS prediction"
+    for place, label in enumerate(earlier, 1):
+        unbeaten = chain(" AND ", [f"total_{label} >= total_{later}" for later in labels[place:]])
+        branches += f"\n    WHEN {unbeaten} THEN {string(rules.class_names[label])}"
+    return f"CASE{branches}\n    ELSE {string(rules.class_names[last])}\n  END AS prediction"
 
 
-def _case(labels: list[int], unreadable: str) -> str:
-    fired = [f"CASE WHEN votes_{label} >= {LEAD} THEN 1 ELSE 0 END" for label in labels]
-    count = chain("\n    + ", fired)
-    return (
-        f"COALESCE('unreadable: ' || {unreadable}, CASE {count}\n"
-        f"    WHEN 0 THEN '{Case.NONE!s}' WHEN 1 THEN '{Case.AGREE!s}' ELSE '{Case.CONFLICT!s}'\n"
-        '  END) AS "case"'
-    )
+def _case(rules: "RuleSet", totals: list[Total], unreadable: str) -> str:
+    """A total reaches its lead just where a rule of its class fires."""
+    fired = [f"CASE WHEN total_{own.label} >= {own.lead} THEN 1 ELSE 0 END" for own in totals]
+    *steps, last = rules.model.cases
+    cases = " ".join(f"WHEN {count} THEN '{case!s}'" for count, case in enumerate(steps))
+    case = "CASE " + chain("\n    + ", fired) + f"\n    {cases} ELSE '{last!s}'\n  END"
+    return f"COALESCE('unreadable: ' || {unreadable}, {case}) AS \"case\""

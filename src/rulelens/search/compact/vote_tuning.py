@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.rules.voting import NEAR_MISS
+from rulelens.rules.model import Vote
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import checkpoint
 from rulelens.search import rowsets
@@ -22,7 +22,7 @@ from rulelens.search.rows import Rows
 SURE_VOTE = 10
 # A rule's vote by its failed conditions. Past these it hardly counts. One that fires counts extra,
 # since a class without such a rule cannot win then.
-SAY = np.array([3.0, *(np.array(NEAR_MISS[1:6]) / NEAR_MISS[0]), 0], np.float32)
+SAY = np.array([3.0, *(np.array(Vote().factors[1:6]) / Vote().factors[0]), 0], np.float32)
 # Worth is counted in whole numbers, so many to the unit.
 FINENESS = 10
 SAMPLED_ROWS = 500
