@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from rulelens.models.scaling import Scaling
     from rulelens.reasons.reason import Reason
     from rulelens.rules.condition import Condition
+    from rulelens.rules.model import Case
     from rulelens.rules.rule import Rule
     from rulelens.rules.ruleset import RuleSet
     from rulelens.rules.scores import Scores
-    from rulelens.rules.voting import Case
     from rulelens.training.model import TrainedModel
     from rulelens.training.trainer import train
 
 # Each name is imported on first use, so that running saved rules never loads torch or numba.
 _HOMES = {
-    "Case": "rules.voting",
+    "Case": "rules.model",
     "Condition": "rules.condition",
     "Dataset": "data.dataset",
     "Explanation": "explanation",

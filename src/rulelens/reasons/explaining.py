@@ -17,10 +17,10 @@ from rulelens.models.answers import classes_or_none
 from rulelens.models.probe import Probe
 from rulelens.reasons.reason import Evidence, Reason, Turn
 from rulelens.rules.feature import Feature
+from rulelens.rules.model import Case
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
-from rulelens.rules.voting import Case
 from rulelens.rules.wording import value_text
 
 Span = tuple[int, int] | None

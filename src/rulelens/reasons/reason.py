@@ -14,10 +14,10 @@ from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import marked
 from rulelens.report.plain import rule_as_dict
 from rulelens.report.terminal import Printable, literal, rule_block, table
+from rulelens.rules.model import Case
 from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.voting import Case
 from rulelens.rules.wording import class_text
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from rulelens.reasons.explaining import explain
 from rulelens.report.cards import Cards
 from rulelens.report.content import Content, Level, RuleCard, SampleCard
 from rulelens.report.page import render
+from rulelens.rules.model import Case
 from rulelens.rules.scores import Basis, widest_first
-from rulelens.rules.voting import Case
 from rulelens.runtime.progress import task
 
 
