@@ -1,6 +1,5 @@
 import copy
 import json
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,11 +15,9 @@ from torch.nn.utils.parametrizations import weight_norm
 import rulelens
 from rulelens import RulelensError
 from rulelens.audit import tuning
-from rulelens.audit.balancing import carried_over
-from rulelens.audit.edits import PhraseEdit
 from rulelens.audit.saving import save_repair
 from rulelens.data.texts.vocabulary import Vocabulary
-from rulelens.features.extractor import FeatureExtractor
+from rulelens.modalities.text.editing import PhraseEdit, TextEditor
 from tests import test_tokenizers as texts
 from tests import worlds, zoo
 
@@ -352,7 +349,7 @@ def test_another_models_cue_means_the_same_column_or_word():
     with pytest.raises(RulelensError, match="another model, which took a vocabulary"):
         rulelens.mend(other, x, y, cue)
     words = Vocabulary.of([worlds.WORDS[0], *worlds.WORDS[:0:-1]], None)
-    assert carried_over(cue, FeatureExtractor(replace(found.extractor, words=words))).ids == (1,)
+    assert TextEditor(words, None).carried(cue.edit, found.extractor).ids == (1,)
 
 
 @pytest.mark.parametrize("change", [weight_norm, partial(prune.l1_unstructured, amount=0.2)])

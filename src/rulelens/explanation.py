@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulelens.audit.comparison import Comparison
-from rulelens.audit.findings import Audit
+from rulelens.audit.findings import Audit, Comparison
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.samples import Samples

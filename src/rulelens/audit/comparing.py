@@ -1,23 +1,22 @@
 """Which rules and cues came, went or changed between two explanations."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rulelens.audit.balancing import Balancer, carried_over
-from rulelens.audit.comparison import Comparison, CueFate, Fate, RuleFate
-from rulelens.audit.cues import CONFIRMING, trial_size
-from rulelens.audit.edits import ColumnEdit, RegionEdit
-from rulelens.audit.findings import Audit, Cue
+from rulelens.audit.balancing import Balancer
+from rulelens.audit.findings import Audit, Comparison, Cue, CueFate, Fate, RuleFate
+from rulelens.audit.marks import CONFIRMING, trial_size
 from rulelens.audit.steps import audit
 from rulelens.data.samples import spread
 from rulelens.errors import OptionError, PreprocessingWarning
 from rulelens.extraction.record import Record
 from rulelens.features.activations import Activations
+from rulelens.modalities.columns import ColumnEdit
 from rulelens.models.scaling import Scaling
 from rulelens.rules.rate import Rate
+from rulelens.rules.ruleset import RuleSet
 
 # Rules that overlap by less are different rules; by more, the same one.
 LEAST_OVERLAP, SAME_OVERLAP = 0.4, 0.8
@@ -33,56 +32,49 @@ def compare(first: Record, before: Activations, second: Record, after: Activatio
     if len({record.extractor.wiring.scaling or Scaling() for record in (first, second)}) > 1:
         message = "The two explanations scale their inputs differently. Is the preprocessing right?"
         warnings.warn(message, PreprocessingWarning, stacklevel=3)
-    old, new = before.observed.classes, after.observed.classes
+    old, new = before.classes, after.classes
     accuracies = None
     if before.labels is not None:
         accuracies = float((old == before.labels).mean()), float((new == before.labels).mean())
-    sides = [
-        (audit(record, replace(activations, labels=None)), activations)
-        for record, activations in ((first, before), (second, after))
-    ]
-    rules = _rule_fates(first, before, second, after)
-    return Comparison(len(before), float((old == new).mean()), accuracies, rules, _cue_fates(sides))
+    audits = audit(first, replace(before, labels=None)), audit(second, replace(after, labels=None))
+    cues = _cue_fates(*audits, before, after)
+    rules = _rule_fates(first.rules, before, second.rules, after)
+    return Comparison(len(before), float((old == new).mean()), accuracies, rules, cues)
 
 
 def _rule_fates(
-    first: Record, before: Activations, second: Record, after: Activations
+    first: RuleSet, before: Activations, second: RuleSet, after: Activations
 ) -> tuple[RuleFate, ...]:
     from scipy.optimize import linear_sum_assignment
 
-    old, new = (
-        r.rules.fires(p.features).astype(np.float32) for r, p in ((first, before), (second, after))
-    )
-    labels = [np.array([rule.label for rule in record.rules]) for record in (first, second)]
+    old = first.fires(before.features).astype(np.float32)
+    new = second.fires(after.features).astype(np.float32)
+    labels = [np.array([rule.label for rule in rules]) for rules in (first, second)]
     both = old.T @ new
     overlaps = both / np.maximum(old.sum(0)[:, None] + new.sum(0) - both, 1)
     overlaps *= labels[0][:, None] == labels[1]
     paired = linear_sum_assignment(overlaps * (overlaps >= LEAST_OVERLAP), maximize=True)
-    partners = {
-        int(a): int(b) for a, b in zip(*paired, strict=True) if overlaps[a, b] >= LEAST_OVERLAP
-    }
+    partners = {a: b for a, b in np.transpose(paired).tolist() if overlaps[a, b] >= LEAST_OVERLAP}
 
-    names, fates = first.rules.class_names, []
+    names, fates = first.class_names, []
     for at, label in enumerate(labels[0]):
         partner = partners.get(at)
         overlap = float(overlaps[at].max() if partner is None else overlaps[at, partner])
-        fate = "went" if partner is None else "stayed" if overlap >= SAME_OVERLAP else "changed"
-        fates.append(RuleFate(fate, names[label], at, partner, int(old[:, at].sum()), overlap))  # type: ignore[arg-type]
+        fate: Fate = "stayed" if overlap >= SAME_OVERLAP else "changed"
+        fate = "went" if partner is None else fate
+        fates.append(RuleFate(fate, names[label], at, partner, int(old[:, at].sum()), overlap))
     for at in sorted(set(range(len(labels[1]))) - set(partners.values())):
-        overlap = float(overlaps[:, at].max())
-        fates.append(
-            RuleFate("came", names[labels[1][at]], None, at, int(new[:, at].sum()), overlap)
-        )
+        outcome, overlap = names[labels[1][at]], float(overlaps[:, at].max())
+        fates.append(RuleFate("came", outcome, None, at, int(new[:, at].sum()), overlap))
     return tuple(sorted(fates, key=lambda fate: -fate.samples))
 
 
-def _cue_fates(sides: Sequence[tuple[Audit, Activations]]) -> tuple[CueFate, ...]:
+def _cue_fates(first: Audit, second: Audit, *samples: Activations) -> tuple[CueFate, ...]:
     """Every cue of either model is tried on both: an audit's silence is no measurement."""
-    old, new = (found.cues for found, _ in sides)
-    cues = [*old, *(cue for cue in new if not any(_same(cue, other) for other in old))]
+    added = [cue for cue in second.cues if not any(cue.edit.same(old.edit) for old in first.cues)]
     fates = []
-    for cue in cues:
-        before, after = (_reliance(cue, *side) for side in sides)
+    for cue in (*first.cues, *added):
+        before, after = _reliance(cue, first, samples[0]), _reliance(cue, second, samples[1])
         fate: Fate = "stayed"
         if not (before.total and after.total):
             fate = "went" if before.total else "came"
@@ -94,17 +86,11 @@ def _cue_fates(sides: Sequence[tuple[Audit, Activations]]) -> tuple[CueFate, ...
     return tuple(fates)
 
 
-def _same(cue: Cue, other: Cue) -> bool:
-    if isinstance(cue.edit, RegionEdit):
-        return cue.edit.overlaps(other.edit)
-    return cue.text == other.text
-
-
 def _reliance(cue: Cue, found: Audit, activations: Activations) -> Rate:
-    edit = carried_over(cue, activations.extractor)
-    if edit is None:
+    extractor = activations.extractor
+    if (edit := extractor.modality.editor.carried(cue.edit, extractor)) is None:
         return Rate()
-    if isinstance(edit, ColumnEdit):
+    if isinstance(edit, ColumnEdit):  # The audit has measured every column.
         return list(found.columns.values())[edit.index]
     samples = activations.samples[spread(len(activations), trial_size(activations, CONFIRMING))]
-    return Balancer(activations.extractor, samples, (edit,)).trial(np.arange(len(samples))).rate()
+    return Balancer(extractor, samples, (edit,)).trial(np.arange(len(samples))).rate()

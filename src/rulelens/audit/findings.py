@@ -1,33 +1,38 @@
-"""What an audit finds, as data and in the terminal. Only a cue's `changes` hold samples."""
+"""What an audit, a comparison and a repair find. Only a cue's `changes` hold samples."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
-from rich.console import RenderableType
-from rich.text import Text
 
-from rulelens.audit.edits import Edit, RegionEdit
+from rulelens.data.dataset import Dataset
 from rulelens.errors import OptionError
+from rulelens.extraction.record import Record
+from rulelens.modalities.edits import Edit
+from rulelens.modalities.setup import Setup
 from rulelens.modalities.showing import Example
 from rulelens.models.fingerprint import Fingerprint
-from rulelens.report.terminal import Printable, literal, percent, plural, table
 from rulelens.rules.rate import Rate
-from rulelens.rules.wording import class_text
+from rulelens.rules.wording import class_text, plural
+from rulelens.runtime.viewable import Viewable
 
-if TYPE_CHECKING:
-    from rulelens.extraction.record import Record
+Fate = Literal["went", "came", "changed", "stayed"]
 
-NO_CUES = "No cue was found among those that were tried."
-NO_LABELS = "Not examined: this needs true labels."
-NO_WEAK_SPOTS = "Under no rule is the model wrong clearly more often than elsewhere."
-NO_CONTRARY = (
-    "Of the words or conditions that the rules use, the model counts none clearly against what "
-    "the labels say."
-)
-NO_DIRECTION = "no value clearly speaks for one class"
-MOST_NAMED = 30
+
+class Figures:
+    def as_dict(self) -> dict[str, Any]:
+        """The fields, and the properties that follow from them."""
+        derived = (name for name, own in vars(type(self)).items() if isinstance(own, property))
+        return _plain(self, *vars(self), *derived)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How samples reach some models, which `repair` then need not be told."""
+
+    setup: Setup
+    models: tuple[Fingerprint, ...]
 
 
 @dataclass(frozen=True)
@@ -44,19 +49,19 @@ class Cue:
     """Something that the model's decisions depend on. Whether they should is for you to judge."""
 
     text: str
-    favours: str | None
-    """The class that it speaks for. For a column, that of the first of its `values`, if any."""
-    samples: int
-    """Those of that class that have it."""
-    removal: Rate
-    """Of such samples, those that lose the class when it is taken out."""
-    insertion: Rate
-    """Of samples with neither it nor the class, those that get the class when it is put in."""
     decisions: float
     """What cues are ranked by: an estimate of the share of all decisions that depend on it."""
     rules: tuple[int, ...]
     edit: Edit = field(repr=False)
-    changes: tuple[Change, ...] = field(default=(), repr=False)
+    changes: tuple[Change, ...] = field(repr=False)
+    favours: str | None = None
+    """The class that it speaks for. For a column, that of the first of its `values`, if any."""
+    samples: int = 0
+    """Those of that class that have it."""
+    removal: Rate = field(default_factory=Rate)
+    """Of such samples, those that lose the class when it is taken out."""
+    insertion: Rate = field(default_factory=Rate)
+    """Of samples with neither it nor the class, those that get the class when it is put in."""
     origin: Any = field(default=None, repr=False)
     effect: Rate | None = None
     """For a column, the answers that change when it alone takes another of its values."""
@@ -76,13 +81,13 @@ class Cue:
     @property
     def mask(self) -> np.ndarray | None:
         """For an image, the cue's pixels, as height x width."""
-        return self.edit.mask if isinstance(self.edit, RegionEdit) else None
+        return getattr(self.edit, "mask", None)
 
     @property
     def direction(self) -> str:
         """What speaks for which class, in words."""
         if self.favours is None:
-            return NO_DIRECTION
+            return "no value clearly speaks for one class"
         sides = (f"{words} speaks for {class_text(name)}" for words, name in self.values)
         return "; ".join(sides) or f"speaks for {class_text(self.favours)}"
 
@@ -93,7 +98,7 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class WeakSpot:
+class WeakSpot(Figures):
     """A rule under which the model is wrong far more often than elsewhere."""
 
     rule: int
@@ -115,12 +120,9 @@ class WeakSpot:
     def elsewhere(self) -> float:
         return self.other_errors.share
 
-    def as_dict(self) -> dict[str, Any]:
-        return _plain(self, *vars(self), "samples", "wrong", "elsewhere")
-
 
 @dataclass(frozen=True)
-class Contrary:
+class Contrary(Figures):
     """The model counts `text` for a class, but samples with it have that label less often."""
 
     text: str
@@ -143,9 +145,6 @@ class Contrary:
     def share_without(self) -> float:
         return self.others_labelled.share
 
-    def as_dict(self) -> dict[str, Any]:
-        return _plain(self, *vars(self), "samples", "share_with", "share_without")
-
 
 @dataclass(frozen=True)
 class Subject:
@@ -156,14 +155,14 @@ class Subject:
     traced: bool
 
     @staticmethod
-    def of(record: "Record") -> "Subject":
+    def of(record: Record) -> "Subject":
         names = record.rules.class_names
         rules = tuple((names[rule.label], rule.conditions) for rule in record.rules)
         return Subject(record.model, rules, record.parent is not None)
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Printable):
+class Audit(Viewable):
     samples: int
     cues: tuple[Cue, ...]
     """Strongest first."""
@@ -181,7 +180,7 @@ class Audit(Printable):
         """The same as shares."""
         return {name: rate.share for name, rate in self.columns.items()}
 
-    def require_of(self, record: "Record") -> None:
+    def require_of(self, record: Record) -> None:
         """Raise unless this is an audit of these rules, or of those that they were traced from."""
         if self.subject not in [Subject.of(own) for own in (record, record.parent) if own]:
             same = self.subject.model == record.model
@@ -191,80 +190,97 @@ class Audit(Printable):
             )
 
     def as_dict(self) -> dict[str, Any]:
-        parts = {"cues": self.cues, "weak_spots": self.weak_spots, "contrary": self.contrary}
-        listed = {
-            name: None if found is None else [item.as_dict() for item in found]
-            for name, found in parts.items()
-        }
-        return {
-            **_plain(self, "samples", "scope", "effects"),
-            "model": self.subject.model.short,
-            **listed,
-        }
+        about = _plain(self, "samples", "scope", "effects") | {"model": self.subject.model.short}
+        return about | _plain(self, "cues", "weak_spots", "contrary")
 
     def __repr__(self) -> str:
         return f"<Audit of {plural(self.samples, 'sample')}: {plural(len(self.cues), 'cue')}>"
 
-    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
-        yield Text(f"Cues: what the model leans on, in {plural(self.samples, 'sample')}", "bold")
-        yield cue_table(self.cues) if self.cues else NO_CUES
-        yield literal(self.scope, "dim")
 
-        yield Text("\nWeak spots: where the model is often wrong", "bold")
-        spots = [
-            (
-                f"{spot.rule} ({class_text(spot.outcome)})",
-                str(spot.errors),
-                " to ".join(map(percent, spot.interval)),
-                str(spot.other_errors),
-            )
-            for spot in self.weak_spots or ()
-        ]
-        empty = NO_LABELS if self.weak_spots is None else NO_WEAK_SPOTS
-        yield table(("under rule", "wrong", "interval", "elsewhere"), spots) if spots else empty
+@dataclass(frozen=True)
+class RuleFate(Figures):
+    """Two networks have different features, so rules are paired by the samples that they cover."""
 
-        yield Text("\nContrary evidence: what the model reads against the labels", "bold")
-        rows = [
-            (c.text, class_text(c.favours), *map(str, (c.raises, c.labelled, c.others_labelled)))
-            for c in self.contrary or ()
-        ]
-        headers = "evidence", "counts for", "raises its score", "so labelled with it", "without it"
-        empty = NO_LABELS if self.contrary is None else NO_CONTRARY
-        yield table(headers, rows, left=2) if rows else empty
+    fate: Fate
+    outcome: str
+    before: int | None
+    after: int | None
+    samples: int
+    overlap: float
+    """The samples that both cover, as a share of those that either does."""
 
 
-def cue_table(cues: Sequence[Cue]) -> RenderableType:
-    if cues[0].effect:
-        rows = [(str(at), cue.text, str(cue.effect), cue.direction) for at, cue in enumerate(cues)]
-        return table(("", "column", "answers that change", "which way"), rows, left=4)
-    headers = ["", "cue", "speaks for", "lost when taken out", "gained when put in"]
-    headers += ["changed by a sham"] * bool(cues[0].sham)
-    lines = [
-        [str(at), cue.text, class_text(cue.favours or "")]
-        + [str(rate) for rate in (cue.removal, cue.insertion, cue.sham) if rate]
-        for at, cue in enumerate(cues)
-    ]
-    return table(headers, lines, left=3)
+@dataclass(frozen=True)
+class CueFate(Figures):
+    fate: Fate
+    text: str
+    old: Rate
+    new: Rate
+    """The answers that change with it. None are tried where a model has no such input."""
+
+    @property
+    def before(self) -> float | None:
+        return self.old.share if self.old.total else None
+
+    @property
+    def after(self) -> float | None:
+        return self.new.share if self.new.total else None
 
 
-def column_scope(effects: Mapping[str, Rate]) -> str:
-    idle = [name for name, rate in effects.items() if rate.total and not rate.count]
-    constant = [name for name, rate in effects.items() if not rate.total]
-    return (
-        "Each column was changed alone: every row took each of its other values in turn, or one at "
-        "random where they are many. "
-        + f"No answer changed with {few(idle)}. " * bool(idle)
-        + f"There was no other value to try for {few(constant)}. " * bool(constant)
-        + "This cannot show what only several columns change together, nor that one column "
-        "stands in for another."
-    )
+@dataclass(frozen=True)
+class Comparison(Figures, Viewable):
+    samples: int
+    agreement: float
+    """The share of the samples to which both models give the same class."""
+    accuracies: tuple[float, float] | None
+    rules: tuple[RuleFate, ...]
+    cues: tuple[CueFate, ...]
 
 
-def few(names: Sequence[str]) -> str:
-    """Columns by name or, if they are many, by their number."""
-    return ", ".join(names) if len(names) <= MOST_NAMED else f"{len(names):,} of the columns"
+@dataclass(frozen=True)
+class Standing(Figures):
+    changed: Rate
+    """The samples whose class differs between a copy with the cues and one without."""
+    right: Rate
+    fairly_right: Rate
+    """On those copies, where the cues say nothing of the class."""
+
+    @property
+    def reliance(self) -> float:
+        return self.changed.share
+
+    @property
+    def accuracy(self) -> float:
+        return self.right.share
+
+    @property
+    def fair_accuracy(self) -> float:
+        return self.fairly_right.share
+
+
+@dataclass(frozen=True, repr=False)
+class Repair(Viewable):
+    cues: tuple[str, ...]
+    samples: int
+    on_test: bool
+    """Whether the figures are from test samples, or from some that only the repair did not see."""
+    before: Standing
+    after: Standing | None = None
+    model: Any = None
+    """The retrained copy of a PyTorch model."""
+    added: Dataset | None = None
+    """For any other model, the samples to train it on."""
+    leans_on: tuple[Cue, ...] = ()
+    """The copy's strongest cues."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return _plain(self, "cues", "samples", "on_test", "before", "after", "leans_on")
 
 
 def _plain(item: Any, *names: str) -> dict[str, Any]:
-    values = {name: getattr(item, name) for name in names}
-    return {name: v.as_dict() if isinstance(v, Rate) else v for name, v in values.items()}
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [plain(part) for part in value]
+        return value.as_dict() if hasattr(value, "as_dict") else value
+
+    return {name: plain(getattr(item, name)) for name in names}

@@ -11,11 +11,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
-from rulelens.audit.balancing import Balancer, as_edit
-from rulelens.audit.findings import Audit, Cue
-from rulelens.audit.repair import Repair, Standing
-from rulelens.audit.steps import Origin, audit
+from rulelens.audit.balancing import Balancer
+from rulelens.audit.findings import Audit, Cue, Origin, Repair, Standing
+from rulelens.audit.steps import audit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.reading import as_dataset
@@ -26,10 +26,10 @@ from rulelens.extraction.steps import extract_rules
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.trials import classes_of
+from rulelens.modalities.edits import Edit
 from rulelens.modalities.setup import Setup
 from rulelens.models.feeding import Fed
 from rulelens.models.fingerprint import fingerprint
-from rulelens.models.layout import arrange
 from rulelens.models.loading import is_trainable
 from rulelens.models.predictor import Prepared
 from rulelens.options import Options
@@ -85,7 +85,7 @@ def mend(
         raise DataError("A repair needs the true labels. Give them, as with --label.")
     if len(labels) < FEWEST_SAMPLES:
         raise DataError(f"A repair needs {FEWEST_SAMPLES} samples or more, not {len(labels)}.")
-    texts, edits = zip(*(as_edit(cue, extractor) for cue in cues), strict=True)
+    texts, edits = zip(*(_as_edit(cue, extractor) for cue in cues), strict=True)
     balancer, rng = Balancer(extractor, connection.samples, edits), np.random.default_rng(seed)
 
     checking = stratified_mask(labels, CHECKING_SHARE * (test is None), rng)
@@ -95,9 +95,8 @@ def mend(
         data = as_dataset(Dataset(*test) if paired else test, extractor.wanted())
 
     def checker_of(extractor: FeatureExtractor) -> Balancer:
-        return Balancer(
-            *((extractor, connection.samples) if data is None else extractor.read(data)), edits
-        )
+        reader, samples = (extractor, connection.samples) if data is None else extractor.read(data)
+        return Balancer(reader, samples, edits)
 
     checker = checker_of(extractor)
     if data is not None:
@@ -112,10 +111,8 @@ def mend(
         wiring = extractor.wiring
         # A model that gives only labels has no scores to train.
         if not is_trainable(model) or (wiring.n_labels and wiring.behind is None):
-            given = np.asarray(connection.given.labels if y is None else y)
-            return replace(
-                done, added=Dataset(_added(balancer, rng), np.concatenate([given, given]))
-            )
+            given = connection.given.labels if y is None else y
+            return replace(done, added=_added(balancer, np.asarray(given), rng))
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)
         mended = open_model(tuned, x, settings)
         _update_outcome(tuned, mended, labels)
@@ -127,13 +124,24 @@ def mend(
 def _listed(cues: Any) -> list[Any]:
     if isinstance(cues, Audit):
         raise OptionError("Pass those of audit.cues that you reject. Most cues are fair ones.")
-    box = (
-        isinstance(cues, tuple) and len(cues) == 4 and all(isinstance(at, Integral) for at in cues)
-    )
+    four = isinstance(cues, tuple) and len(cues) == 4
+    box = four and all(isinstance(at, Integral) for at in cues)
     listed = list(cues) if isinstance(cues, list | tuple | set) and not box else [cues]
     if not listed:
         raise OptionError("No cue was given, so there is nothing to repair.")
     return listed
+
+
+def _as_edit(cue: Any, extractor: FeatureExtractor) -> tuple[str, Edit]:
+    editor = extractor.modality.editor
+    if not isinstance(cue, Cue):
+        return editor.named(cue, extractor)
+    if (carried := editor.carried(cue.edit, extractor)) is None:
+        raise OptionError(
+            f"The cue {cue.text!r} was found on another model, and this one has no such "
+            "column, word or size of image. Audit this model, and pass its own cues."
+        )
+    return cue.text, carried.with_margin()
 
 
 def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple[Setup, Connection]:
@@ -150,8 +158,8 @@ def _opened(model: Any, x: Any, setup: dict[str, Any], cues: list[Any]) -> tuple
         except RulelensError as error:
             failure = error
             continue
-        network, route = connection.extractor.network, connection.extractor
-        if any(own.matches(network, route.witnesses(own.whole_inputs)) for own in origin.models):
+        network, witnesses = connection.extractor.network, connection.extractor.witnesses
+        if any(own.matches(network, witnesses(own.whole_inputs)) for own in origin.models):
             return settings, connection
     connection = open_model(model, x, settings := Setup(**given))
     own = Setup.of(connection.extractor, ())
@@ -184,10 +192,8 @@ def _update_outcome(model: Any, connection: Connection, labels: np.ndarray) -> N
     from rulelens.training.model import TrainedModel
 
     if isinstance(model, TrainedModel):
-        accuracy = float(
-            (Activations.of(connection.extractor, connection.samples).classes == labels).mean()
-        )
-        model.outcome = type(model.outcome)(model.outcome.epochs, len(labels), accuracy)
+        right = Activations.of(connection.extractor, connection.samples).classes == labels
+        model.outcome = type(model.outcome)(model.outcome.epochs, len(labels), float(right.mean()))
 
 
 def _standing(balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Standing:
@@ -199,16 +205,12 @@ def _standing(balancer: Balancer, rows: np.ndarray, labels: np.ndarray) -> Stand
 
 
 def _tuned(
-    model: Any,
-    balancer: Balancer,
-    labels: np.ndarray,
-    rows: np.ndarray,
-    rng: np.random.Generator,
-    seed: int,
+    model: Any, balancer: Balancer, labels: np.ndarray, rows: np.ndarray, rng: Generator, seed: int
 ) -> Any:
     from rulelens.audit.tuning import Tuner
 
-    network, size = balancer.extractor.network, _batch_size(balancer)
+    network, editor = balancer.extractor.network, balancer.extractor.modality.editor
+    size = int(np.clip(BATCH_VALUES // math.prod(balancer.samples.shape[1:]), 4, BATCH))
     backend = network.backend
     feed = backend.feed if isinstance(backend, Fed) else None
 
@@ -216,8 +218,7 @@ def _tuned(
         inputs = network.for_model(np.concatenate(balancer.copies(chosen, rng)))
         inputs = backend.prepare(inputs) if isinstance(backend, Prepared) else inputs
         inputs = feed.closed_up(inputs) if feed else inputs
-        whole = feed or balancer.extractor.words
-        return inputs.astype(np.int64 if whole else np.float32), np.tile(labels[chosen], 2)
+        return inputs.astype(np.int64 if feed else editor.dtype), np.tile(labels[chosen], 2)
 
     rows = rng.permutation(rows)
     judges, learners = np.split(rows, [min(MOST_JUDGES, math.ceil(JUDGING_SHARE * len(rows)))])
@@ -233,18 +234,9 @@ def _tuned(
     return tuner.tuned(model, seed)
 
 
-def _added(balancer: Balancer, rng: np.random.Generator) -> Any:
-    """Two copies of each sample, in the layout and units in which the samples were given."""
-    extractor, samples = balancer.extractor, balancer.samples
+def _added(balancer: Balancer, labels: np.ndarray, rng: Generator) -> Dataset:
+    """Two copies of each sample, in the form in which the samples were given."""
+    editor, samples = balancer.extractor.modality.editor, balancer.samples
     require_memory(16 * math.prod(samples.shape), "The new samples")
     inputs = np.concatenate(balancer.copies(np.arange(len(samples)), rng))
-    if extractor.codebook:
-        return extractor.codebook.decode(inputs)
-    if samples.dtype == np.uint8 and inputs.dtype != np.uint8:
-        inputs = np.round(255 * inputs).astype(np.uint8)
-    shape = samples.shape[1:]
-    return inputs.reshape(-1, *shape) if inputs.ndim == 2 else arrange(inputs, shape)
-
-
-def _batch_size(balancer: Balancer) -> int:
-    return int(np.clip(BATCH_VALUES // math.prod(balancer.samples.shape[1:]), 4, BATCH))
+    return Dataset(editor.decoded(inputs, samples), np.concatenate([labels, labels]))

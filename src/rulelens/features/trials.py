@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.features.extractor import FeatureExtractor
 from rulelens.models.answers import answers, classes_or_none
 from rulelens.models.network import Network
 from rulelens.rules.rate import Rate
-from rulelens.runtime.privacy import is_shared
 
 
 @dataclass(frozen=True)
@@ -45,23 +43,3 @@ def classes_of(network: Network, edited: np.ndarray) -> np.ndarray:
     if not len(edited):
         return np.zeros(0, int)
     return classes_or_none(answers(lambda x: network.forward(x)[1], edited, network.example))
-
-
-def column_values(extractor: FeatureExtractor, index: int, cells: np.ndarray) -> np.ndarray:
-    """What a column may be changed to, in order: the values in `cells`, and any known others.
-
-    A gap counts only beside a single value. Nor does a stray spelling beside common categories.
-    """
-    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    if codebook := extractor.codebook:
-        column = codebook.columns.columns[index]
-        if column.kind == "category":
-            # A rule file withholds the categories of untested columns, until data shows them.
-            listed = codebook.categories(index).values[: len(column.values)]
-            known = [code for code, value in enumerate(listed) if value is not None]
-            common = np.union1d(known, values[is_shared(counts)])
-            values = common if len(common) > 1 else np.union1d(common, values)
-        elif len(values) < 2 and (column.profile or column.kind == "boolean"):
-            ends = codebook.columns.synthetic(np.array([[0.0], [1.0]]))[:, index]
-            values = np.union1d(values, ends[~np.isnan(ends)])
-    return np.r_[values, np.nan] if len(values) == 1 and np.isnan(cells).any() else values

@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from rulelens.audit.edits import other_values
 from rulelens.errors import DataError
 from rulelens.features.activations import Activations
 from rulelens.features.phrases.filters import Filters
 from rulelens.features.phrases.lists import PhraseLists
-from rulelens.features.trials import Trial, column_values
+from rulelens.features.trials import Trial
 from rulelens.features.values import Values
+from rulelens.modalities.columns import other_values
 from rulelens.models.answers import classes_or_none
 from rulelens.models.probe import Probe
 from rulelens.reasons.reason import Evidence, Reason, Turn
@@ -234,7 +234,7 @@ def _other_values(
         cells = activations.features[:, index]
     else:
         cells = np.array([value for value, _ in rules.feature(index).distribution], float)
-    values = column_values(sample.extractor, index, cells)
+    values = sample.extractor.modality.editor.values(index, cells)
     if len(values) > (MOST_OF_A_COLUMN if columns and index in columns.categorical else most):
         values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
     return other_values(own, np.union1d(values, cells[np.isnan(cells)]))[1]

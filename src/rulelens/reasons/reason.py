@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from rulelens.audit.findings import few
 from rulelens.errors import ModelError
+from rulelens.modalities.columns import few
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import marked
 from rulelens.report.plain import rule_as_dict

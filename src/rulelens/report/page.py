@@ -11,9 +11,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from rulelens.audit import findings as audit
 from rulelens.modalities.pictures import BOUNDS
-from rulelens.report import measures
+from rulelens.report import audit, measures
 from rulelens.report.terminal import percent, plural, printable
 from rulelens.rules.wording import class_text, clauses
 

@@ -2,6 +2,7 @@
 
 from functools import singledispatch
 
+from rulelens.report import audit  # noqa: F401
 from rulelens.report.terminal import lines
 
 __all__ = ["lines", "notebook"]
