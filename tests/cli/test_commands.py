@@ -75,6 +75,25 @@ def test_layers_marks_the_default(files, command):
     assert "yes, the default" in command("layers", "model.onnx", "train.npy").out
 
 
+def test_layers_takes_one_of_several_outputs(command):
+    Path("net.py").write_text(
+        "from torch import nn\n"
+        "class Net(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.body = nn.Linear(4, 8)\n"
+        "        self.kind, self.size = nn.Linear(8, 3), nn.Linear(8, 2)\n"
+        "    def forward(self, x):\n"
+        "        hidden = self.body(x).relu()\n"
+        "        return {'kind': self.kind(hidden), 'size': self.size(hidden)}\n"
+    )
+    np.save("x.npy", np.random.default_rng(0).normal(size=(40, 4)).astype(np.float32))
+    for output, other in [("kind", "size"), ("size", "kind")]:
+        listed = command("layers", "net.py:Net", "x.npy", "--output", output, "--json")
+        usable = {cut["name"] for cut in json.loads(listed.out) if cut["features"]}
+        assert output in usable and other not in usable
+
+
 def test_results_are_not_overwritten_unasked(extracted, command):
     before = Path("out/rules.json").read_bytes()
     arguments = "extract", "model.onnx", "train.npy", "-o", "out"
@@ -128,7 +147,8 @@ def test_the_demo_explains_most_digits(command):
 
 def test_ctrl_c_during_the_search_ends_quietly(files):
     script = (
-        "from rulelens.search import class_rules; from rulelens.cli import main; import time\n"
+        "from rulelens.search.compact import class_rules\n"
+        "from rulelens.cli import main; import time\n"
         # A job in a shell's background starts with Ctrl-C ignored.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def stuck(*_): print('searching', flush=True); [time.sleep(0.1) for _ in range(9999)]\n"

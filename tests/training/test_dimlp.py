@@ -75,10 +75,10 @@ def test_one_rule_set_on_the_networks_own_thresholds_is_exact(model, table):
 
 
 def test_bagging_gives_each_member_a_bootstrap_sample(table, monkeypatch):
-    lessons = []
-    monkeypatch.setattr(ensembles, "fit", lambda *a: lessons.append(a[1]) or fit(*a))
+    given = []
+    monkeypatch.setattr(ensembles, "fit", lambda *a: given.append(a[1]) or fit(*a))
     train(*table, ensemble="bagging", tuning=0, epochs=1)
-    draws = lessons[0].draws
+    draws = given[0].draws
     assert draws.sum(0).tolist() == [400] * 25
     assert (draws == 0).float().mean() == pytest.approx(1 / np.e, abs=0.02)
     assert len(draws.unique(dim=1).T) == 25

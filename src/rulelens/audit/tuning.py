@@ -1,9 +1,8 @@
 """Fine-tuning a copy of a PyTorch model until it stops getting better on some other samples."""
 
-import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from rulelens.models.torch.backend import named_tensors
 from rulelens.models.torch.calls import Signature
 from rulelens.models.torch.copies import copy_to
 from rulelens.runtime.progress import task
+from rulelens.training.descent import learning, step, stop_early
 
 # No one rate suits both a small net and a pretrained one, so each is tried for a round.
 RATES = (1e-4, 1e-3, 1e-2)
@@ -39,12 +39,7 @@ class Tuner:
     """What goes into a model of texts with the ids, such as their attention mask."""
 
     def tuned(self, model: nn.Module, seed: int) -> nn.Module:
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            _seeded(next(model.parameters()).device, seed),
-            task("Fine-tuning a copy"),
-        ):
+        with learning(seed, next(model.parameters()).device), task("Fine-tuning a copy"):
             try:
                 return self._best_copy(model)
             except RulelensError:
@@ -56,16 +51,13 @@ class Tuner:
         trials = [_Run(original, rate) for rate in RATES]
         least, run = min(((self._round(run), run) for run in trials), key=lambda pair: pair[0])
         del trials
-        best, waited = copy.deepcopy(run.model.state_dict()), 0
-        for _ in range(MOST_ROUNDS):
-            if (loss := self._round(run)) < least:
-                least, best, waited = loss, copy.deepcopy(run.model.state_dict()), 0
-            elif (waited := waited + 1) == PATIENCE * (FALLS + 1):
-                break
-            elif waited % PATIENCE == 0:
+
+        def slow_down(waited: int) -> None:
+            if waited % PATIENCE == 0:
                 run.optimiser.param_groups[0]["lr"] /= 3
-        run.model.load_state_dict(best)
-        run.model.zero_grad()
+
+        losses = chain([least], (self._round(run) for _ in range(MOST_ROUNDS)))
+        stop_early(run.model, losses, PATIENCE * (FALLS + 1), stalled=slow_down)
         for new, old in zip(run.model.parameters(), original.parameters(), strict=True):
             new.requires_grad_(old.requires_grad)
         return run.model.eval()
@@ -74,14 +66,11 @@ class Tuner:
         run.model.train()
         for part in run.model.modules():
             # A frozen batch norm would otherwise go on updating its statistics.
-            if (own := list(part.parameters(recurse=False))) and not any(
-                w.requires_grad for w in own
-            ):
+            own = [weight.requires_grad for weight in part.parameters(recurse=False)]
+            if own and not any(own):
                 part.training = False
         for _ in range(STEPS_IN_A_ROUND):
-            run.optimiser.zero_grad()
-            self._loss(run.model, self.batch()).backward()
-            run.optimiser.step()
+            step(run.optimiser, self._loss(run.model, self.batch()))
         with torch.no_grad():
             losses = [float(self._loss(run.model.eval(), batch)) for batch in self.judges]
         return float(np.nan_to_num(np.mean(losses), nan=np.inf))
@@ -103,18 +92,6 @@ class Tuner:
         elif scores.shape[1] == 1:
             scores = torch.cat([torch.zeros_like(scores), scores], 1)
         return nn.functional.cross_entropy(scores, labels)
-
-
-@contextmanager
-def _seeded(device: torch.device, seed: int) -> Iterator[None]:
-    """Only generators that are put back afterwards are seeded, unlike by `torch.manual_seed`."""
-    devices = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
-        torch.default_generator.manual_seed(seed)
-        if devices:
-            state = torch.Generator(device).manual_seed(seed).get_state()
-            torch.get_device_module(device).set_rng_state(state, device)
-        yield
 
 
 class _Run:

@@ -26,6 +26,7 @@ DataFile = Annotated[
 RuleFile = Annotated[Path, argument("RULES", "A rules.json, or its folder.")]
 
 Model = Annotated[str | None, option(MODEL, "The model that the rules were made for.")]
+Output = Annotated[str | None, option(MODEL, "One of several outputs: name or index.")]
 Weights = Annotated[Path | None, option(MODEL, "For a model given as file.py:function.")]
 Trust = Annotated[bool, option(MODEL, "Load formats that can run code.", "--trust")]
 Device = Annotated[
@@ -55,6 +56,9 @@ Vocabulary = Annotated[
 ]
 Tokenizer = Annotated[
     Path | None, option(INPUT, "A Hugging Face tokenizer's folder or tokenizer.json.")
+]
+Processor = Annotated[
+    Path | None, option(INPUT, "A Hugging Face image processor's folder or file.")
 ]
 TextLength = Annotated[int | None, option(INPUT, "Pad or cut texts to so many tokens.")]
 PadLeft = Annotated[bool, option(INPUT, "Pad texts in front.", "--pad-left")]

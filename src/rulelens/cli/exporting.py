@@ -1,15 +1,12 @@
 """The command that hands rules to other systems."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from typing import Annotated, Literal, get_args
 
 import rulelens
 from rulelens.cli import arguments as shared
-from rulelens.cli.arguments import OUTPUT
+from rulelens.cli.arguments import OUTPUT, option
 from rulelens.cli.output import reserve, tell
 from rulelens.errors import OptionError
 from rulelens.runtime.files import write_text
@@ -17,47 +14,33 @@ from rulelens.runtime.files import write_text
 SQL = "SQL"
 
 
-class Format(StrEnum):
-    sql = "sql"
-    python = "python"
-    csv = "csv"
-    markdown = "markdown"
-    dimlpfidex = "dimlpfidex"
-
-
+Format = Literal["sql", "python", "csv", "markdown", "dimlpfidex"]
 # A .json file is left out: nobody should get dimlpfidex's format without asking for it.
-SUFFIXES = {".sql": Format.sql, ".py": Format.python, ".csv": Format.csv, ".md": Format.markdown}
+SUFFIXES: dict[str, Format] = {".sql": "sql", ".py": "python", ".csv": "csv", ".md": "markdown"}
 
 
 def export(
     rules: shared.RuleFile,
     format: Annotated[
-        Format | None,
-        Option("--format", "-f", help="By default, what -o ends in.", rich_help_panel=OUTPUT),
+        Format | None, option(OUTPUT, "By default, what -o ends in.", "--format", "-f")
     ] = None,
     out: Annotated[
-        Path | None,
-        Option("--out", "-o", help="The file; standard output by default.", rich_help_panel=OUTPUT),
+        Path | None, option(OUTPUT, "The file; standard output by default.", "--out", "-o")
     ] = None,
     overwrite: shared.Overwrite = False,
-    table: Annotated[
-        str | None, Option(help="The table to read; 'samples' by default.", rich_help_panel=SQL)
-    ] = None,
-    schema: Annotated[
-        str | None, Option(help="The schema that holds the table.", rich_help_panel=SQL)
-    ] = None,
+    table: Annotated[str | None, option(SQL, "The table to read; 'samples' by default.")] = None,
+    schema: Annotated[str | None, option(SQL, "The schema that holds the table.")] = None,
     keep: Annotated[
-        list[str] | None,
-        Option(help="A column to pass through, such as the key. May repeat.", rich_help_panel=SQL),
+        list[str] | None, option(SQL, "A column to pass through, such as the key. May repeat.")
     ] = None,
 ) -> None:
     """Write the rules as SQL, as a Python file, as a table, or for dimlpfidex."""
     format = format or (SUFFIXES.get(out.suffix.lower()) if out else None)
     if format is None:
-        raise OptionError(f"Choose a --format: {', '.join(Format)}.")
+        raise OptionError(f"Choose a --format: {', '.join(get_args(Format))}.")
     given = {"table": table, "schema": schema, "keep": keep}
     settings = {name: value for name, value in given.items() if value is not None}
-    if settings and format != Format.sql:
+    if settings and format != "sql":
         raise OptionError(f"--{next(iter(settings))} is for --format sql only. Leave it out.")
     reserve([out] if out else [], overwrite)
 
@@ -69,7 +52,7 @@ def export(
     else:
         # Bytes, so that a redirected file is the same UTF-8 on every system.
         sys.stdout.buffer.write(text.encode())
-    if found.cut != "input" and format not in (Format.csv, Format.markdown):
+    if found.cut != "input" and format not in ("csv", "markdown"):
         tell(
             f"These rules test the features before layer {found.cut!r}, not the input. "
             "explanation.features(x) computes them."

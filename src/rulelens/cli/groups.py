@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, wraps
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
@@ -14,10 +13,6 @@ if TYPE_CHECKING:
     from rulelens.data.dataset import Dataset
     from rulelens.data.reading import Wanted
     from rulelens.explanation import Explanation
-
-Processor = Annotated[
-    Path | None, shared.option(shared.INPUT, "A Hugging Face image processor's folder or file.")
-]
 
 
 def expanded(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,7 +43,7 @@ class Source:
     trust: shared.Trust = False
     device: shared.Device = None
     tokenizer: shared.Tokenizer = None
-    processor: Processor = None
+    processor: shared.Processor = None
     transformer: shared.Transformer = None
     label: shared.Label = None
     text_column: shared.TextColumn = None
@@ -75,6 +70,7 @@ class Fresh(Source):
     """A model that has no rules yet, so nothing is known of how samples reach it."""
 
     model: shared.ModelFile
+    output: shared.Output = None
     drop: shared.Drop = None
     scale: shared.Scale = None
     mean: shared.Mean = "0"
@@ -99,6 +95,7 @@ class Fresh(Source):
             "vocabulary": self.vocabulary and read_vocabulary(self.vocabulary),
             "text_length": self.text_length,
             "pad_left": self.pad_left or None,
+            "output": self.output,
         }
 
     @property

@@ -1,7 +1,6 @@
 """The commands that start from a model."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +10,7 @@ from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Fresh
 from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
+from rulelens.options import Method
 from rulelens.runtime.files import together
 from rulelens.runtime.progress import showing_progress
 
@@ -22,11 +22,6 @@ RULES, REPORT = "rules.json", "report.html"
 DEMO_FOLDER = Path("rulelens-demo")
 
 
-class Method(StrEnum):
-    compact = "compact"
-    dimlp = "dimlp"
-
-
 Folder = Annotated[
     Path | None, option(OUTPUT, "The folder for the rules and the report.", "--out", "-o")
 ]
@@ -35,22 +30,18 @@ Folder = Annotated[
 def demo(
     out: Folder = None, overwrite: shared.Overwrite = False, json: shared.Json = False
 ) -> None:
-    """Train a small CNN on handwritten digits, and explain it. Downloads nothing."""
+    """Train a small network on handwritten digits, and explain it. Downloads nothing."""
     out = out or _unused(DEMO_FOLDER)
     reserve([out / RULES, out / REPORT], overwrite)
-    from rulelens.demo import trained_digits
+    from rulelens.demo import demo_digits
 
     with showing_progress(None):
-        digits = trained_digits()
+        digits = demo_digits()
         found = rulelens.extract(digits.model, digits.x_train, labels=digits.y_train)
         _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
 
 
-def layers(
-    fresh: Fresh,
-    data: shared.DataFile,
-    json: shared.Json = False,
-) -> None:
+def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> None:
     """List the layers of a model, and say which can be the cut."""
     from rulelens.data.reading import read_dataset
     from rulelens.report.cuts import CutList
@@ -71,8 +62,7 @@ def extract(
     feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
     cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None,
     threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None,
-    output: Annotated[str | None, option(MODEL, "One of several outputs: name or index.")] = None,
-    method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = Method.compact,
+    method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = "compact",
     max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
     max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
     stairs: Annotated[int | None, option(SEARCH, "For dimlp; 100 by default.")] = None,
@@ -100,11 +90,11 @@ def extract(
     testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
     with showing_progress(None), connected(scheduler) as client:
         found = rulelens.extract(
-            fresh.network, training, cut=cut, method=method.value, max_rules=max_rules,
+            fresh.network, training, cut=cut, method=method, max_rules=max_rules,
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,
             class_names=shared.names(class_names), feature_names=shared.names(feature_names),
             threshold=threshold, seed=seed, max_seconds=max_seconds, n_jobs=jobs, client=client,
-            output=output, anyway=fresh.anyway, **fresh.setup,
+            anyway=fresh.anyway, **fresh.setup,
         )  # fmt: skip
         if trace:
             all_kept = found.activations is not None and len(found.activations) == len(training)

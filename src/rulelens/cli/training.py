@@ -1,39 +1,16 @@
 """The command for those who have data and no model."""
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, OUTPUT, option
 from rulelens.cli.output import reserve, show_json, tell
 from rulelens.errors import OptionError
+from rulelens.training.recipe import Activation, Augmentation, Ensemble, Network
 
 NETWORK, TRAINING = "Network", "Training"
-
-
-class Network(StrEnum):
-    mlp = "mlp"
-    dimlp = "dimlp"
-    image_cnn = "image-cnn"
-    text_cnn = "text-cnn"
-
-
-class Activation(StrEnum):
-    relu = "relu"
-    sigmoid = "sigmoid"
-    tanh = "tanh"
-
-
-class Ensemble(StrEnum):
-    bagging = "bagging"
-    arcing = "arcing"
-
-
-class Augmentation(StrEnum):
-    shift = "shift"
-    turn = "turn"
 
 
 def train(
@@ -82,27 +59,14 @@ def train(
     from rulelens.training import trainer
     from rulelens.training.sources import training_set
 
-    choices: dict[str, Any] = {
-        "network": network, "activation": activation, "ensemble": ensemble, "augment": augment,
-    }  # fmt: skip
-    texts = network is Network.text_cnn or vectors is not None
+    texts = network == "text-cnn" or vectors is not None
     wanted = Wanted(label, texts=texts, text_column=text_column, drop=tuple(drop or ()))
     model = trainer.train(
-        training_set(data, wanted),
-        **{name: choice.value for name, choice in choices.items() if choice},
-        hidden=_widths(hidden),
-        members=members,
-        stairs=stairs,
-        image_size=image_size,
-        vectors=vectors,
-        class_names=shared.names(class_names),
-        tuning=tuning,
-        epochs=epochs,
-        patience=patience,
-        stop_at=stop_at,
-        learning_rate=learning_rate,
-        seed=seed,
-    )
+        training_set(data, wanted), network=network, hidden=_widths(hidden), activation=activation,
+        ensemble=ensemble, members=members, stairs=stairs, augment=augment, image_size=image_size,
+        vectors=vectors, class_names=shared.names(class_names), tuning=tuning, epochs=epochs,
+        patience=patience, stop_at=stop_at, learning_rate=learning_rate, seed=seed,
+    )  # fmt: skip
     model.save(out)
     about = {"network": model.blueprint.network, "class_names": model.class_names}
     show_json(about | asdict(model.outcome)) if json else print(model.summary())

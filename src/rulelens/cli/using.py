@@ -14,11 +14,7 @@ from rulelens.errors import OptionError
 from rulelens.runtime.progress import showing_progress
 
 
-def evaluate(
-    saved: Saved,
-    data: shared.DataFile,
-    json: shared.Json = False,
-) -> None:
+def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Score rules against their model on some samples."""
     from rulelens.report.plain import scores_as_dict
     from rulelens.report.summary import Summary
@@ -50,11 +46,7 @@ def explain(
     show_json(reason.as_dict()) if json else show(reason)
 
 
-def predict(
-    saved: Saved,
-    data: shared.DataFile,
-    json: shared.Json = False,
-) -> None:
+def predict(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Print as CSV the class that the rules give each sample. Only hidden features need --model."""
     from rulelens.rules.cells import inert
 

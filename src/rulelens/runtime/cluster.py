@@ -13,18 +13,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import dask
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from rulelens.errors import ClusterError, LimitError, first_line
-from rulelens.runtime.progress import task
-
-Data = TypeVar("Data")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from rulelens.runtime.workers import Crew, Data, Item, Result
 
 # Dask's messages hold no longer string of bytes.
 MOST_SHARED_BYTES = 2**32 - 2**20
@@ -32,7 +28,7 @@ SECONDS_FOR_A_WORKER = 60
 
 
 @contextmanager
-def sharing(client: Client, data: Data) -> Iterator["_Crew[Data]"]:
+def sharing(client: Client, data: Data) -> Iterator[Crew[Data]]:
     name = f"rulelens-{uuid.uuid4().hex}"
     holder = _Holder(cloudpickle.dumps(data))
     if holder.size > MOST_SHARED_BYTES:
@@ -43,7 +39,7 @@ def sharing(client: Client, data: Data) -> Iterator["_Crew[Data]"]:
             size = sum(client.nthreads().values())
             client.register_plugin(holder, name)
         del holder
-        yield _Crew(client, name, max(size, 1))
+        yield _Cluster(max(size, 1), client, name)
     finally:
         # The first error says more than that the clearing up failed, too.
         with suppress(Exception):
@@ -68,34 +64,18 @@ class _Holder(WorkerPlugin):
 
 
 @dataclass(frozen=True)
-class _Crew(Generic[Data]):
+class _Cluster(Crew[Data]):
     client: Client
     name: str
-    size: int
-
-    def map(
-        self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
-    ) -> list[Result]:
-        items, results = list(items), []
-        with task(title, len(items)) as advance:
-            for result in self._results(job, items, ahead=len(items)):
-                results.append(result)
-                advance(1)
-        return results
 
     def stream(
-        self, job: Callable[[Data, Item], Result], items: Iterable[Item]
-    ) -> Iterator[Result]:
-        return self._results(job, items, ahead=2 * self.size)
-
-    def _results(
-        self, job: Callable[[Data, Item], Result], items: Iterable[Item], ahead: int
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], at_once: bool = False
     ) -> Iterator[Result]:
         waiting: deque[Any] = deque()
         try:
             for item in items:
                 waiting.append(self._submit(job, item))
-                if len(waiting) > ahead:
+                if not at_once and len(waiting) > 2 * self.size:
                     yield _result(waiting.popleft())
             while waiting:
                 yield _result(waiting.popleft())

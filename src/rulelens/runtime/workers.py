@@ -2,18 +2,18 @@
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
-from typing import Any, Generic, Protocol, TypeVar
+from operator import call
+from typing import Any, Generic, TypeVar
 
 from rulelens.errors import ClusterError, OptionError, first_line
 from rulelens.runtime.progress import task
 
-Shared = TypeVar("Shared", covariant=True)
 Data = TypeVar("Data")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,22 +30,29 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-class Crew(Protocol[Shared]):
+@dataclass(frozen=True)
+class Crew(ABC, Generic[Data]):
     """Workers that all hold the same data. A job takes that and an item, and changes neither."""
 
-    @property
-    def size(self) -> int:
-        """How many jobs run at one time."""
+    size: int
+    """How many jobs run at one time."""
 
     def map(
-        self, job: Callable[[Shared, Item], Result], items: Iterable[Item], title: str | None = None
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
     ) -> list[Result]:
         """The results in the order of the items."""
+        items, results = list(items), []
+        with task(title, len(items)) as advance:
+            for result in self.stream(job, items, at_once=len(items) > 1):
+                results.append(result)
+                advance(1)
+        return results
 
+    @abstractmethod
     def stream(
-        self, job: Callable[[Shared, Item], Result], items: Iterable[Item]
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], at_once: bool = False
     ) -> Iterator[Result]:
-        """The same for jobs that run a network: few items and results are held at one time."""
+        """Unless all start `at_once`, few items and results are held, as suits a network's jobs."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class Workers:
     def sharing(self, data: Data) -> Iterator[Crew[Data]]:
         if self.client is None:
             with _pool(self.threads) as pool:
-                yield _Threads(pool, self.threads, data)
+                yield _Threads(self.threads, pool, data)
         else:
             from rulelens.runtime.cluster import sharing
 
@@ -85,7 +92,7 @@ class Workers:
     ) -> list[Result]:
         """The results in the order of the items, always from this machine's threads."""
         with _pool(self.threads) as pool:
-            return _results(pool, job, list(items), title)
+            return _Threads(self.threads, pool, job).map(call, items, title)
 
 
 ALONE = Workers(1)
@@ -110,21 +117,17 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class _Threads(Generic[Data]):
+class _Threads(Crew[Data]):
     """The same threads serve every round, since new ones start with cold caches and memory."""
 
     pool: ThreadPoolExecutor | None
-    size: int
     data: Data
 
-    def map(
-        self, job: Callable[[Data, Item], Result], items: Iterable[Item], title: str | None = None
-    ) -> list[Result]:
-        return _results(self.pool, partial(job, self.data), list(items), title)
-
     def stream(
-        self, job: Callable[[Data, Item], Result], items: Iterable[Item]
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], at_once: bool = False
     ) -> Iterator[Result]:
+        if self.pool and at_once:
+            return map(_awaited, [self.pool.submit(job, self.data, item) for item in items])
         # One at a time, since a framework brings its own threads.
         return (job(self.data, item) for item in items)
 
@@ -142,22 +145,6 @@ def _pool(threads: int) -> Iterator[ThreadPoolExecutor | None]:
     finally:
         stop.set()
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _results(
-    pool: ThreadPoolExecutor | None, job: Callable[[Item], Result], items: list[Item],
-    title: str | None,
-) -> list[Result]:  # fmt: skip
-    if pool is None or len(items) == 1:
-        pending = map(job, items)
-    else:
-        pending = map(_awaited, [pool.submit(job, item) for item in items])
-    results = []
-    with task(title, len(items)) as advance:
-        for result in pending:
-            results.append(result)
-            advance(1)
-    return results
 
 
 def _awaited(future: Future[Result]) -> Result:

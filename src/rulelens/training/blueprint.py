@@ -12,7 +12,7 @@ STRICT = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
 
 
 @dataclass(frozen=True)
-class Intake:
+class InputSpec:
     """The samples that a network takes."""
 
     __pydantic_config__ = STRICT
@@ -55,7 +55,7 @@ class Blueprint:
 
     network: Network
     class_names: tuple[str, ...]
-    intake: Intake
+    intake: InputSpec
     hidden: tuple[int, ...] = ()
     activation: Activation = "relu"
     members: int = 1

@@ -70,15 +70,15 @@ class Snap(nn.Module):
 
     def follow(self, dimlps: Dimlps, standardise: Standardise) -> None:
         """Take the edges from the present weights, and put them in the user's units."""
-        intake, device = standardise.intake, dimlps.weight.device
+        spec, device = standardise.spec, dimlps.weight.device
         mean, deviation = (
-            tensor.cpu().expand(intake.shape).reshape(-1, 1)
+            tensor.cpu().expand(spec.shape).reshape(-1, 1)
             for tensor in (standardise.mean, standardise.deviation)
         )
-        edges = dimlps.edges()[: intake.size] * deviation + mean
+        edges = dimlps.edges()[: spec.size] * deviation + mean
         edges = edges.nan_to_num().clamp(-FARTHEST, FARTHEST).sort().values
-        coded = torch.zeros(intake.size, dtype=torch.bool)
-        coded[list(intake.categories)] = True
+        coded = torch.zeros(spec.size, dtype=torch.bool)
+        coded[list(spec.categories)] = True
         edges[coded] = torch.arange(edges.shape[1], dtype=edges.dtype) + 0.5
         margin = edges.abs().amax(1, keepdim=True) + deviation
         bounds = torch.cat([edges[:, :1] - margin, edges, edges[:, -1:] + margin], 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from rulelens.training.loop import Lesson, fit
+from rulelens.training.loop import TrainingData, fit
 from rulelens.training.network import Layered
 from rulelens.training.recipe import Recipe
 
@@ -13,17 +13,17 @@ from rulelens.training.recipe import Recipe
 ARCING_POWER = 4
 
 
-def bag(ensemble: Layered, lesson: Lesson, recipe: Recipe) -> int:
+def bag(ensemble: Layered, data: TrainingData, recipe: Recipe) -> int:
     """The members do not depend on each other, so they learn at once, and stop together."""
-    even = torch.ones(len(lesson.training))
+    even = torch.ones(len(data.training))
     draws = torch.stack([bootstrap(even) for _ in range(ensemble.blueprint.members)], 1)
-    return fit(ensemble, replace(lesson, draws=draws), recipe)
+    return fit(ensemble, replace(data, draws=draws), recipe)
 
 
-def arc(ensemble: Layered, lesson: Lesson, recipe: Recipe) -> int:
+def arc(ensemble: Layered, data: TrainingData, recipe: Recipe) -> int:
     """Each member meets more often the samples that those before it got wrong."""
     count, epochs = ensemble.blueprint.members, 0
-    mistakes = torch.zeros(len(lesson.training))
+    mistakes = torch.zeros(len(data.training))
     for index in range(count):
         member = Layered(replace(ensemble.blueprint, members=1))
         # These are views of the ensemble's tensors, so the member trains in its place there.
@@ -33,9 +33,9 @@ def arc(ensemble: Layered, lesson: Lesson, recipe: Recipe) -> int:
         }
         member.load_state_dict(share, assign=True)
         draws = bootstrap(1 + mistakes**ARCING_POWER)
-        drawn = Lesson(lesson.training[draws > 0], lesson.tuning, draws[draws > 0, None])
+        drawn = TrainingData(data.training[draws > 0], data.tuning, draws[draws > 0, None])
         epochs += fit(member, drawn, recipe, f"Training member {index + 1} of {count}")
-        mistakes += lesson.training.mistakes(member)
+        mistakes += data.training.mistakes(member)
     ensemble.eval()
     return epochs
 

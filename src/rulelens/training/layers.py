@@ -43,16 +43,16 @@ def _text_cnn(blueprint: Blueprint) -> Layers:
 
 
 def _image_cnn(blueprint: Blueprint) -> Layers:
-    intake = blueprint.intake
-    assert intake.resized
-    height, width = intake.resized
+    spec = blueprint.intake
+    assert spec.resized
+    height, width = spec.resized
     for _ in range(2):
         height, width = (height - KERNEL + 1) // 2, (width - KERNEL + 1) // 2
     # Pooling before the ReLU gives the same values as after it, for a quarter of the work.
     return {
-        "resize": Resize(intake.resized),
-        "standardise": Standardise(intake),
-        "convolution1": nn.Conv2d(intake.shape[0], MAPS, KERNEL),
+        "resize": Resize(spec.resized),
+        "standardise": Standardise(spec),
+        "convolution1": nn.Conv2d(spec.shape[0], MAPS, KERNEL),
         "pool1": nn.MaxPool2d(2),
         "relu1": nn.ReLU(),
         "convolution2": nn.Conv2d(MAPS, MAPS, KERNEL, groups=MAPS),
@@ -77,11 +77,11 @@ def _dimlp(blueprint: Blueprint) -> Layers:
 
 def _as_columns(blueprint: Blueprint) -> tuple[Layers, int]:
     """The layers that turn a sample into one row of standardised numbers, and its width."""
-    intake = blueprint.intake
-    layers: Layers = {"standardise": Standardise(intake)}
-    if intake.is_image:
-        return layers | {"flatten": nn.Flatten()}, intake.size
-    expand = Expand(intake)
+    spec = blueprint.intake
+    layers: Layers = {"standardise": Standardise(spec)}
+    if spec.is_image:
+        return layers | {"flatten": nn.Flatten()}, spec.size
+    expand = Expand(spec)
     return layers | {"expand": expand}, expand.width
 
 

@@ -1,17 +1,20 @@
-"""Gradient descent with early stopping."""
+"""Fitting one of the papers' networks to its samples."""
 
 import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rulelens.data.images.geometry import Geometry
 from rulelens.errors import DataError
+from rulelens.modalities.image.augmentation import Mover
 from rulelens.runtime.progress import task
-from rulelens.training.augmentation import augmented
+from rulelens.training.descent import step, stop_early
 from rulelens.training.network import Layered
 from rulelens.training.recipe import Recipe
 
@@ -21,6 +24,8 @@ SMALLEST_BATCH, LARGEST_BATCH = 8, 64
 PATIENT_STEPS, FEWEST_PATIENT_EPOCHS, MOST_PATIENT_EPOCHS = 600, 3, 30
 # Without it, a score that creeps toward zero would keep an easy task training to the last epoch.
 LEAST_GAIN = 1e-4
+# Augmented images move further than a search's copies, but little enough to keep a digit legible.
+MOVING_STRENGTH = 1.75
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,12 @@ class Examples:
 
     def __getitem__(self, rows: Tensor) -> "Examples":
         return Examples(self.inputs[rows], self.labels[rows])
+
+    def losses(self, network: Layered) -> Tensor:
+        """As (samples, members)."""
+        scores = network.member_scores(self.inputs).transpose(1, 2)
+        labels = self.labels[:, None].expand(-1, scores.shape[2])
+        return functional.cross_entropy(scores, labels, reduction="none")
 
     def mistakes(self, network: Layered) -> Tensor:
         return network.scores(self.inputs).argmax(1) != self.labels
@@ -47,7 +58,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     training: Examples
     tuning: Examples
     """They decide when to stop, and may be none."""
@@ -64,34 +75,35 @@ class Lesson:
         return math.ceil(len(self.training) / self.batch_size)
 
 
-def fit(network: Layered, lesson: Lesson, recipe: Recipe, title: str = "Training") -> int:
+def fit(network: Layered, data: TrainingData, recipe: Recipe, title: str = "Training") -> int:
     """Leave the network with the weights of its best epoch. Returns the number of epochs run."""
     patience = recipe.patience or min(
-        max(PATIENT_STEPS // lesson.steps, FEWEST_PATIENT_EPOCHS), MOST_PATIENT_EPOCHS
+        max(PATIENT_STEPS // data.steps, FEWEST_PATIENT_EPOCHS), MOST_PATIENT_EPOCHS
     )
-    best, least_error, best_epoch = network.state_dict(), math.inf, 0
+    mean = copy.deepcopy(network)
+
+    def errors() -> Iterator[float]:
+        for epoch in _epochs(network, mean, data, recipe):
+            advance(1)
+            if recipe.stop_at and data.training.accuracy(mean) >= recipe.stop_at:
+                yield -math.inf
+                return
+            yield data.tuning.squared_error(mean) if data.tuning else -epoch
+
     # Unless the user has set the number of epochs, nobody knows how many it will take.
     with task(title, recipe.epochs) as advance:
-        for epoch, latest in enumerate(_epochs(network, lesson, recipe), 1):
-            advance(1)
-            error = lesson.tuning.squared_error(latest) if lesson.tuning else -epoch
-            learned = recipe.stop_at and lesson.training.accuracy(latest) >= recipe.stop_at
-            if learned or error < least_error - LEAST_GAIN:
-                best, least_error, best_epoch = copy.deepcopy(latest.state_dict()), error, epoch
-            if learned or epoch - best_epoch >= patience:
-                break
-    network.load_state_dict(best)
+        epochs = stop_early(mean, errors(), patience, LEAST_GAIN)
+    network.load_state_dict(mean.state_dict())
     network.eval()
-    return epoch
+    return epochs
 
 
-def _epochs(network: Layered, lesson: Lesson, recipe: Recipe) -> Iterator[Layered]:
-    """After each epoch, a network with the running mean of the weights.
+def _epochs(network: Layered, mean: Layered, data: TrainingData, recipe: Recipe) -> Iterator[int]:
+    """The number of each epoch, once `mean` holds the running mean of the weights after it.
 
     The mean over about an epoch is steadier and better than the last step's weights, which
     spares the user a schedule for the learning rate.
     """
-    mean = copy.deepcopy(network)
     # Channels last, convolutions and pooling run about twice as fast on a CPU.
     layout = torch.channels_last if network.blueprint.network == "image-cnn" else None
     for each in (network, mean) if layout else ():
@@ -102,35 +114,33 @@ def _epochs(network: Layered, lesson: Lesson, recipe: Recipe) -> Iterator[Layere
     rate = recipe.learning_rate or _default_rate(network)
     optimiser = torch.optim.AdamW(weights, rate, fused=layout is None)
     network.train()
-    steps = 0
-    for _ in range(recipe.epochs or MOST_EPOCHS):
-        for rows in torch.randperm(len(lesson.training)).split(lesson.batch_size):
-            optimiser.zero_grad()
-            _loss(network, lesson, rows, recipe).backward()
-            optimiser.step()
+    steps, rng = 0, np.random.default_rng(recipe.seed)
+    for epoch in range(recipe.epochs or MOST_EPOCHS):
+        for rows in torch.randperm(len(data.training)).split(data.batch_size):
+            batch = data.training[rows]
+            if recipe.augment:
+                _augment(batch.inputs.numpy(), recipe.augment == "turn", rng)
+            draws = 1 if data.draws is None else data.draws[rows]
+            step(optimiser, (batch.losses(network) * draws).mean())
             steps += 1
             with torch.no_grad():
                 for kept, weight in zip(means, weights, strict=True):
-                    kept.lerp_(weight, max(1 / lesson.steps, 4 / (steps + 3)))
+                    kept.lerp_(weight, max(1 / data.steps, 4 / (steps + 3)))
         if not all(kept.isfinite().all() for kept in means):
             raise DataError(
                 "Training diverged: some weights are no longer numbers. Look for extreme values "
                 "in the samples, or lower learning_rate."
             )
-        yield mean.eval()
+        mean.eval()
+        yield epoch
 
 
-def _loss(network: Layered, lesson: Lesson, rows: Tensor, recipe: Recipe) -> Tensor:
-    batch = lesson.training[rows]
-    inputs = batch.inputs
-    if recipe.augment:
-        # Moving an image also blurs it, so half stay as sharp as those that will be classified.
-        half = len(inputs) // 2
-        inputs = torch.cat([inputs[:half], augmented(inputs[half:], recipe.augment)])
-    scores = network.member_scores(inputs).transpose(1, 2)
-    labels = batch.labels[:, None].expand(-1, scores.shape[2])
-    losses = functional.cross_entropy(scores, labels, reduction="none")
-    return (losses if lesson.draws is None else losses * lesson.draws[rows]).mean()
+def _augment(images: np.ndarray, turn: bool, rng: np.random.Generator) -> None:
+    """Half of the images are moved, and half stay like those that will be classified."""
+    count, channels, height, width = images.shape
+    mirrors = ("across",) if turn else ()
+    mover = Mover(Geometry(height, width, channels), mirrors, MOVING_STRENGTH, any_angle=turn)
+    images[count // 2 :] = mover.moved(images[count // 2 :], rng)
 
 
 def _default_rate(network: Layered) -> float:

@@ -10,7 +10,7 @@ from rulelens.models.feeding import Feed
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.files import FilePath
 from rulelens.training.blueprint import Outcome
-from rulelens.training.intake import conformed
+from rulelens.training.inputs import conformed
 from rulelens.training.network import Layered
 from rulelens.training.storage import Manifest, write_folder
 
@@ -27,33 +27,33 @@ class TrainedModel(Layered):
     @property
     def rulelens_defaults(self) -> dict[str, Any]:
         """What `extract` and the commands would otherwise have to be told."""
-        intake = self.blueprint.intake
+        spec = self.blueprint.intake
         defaults: dict[str, Any] = {"class_names": list(self.class_names)}
-        if intake.vocabulary:
-            defaults |= {"vocabulary": list(intake.vocabulary), "text_length": intake.shape[0]}
-        if intake.columns:
-            defaults["columns"] = intake.columns
-        if intake.is_image:
-            defaults["image_shape"] = intake.shape
-        if intake.from_bytes:
+        if spec.vocabulary:
+            defaults |= {"vocabulary": list(spec.vocabulary), "text_length": spec.shape[0]}
+        if spec.columns:
+            defaults["columns"] = spec.columns
+        if spec.is_image:
+            defaults["image_shape"] = spec.shape
+        if spec.from_bytes:
             defaults["scaling"] = Scaling()
         return defaults
 
     def predict(self, inputs: Any) -> np.ndarray:
         """The class index of each sample, given like those that it was trained on."""
-        intake = self.blueprint.intake
-        if intake.vocabulary and (texts := as_texts(inputs)):
+        spec = self.blueprint.intake
+        if spec.vocabulary and (texts := as_texts(inputs)):
             return self._predict_texts(texts)
-        samples = conformed(inputs, intake).to(next(self.parameters()).device)
+        samples = conformed(inputs, spec).to(next(self.parameters()).device)
         return self.eval().scores(samples).argmax(1).cpu().numpy()
 
     def _predict_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Each is read whole, and padded only as in training, so a long one changes no other."""
-        intake = self.blueprint.intake
-        words = Vocabulary.of(intake.vocabulary, None)
-        feed = Feed(words.padding, words.pad_left, intake.size, MOST_TOKENS)
+        spec = self.blueprint.intake
+        words = Vocabulary.of(spec.vocabulary, None)
+        feed = Feed(words.padding, words.pad_left, spec.size, MOST_TOKENS)
         encoded, classes = words.encodings(texts, None), np.empty(len(texts), np.int64)
-        width = max(intake.size, *(text.width for text in encoded))
+        width = max(spec.size, *(text.width for text in encoded))
         for rows, ids in feed.groups(words.laid_out(encoded, width)):
             classes[rows] = self.predict(ids)
         return classes

@@ -25,11 +25,11 @@ class Layered(nn.Module):
             self.add_module(name, layer)
 
     def forward(self, samples: Tensor) -> Tensor:
-        intake, given = self.blueprint.intake, tuple(samples.shape[1:])
+        spec, given = self.blueprint.intake, tuple(samples.shape[1:])
         # A flattening network would run on any layout of an image, and be wrong on all but one.
-        if not intake.admits(given):
+        if not spec.admits(given):
             raise ModelError(
-                f"The samples have shape {given}, but the network was trained on {intake.shape}."
+                f"The samples have shape {given}, but the network was trained on {spec.shape}."
             )
         for layer in self.children():
             samples = layer(samples)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rulelens.training.blueprint import Intake
+from rulelens.training.blueprint import InputSpec
 
 
 class Resize(nn.Module):
@@ -25,22 +25,22 @@ class Standardise(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, spec: InputSpec) -> None:
         super().__init__()
-        self.intake = intake
-        shape = (intake.shape[0], 1, 1) if intake.is_image else intake.shape
+        self.spec = spec
+        shape = (spec.shape[0], 1, 1) if spec.is_image else spec.shape
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("deviation", torch.ones(shape))
 
     def measure(self, samples: Tensor) -> None:
-        axes = (0, 2, 3) if self.intake.is_image else (0,)
+        axes = (0, 2, 3) if self.spec.is_image else (0,)
         mean = samples.nanmean(axes, dtype=torch.float64).nan_to_num().reshape(self.mean.shape)
         squares = (samples - mean.float()).square_()
         deviation = squares.nanmean(axes, dtype=torch.float64).sqrt().reshape(mean.shape)
         self.mean.copy_(mean)
         self.deviation.copy_(torch.where(deviation > 0, deviation, 1))
         # Codes are not quantities, and pass unchanged.
-        coded = list(self.intake.categories)
+        coded = list(self.spec.categories)
         self.mean[coded], self.deviation[coded] = 0, 1
 
     def forward(self, samples: Tensor) -> Tensor:
@@ -53,10 +53,10 @@ class Expand(nn.Module):
     The given columns keep their places. Codes and gaps in them become 0, which is the mean.
     """
 
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, spec: InputSpec) -> None:
         super().__init__()
-        self.categories, self.gaps = intake.categories, list(intake.gaps)
-        self.width = intake.size + sum(self.categories.values()) + len(self.gaps)
+        self.categories, self.gaps = spec.categories, list(spec.gaps)
+        self.width = spec.size + sum(self.categories.values()) + len(self.gaps)
 
     def forward(self, rows: Tensor) -> Tensor:
         numbers = rows.nan_to_num()

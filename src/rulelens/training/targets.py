@@ -9,6 +9,7 @@ import numpy as np
 from rulelens.data.labels import as_labels, name_classes
 from rulelens.data.samples import as_array
 from rulelens.errors import DataError, OptionError
+from rulelens.search.problem import stratified_mask
 
 # Among more samples than this, labels that are mostly unique are ids or quantities.
 FEW_SAMPLES = 20
@@ -43,14 +44,9 @@ def read_classes(
 
 def tuning_mask(tuning: Any, classes: np.ndarray, seed: int) -> np.ndarray:
     """`tuning` is a share of each class, to be drawn at random, or the numbers of some rows."""
-    mask = np.zeros(len(classes), bool)
     if isinstance(tuning, Real) and 0 <= float(tuning) < 1:
-        order = np.random.default_rng(seed).permutation(len(classes))
-        for label in np.unique(classes):
-            own = order[classes[order] == label]
-            mask[own[: int(float(tuning) * len(own))]] = True
-        return mask
-    rows = as_array(tuning)
+        return stratified_mask(classes, float(tuning), np.random.default_rng(seed))
+    rows, mask = as_array(tuning), np.zeros(len(classes), bool)
     if rows.ndim == 1 and rows.dtype.kind in "iu" and ((rows >= 0) & (rows < len(mask))).all():
         mask[rows] = True
         if not mask.all():

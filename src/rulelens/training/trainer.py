@@ -4,18 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
+from torch import nn
 
 from rulelens.data.reading import Wanted
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import showing_progress
-from rulelens.training.course import trained
+from rulelens.training.blueprint import Blueprint, Outcome
+from rulelens.training.descent import learning
 from rulelens.training.design import choose_network, design, gather
-from rulelens.training.loop import Examples, Lesson
+from rulelens.training.ensembles import arc, bag
+from rulelens.training.loop import Examples, TrainingData, fit
 from rulelens.training.model import TrainedModel
+from rulelens.training.preparing import Standardise
 from rulelens.training.recipe import Activation, Augmentation, Ensemble, Network, Recipe
 from rulelens.training.sources import training_set
 from rulelens.training.targets import read_classes, tuning_mask
+from rulelens.training.vocabulary import Vectors
+
+# A weight, its gradient, Adam's two moments, the running mean and the best so far.
+BYTES_FOR_A_WEIGHT = 24
+# Learned vectors start small, so that a rare word, which is seldom updated, adds little noise.
+FRESH_VECTOR_SCALE = 0.1
 
 
 def train(
@@ -75,7 +87,44 @@ def train(
     names, classes = read_classes(labels, len(inputs), class_names)
     aside = torch.from_numpy(tuning_mask(tuning, classes, recipe.seed))
     with showing_progress(progress):
-        material = gather(inputs, vocabulary, recipe)
-        examples = Examples(material.samples, torch.from_numpy(classes))
-        lesson = Lesson(examples[~aside], examples[aside])
-        return trained(design(material, names, recipe), lesson, material.vectors, recipe)
+        spec, samples, table = gather(inputs, vocabulary, recipe)
+        examples = Examples(samples, torch.from_numpy(classes))
+        data = TrainingData(examples[~aside], examples[aside])
+        return _trained(design(spec, table, names, recipe), data, table, recipe)
+
+
+def _trained(
+    blueprint: Blueprint, data: TrainingData, vectors: Vectors, recipe: Recipe
+) -> TrainedModel:
+    _require_room(blueprint)
+    with learning(recipe.seed):
+        model = TrainedModel(blueprint)
+        for layer in model.children():
+            if isinstance(layer, Standardise):
+                layer.measure(data.training.inputs)
+            elif isinstance(layer, nn.Embedding):
+                _start_vectors(layer, blueprint.intake.vocabulary, vectors)
+        method = {"bagging": bag, "arcing": arc, None: fit}[recipe.ensemble]
+        epochs = method(model, data, recipe)
+    model.zero_grad()
+    training, tuning = data.training, data.tuning
+    tuned = tuning.accuracy(model) if tuning else None
+    model.outcome = Outcome(epochs, len(training), training.accuracy(model), len(tuning), tuned)
+    return model
+
+
+@torch.no_grad()
+def _start_vectors(embedding: nn.Embedding, words: tuple[str, ...], vectors: Vectors) -> None:
+    """Given vectors stay as they are, and a word without one counts as padding."""
+    if not vectors:
+        embedding.weight *= FRESH_VECTOR_SCALE
+        return
+    blank = np.zeros(embedding.embedding_dim, np.float32)
+    table = np.stack([blank, *(vectors.get(word, blank) for word in words[1:])])
+    embedding.weight.requires_grad_(False).copy_(torch.from_numpy(table))
+
+
+def _require_room(blueprint: Blueprint) -> None:
+    with torch.device("meta"):
+        count = sum(tensor.numel() for tensor in TrainedModel(blueprint).parameters())
+    require_memory(BYTES_FOR_A_WEIGHT * count, f"Training a network of {count:,} weights")

@@ -1,4 +1,4 @@
-"""Further images of the right kind: real ones, moved or blended. The network labels them."""
+"""Further images of the right kind: real ones, moved or blended."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -31,13 +31,14 @@ MIRRORS = {
 @dataclass(frozen=True)
 class Mover:
     geometry: Geometry
-    mean: np.ndarray
-    """The mean picture."""
-    whole: bool
-    """Whether the values are whole numbers, which a network may insist on."""
     mirrors: tuple[str, ...] = ()
     strength: float = 0
+    any_angle: bool = False
+    whole: bool = False
+    """Whether the values are whole numbers, which a network may insist on."""
     blended_share: float = 0
+    mean: np.ndarray | None = None
+    """The mean picture, without which none are blended."""
 
     @staticmethod
     def suiting(
@@ -48,7 +49,7 @@ class Mover:
     ) -> "Mover":
         """For so many copies of each, with the changes under which most images keep their class."""
         mean = geometry.pictures(images).mean(0, dtype=np.float32)
-        still = Mover(geometry, mean, whole=bool((images == np.round(images)).all()))
+        still = Mover(geometry, mean=mean, whole=bool((images == np.round(images)).all()))
         classes = classify(images)
 
         def harmless(changed: np.ndarray) -> bool:
@@ -76,6 +77,8 @@ class Mover:
         moves[mixed] = np.eye(2, 3)
         copies = np.empty_like(pictures)
         warp(pictures, moves, copies)
+        if self.mean is None:
+            return self._like(images, copies)
         others = pictures[rng.integers(len(images), size=len(mixed))]
         by_channel = pictures.reshape(-1, self.geometry.channels).T
         low, high = np.array([(own.min(), own.max()) for own in by_channel]).T
@@ -89,7 +92,11 @@ class Mover:
         moves[:, 0, 1] += (turn := rng.normal(0, TURN, count))
         moves[:, 1, 0] = -turn
         # Most copies move less than they might, and so stay closer to real images.
-        return np.eye(2, 3) + moves * self.strength * rng.random((count, 1, 1))
+        moves = np.eye(2, 3) + moves * self.strength * rng.random((count, 1, 1))
+        if self.any_angle:
+            cos, sin = np.cos(angle := rng.uniform(-np.pi, np.pi, count)), np.sin(angle)
+            moves = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) @ moves
+        return moves
 
     def _like(self, images: np.ndarray, pictures: np.ndarray) -> np.ndarray:
         batch = np.empty(images.shape, images.dtype)

@@ -1,4 +1,4 @@
-"""Changed copies of a pool's images, labelled by the network and kept as codes."""
+"""Changed copies of the training images, labelled by the network and kept as codes."""
 
 import math
 from collections.abc import Iterator
@@ -52,26 +52,19 @@ class ImageCopier:
         return count if count >= FEWEST_COPIES * len(self.activations) else 0
 
     def pieces(self, count: int, binner: Binner) -> Iterator[SyntheticRows]:
-        activations, geometry, network = (
-            self.activations,
-            self.geometry,
-            self.activations.extractor.network,
-        )
+        activations, geometry = self.activations, self.geometry
+        network, n_real = activations.extractor.network, len(activations)
         if not count:
             return
-        trial = activations.inputs(
-            spread(len(activations), min(TRIAL_IMAGES, max(16, count // 16)))
-        )
+        trial = activations.inputs(spread(n_real, min(TRIAL_IMAGES, max(16, count // 16))))
 
         def classify(images: np.ndarray) -> np.ndarray:
             scores = answers(lambda x: network.forward(x)[1], images, trial[:2], share=1)
             return classes_or_none(scores)
 
-        mover = Mover.suiting(geometry, trial, classify, count / len(activations))
+        mover = Mover.suiting(geometry, trial, classify, count / n_real)
         rng = np.random.default_rng([self.seed, 5])
-        times = np.bincount(
-            np.resize(rng.permutation(len(activations)), count), minlength=len(activations)
-        )
+        times = np.bincount(np.resize(rng.permutation(n_real), count), minlength=n_real)
         sources = rng.permutation(np.flatnonzero(times))
         n_jobs = min(len(sources), math.ceil(count * geometry.size / VALUES_IN_A_JOB))
         parts = np.array_split(sources, n_jobs)
@@ -81,8 +74,8 @@ class ImageCopier:
 
 
 def _copies(
-    extractor: FeatureExtractor, mover: Mover, binner: Binner, parents: RuleSet | None, times: np.ndarray, seed: int,
-    shard: Shard,
+    extractor: FeatureExtractor, mover: Mover, binner: Binner, parents: RuleSet | None,
+    times: np.ndarray, seed: int, shard: Shard,
 ) -> SyntheticRows:  # fmt: skip
     rng = np.random.default_rng([seed, 8, int(shard.rows[0])])
     places = rng.permutation(np.repeat(np.arange(len(shard.rows)), times[shard.rows]))

@@ -14,7 +14,7 @@ from rulelens.errors import DataError
 from rulelens.models.layout import arrange, channels_last
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import task
-from rulelens.training.blueprint import Intake
+from rulelens.training.blueprint import InputSpec
 from rulelens.training.preparing import Resize
 
 VALUES_IN_A_BATCH = 2**22
@@ -22,18 +22,18 @@ VALUES_IN_A_BATCH = 2**22
 BYTES_FOR_A_VALUE = 16
 
 
-def conformed(inputs: Any, intake: Intake) -> Tensor:
-    if intake.columns:
-        inputs = Codebook(intake.columns).encode(inputs)
-    elif intake.vocabulary and (texts := as_texts(inputs)):
-        inputs = Vocabulary.of(intake.vocabulary, None).encode(texts, None, intake.size)
+def conformed(inputs: Any, spec: InputSpec) -> Tensor:
+    if spec.columns:
+        inputs = Codebook(spec.columns).encode(inputs)
+    elif spec.vocabulary and (texts := as_texts(inputs)):
+        inputs = Vocabulary.of(spec.vocabulary, None).encode(texts, None, spec.size)
     samples = as_samples(inputs)
-    if intake.vocabulary:
-        return _token_ids(samples, len(intake.vocabulary))
-    size = intake.shape[0] * math.prod(intake.resized) if intake.resized else intake.size
+    if spec.vocabulary:
+        return _token_ids(samples, len(spec.vocabulary))
+    size = spec.shape[0] * math.prod(spec.resized) if spec.resized else spec.size
     require_memory(BYTES_FOR_A_VALUE * len(samples) * size, f"{len(samples):,} samples")
-    tensor = _images(samples, intake) if intake.is_image else _floats(samples[:])
-    unusable = ~tensor.isfinite() if intake.is_image else tensor.isinf()
+    tensor = _images(samples, spec) if spec.is_image else _floats(samples[:])
+    unusable = ~tensor.isfinite() if spec.is_image else tensor.isinf()
     if unusable.any():
         raise DataError(
             f"Sample {int(unusable.nonzero()[0, 0])} has a value that is infinite, too large or "
@@ -58,15 +58,15 @@ def channels_first(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (shape[2], *shape[:2]) if channels_last(shape) and shape[0] != 1 else shape
 
 
-def _images(samples: Samples, intake: Intake) -> Tensor:
+def _images(samples: Samples, spec: InputSpec) -> Tensor:
     given = channels_first(samples.shape[1:])
     step = max(1, VALUES_IN_A_BATCH // math.prod(given))
     batches = []
     with task(None if isinstance(samples, np.ndarray) else "Reading images", len(samples)) as done:
         for rows in np.split(np.arange(len(samples)), range(step, len(samples), step)):
             batch = _floats(arrange(samples[rows], given))
-            if intake.resized:
-                batch = Resize(intake.resized)(batch)
+            if spec.resized:
+                batch = Resize(spec.resized)(batch)
             batches.append(batch / 255 if samples.dtype == np.uint8 else batch)
             done(len(rows))
     return torch.cat(batches)
