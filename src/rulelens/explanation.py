@@ -17,8 +17,6 @@ from rulelens.extraction.record import Record, write_record
 from rulelens.extraction.scoring import scored
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
-from rulelens.features.phrases.filters import Filters, synthetic_texts
-from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.phrases.winners import Phrase
 from rulelens.models.backend import INPUT
 from rulelens.options import Method, Options, whole
@@ -34,7 +32,7 @@ from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.workers import ALONE, Workers
 
 if TYPE_CHECKING:
-    from rulelens.report.picturing import Figures
+    from rulelens.report.figures import Figures
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -128,7 +126,7 @@ class Explanation:
         extractor, asked = (self.kept or self).extractor, self.extractor.model is not None
         batch = extractor.read_one(sample, None if asked else self._needed)
         one = self._activations(*batch, asked, anyway)
-        return explain(self.rules, one, lambda: self.kept, lambda: self._filters)
+        return explain(self.rules, one, self.kept)
 
     def trace(
         self,
@@ -209,19 +207,16 @@ class Explanation:
 
         Under `>=` they are those of the covered texts; under `<`, those that it keeps out.
         """
-        if not isinstance(space := self.extractor.space, PhraseUnits):
-            raise OptionError(
-                "Only rules on a text network's features, with a vocabulary, have these."
-            )
         chosen = self.rules[whole("rule", rule, 0, len(self.rules) - 1)]
-        activations = self._samples_for("Listing phrases") if data is None else self.observe(data)
-        winners = space.winners(sorted({c.feature for c in chosen.conditions}), activations)
-        return [winners.of_condition(chosen, condition) for condition in chosen.conditions]
+        return self.extractor.space.phrases(
+            chosen,
+            lambda: self._samples_for("Listing phrases") if data is None else self.observe(data),
+        )
 
     @property
     def figures(self) -> "Figures":
         """Rules and features of an image network as matplotlib figures."""
-        from rulelens.report.picturing import Figures
+        from rulelens.report.figures import Figures
 
         return Figures(self.record, self._samples_for("A figure"))
 
@@ -257,7 +252,7 @@ class Explanation:
 
         Without `examples`, the page holds no sample or part of one. An `audit` gets a section.
         """
-        from rulelens.report.gathering import Extent, page
+        from rulelens.report.page import Extent, page
 
         if audit is not None:
             audit.require_of(self.record)
@@ -270,8 +265,8 @@ class Explanation:
         write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:
-        from rulelens.report.gathering import Extent, page
-        from rulelens.report.page import framed
+        from rulelens.report.html import framed
+        from rulelens.report.page import Extent, page
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
@@ -334,14 +329,6 @@ class Explanation:
             f"<Explanation of {len(self.rules)} rules, "
             f"fidelity {scores.fidelity:.1%} on {scores.basis} samples>"
         )
-
-    @cached_property
-    def _filters(self) -> Filters:
-        if self.kept:
-            return self.extractor.space.filters(self.kept)
-        words, length = self.extractor.words, self.extractor.wiring.input_shape[0]
-        assert words
-        return Filters(self.extractor.network, words, synthetic_texts(words, length))
 
     @property
     def _needed(self) -> list[int] | None:

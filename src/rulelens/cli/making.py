@@ -44,7 +44,7 @@ def demo(
 def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> None:
     """List the layers of a model, and say which can be the cut."""
     from rulelens.data.reading import read_dataset
-    from rulelens.report.cuts import CutList
+    from rulelens.report.summary import CutList
 
     dataset = read_dataset(data, fresh.wanted)
     with showing_progress(None):

@@ -16,8 +16,8 @@ from rulelens.runtime.progress import showing_progress
 
 def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Score rules against their model on some samples."""
-    from rulelens.report.plain import scores_as_dict
     from rulelens.report.summary import Summary
+    from rulelens.rules.plain import scores_as_dict
 
     found, dataset = saved.explanation, saved.read(data)
     with showing_progress(None):

@@ -62,13 +62,6 @@ class FeatureExtractor(Remembering):
     def n_features(self) -> int:
         return self.space.n_features
 
-    # TEMPORARY: only audit/, reasons/ and report/ still ask these.
-    geometry = property(lambda self: getattr(self.modality, "geometry", None))
-    words = property(lambda self: getattr(self.modality, "words", None))
-    columns = property(lambda self: getattr(self.modality, "columns", None))
-    codebook = property(lambda self: getattr(self.modality, "codebook", None))
-    view = property(lambda self: self.space if self.space.on_input else None)
-
     def wanted(self, label: str | None = None) -> Wanted:
         """What to take from a data file that is to be scored."""
         return replace(self.modality.wanted, label=label, part="test")

@@ -15,7 +15,6 @@ from rulelens.rules.feature import Region
 # Larger pictures are shrunk to this and kept as JPEG; smaller ones keep every pixel.
 PAGE_SIDE, TILE_SIDE = 160, 56
 Bound = Literal["lower", "upper", "both"]
-BOUNDS: dict[Bound, str] = {"lower": "at least", "upper": "below", "both": "between"}
 
 
 @dataclass(frozen=True)

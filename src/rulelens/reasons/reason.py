@@ -1,31 +1,24 @@
-"""Why one sample got its class, as data and in the terminal."""
+"""Why one sample got its class."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rich.console import RenderableType
-from rich.text import Text
-
-from rulelens.errors import ModelError
 from rulelens.modalities.columns import few
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import marked
-from rulelens.report.plain import rule_as_dict
-from rulelens.report.terminal import Printable, literal, rule_block, table
 from rulelens.rules.model import Case
+from rulelens.rules.plain import rule_as_dict
 from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text
+from rulelens.runtime.viewable import Viewable, views
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-BAR = 16
-MOST_RULES, MOST_BARS = 6, 30
-STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
+MOST_BARS = 30
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ class Turn:
 
 
 @dataclass(frozen=True, repr=False)
-class Reason(Printable):
+class Reason(Viewable):
     label: int | None
     """The network's class. None if the rules were loaded without the model."""
     prediction: int
@@ -154,20 +147,7 @@ class Reason(Printable):
 
     def figure(self) -> "Figure":
         """The contributions as a bar chart."""
-        from rulelens.report import figures
-
-        if self.label is None:
-            raise ModelError("Contributions need the model. Pass it to rulelens.load.")
-        shown, label = self.notable, self.label
-        axis = f"contribution to {class_text(self.rules.class_names[label])}"
-        title = f'"{"".join(self.pieces).strip()[:200]}"' if self.pieces else self.headline
-        values = [item.contribution or 0 for item in shown]
-        return figures.bars([item.caption for item in shown], values, axis, title)
-
-    def _repr_html_(self) -> str:
-        from rulelens.report.page import framed, render
-
-        return framed(render("sample.html", reason=self), 560)
+        return views().figure(self)
 
     def as_dict(self) -> dict[str, Any]:
         names, numbered = self.rules.class_names, zip(self.rules, self.numbers, strict=True)
@@ -188,35 +168,3 @@ class Reason(Printable):
 
     def __repr__(self) -> str:
         return f"<Reason: {self.headline}>"
-
-    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
-        yield literal(self.headline, "bold")
-        if self.pieces:
-            yield ""
-            yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in self.highlighted))
-        for number, rule in zip(self.numbers[:MOST_RULES], self.rules, strict=False):
-            title = "Local rule, made for this sample" if rule.local else f"Rule {number}"
-            yield ""
-            yield rule_block(self.rules, rule, title)
-        if more := self.numbers[MOST_RULES:]:
-            yield Text(f"\nThese fire as well: {', '.join(map(str, more))}", "dim")
-        if self.evidence:
-            yield ""
-            yield self._evidence()
-        if self.baseline:
-            yield Text(self.baseline, "dim")
-        if self.turns is not None:
-            yield Text("\nChanging one column alone", "bold")
-            if self.turns:
-                yield table(self.what_if[0], self.what_if[1:], left=3)
-            yield literal(self.what_if_note, "dim")
-
-    def _evidence(self) -> RenderableType:
-        rows = []
-        for item in self.notable:
-            share = item.contribution
-            length = round(BAR * abs(share or 0) / self.largest)
-            bar = Text("-" * length, "red") if item.against else Text("+" * length, "green")
-            rows.append((item.caption, "" if share is None else f"{share:+.3f}", bar))
-        heading = "" if self.label is None else "contribution"
-        return table(("evidence", heading, ""), rows, left=3)

@@ -6,18 +6,70 @@ from itertools import zip_longest
 import numpy as np
 
 from rulelens.features.activations import Activations
-from rulelens.modalities.pictures import strip
-from rulelens.modalities.showing import Viewer, typical_rows
-from rulelens.report.content import ClauseCard, Crops, FeatureCard, RuleCard, SizedPhrase
-from rulelens.report.distributions import distribution
+from rulelens.modalities.pictures import Picture, strip
+from rulelens.modalities.showing import Example, Viewer, typical_rows
+from rulelens.report.distributions import Distribution, distribution
 from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature
+from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import class_text, clauses
+from rulelens.rules.wording import Clause, class_text, clauses
 
 CROPS, PHRASES_OF_A_CONDITION = 4, 3
 # A mean of fewer images than this shows the images themselves.
 FEWEST_IN_A_MEAN = 20
+
+
+@dataclass(frozen=True)
+class SizedPhrase:
+    text: str
+    count: int
+    contribution: float | None = None
+    """To the score of the rule's class."""
+
+
+@dataclass(frozen=True)
+class Crops:
+    strong: Picture
+    weak: Picture
+
+
+@dataclass(frozen=True)
+class ClauseCard:
+    clause: Clause
+    feature: Feature
+    crops: Crops | None = None
+    phrases: tuple[SizedPhrase, ...] = ()
+    distribution: Distribution | None = None
+
+
+@dataclass(frozen=True)
+class RuleCard:
+    number: int
+    rule: Rule
+    outcome: str
+    clauses: tuple[ClauseCard, ...]
+    centroid: Picture | None = None
+    typical: tuple[Example, ...] = ()
+    disputed: tuple[Example, ...] = ()
+    """Covered samples to which the network gives another class."""
+    match: Match | None = None
+    traced: tuple["RuleCard", ...] = ()
+
+    def size(self, phrase: SizedPhrase) -> float:
+        """From 0 to 1, against the strongest phrase of the card."""
+        largest = max(abs(own.contribution or 0) for part in self.clauses for own in part.phrases)
+        return abs(phrase.contribution or 0) / largest if largest else 0.3
+
+
+@dataclass(frozen=True)
+class FeatureCard:
+    index: int
+    feature: Feature
+    rules: tuple[int, ...]
+    crops: Crops | None
+    phrases: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -74,14 +126,9 @@ class Cards:
                 users.setdefault(condition.feature, {})[number] = None
                 texts = (text for text, _ in condition.phrases[:PHRASES_OF_A_CONDITION])
                 phrases.setdefault(condition.feature, {}).update(dict.fromkeys(texts))
+        feature, crops = self.rules.feature, self._crops.get
         return tuple(
-            FeatureCard(
-                at,
-                self.rules.feature(at),
-                tuple(users[at]),
-                self._crops.get(at),
-                tuple(phrases[at])[:6],
-            )
+            FeatureCard(at, feature(at), tuple(users[at]), crops(at), tuple(phrases[at])[:6])
             for at in sorted(users, key=lambda at: (-len(users[at]), at))
         )
 

@@ -1,160 +1,144 @@
-"""Matplotlib figures. They belong to no pyplot state: call `savefig`, or display them."""
+"""The image paper's figures, from an explanation."""
 
-import math
-import textwrap
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Rectangle
 
-from rulelens.modalities.pictures import BOUNDS, Bound, Picture
-from rulelens.report.terminal import printable
+from rulelens.errors import DataError, OptionError
+from rulelens.extraction.record import Record
+from rulelens.features.activations import Activations
+from rulelens.modalities.pictures import Picture
+from rulelens.modalities.showing import Viewer, typical_rows
+from rulelens.options import whole
+from rulelens.report import plots
+from rulelens.rules.rule import Rule
+from rulelens.rules.wording import class_text, comparison, percent, plural
 
-# The image paper's green, red and yellow, each with a shape for those who cannot tell them apart.
-MARKS: dict[Bound, tuple[str, str]] = {
-    "lower": ("^", "#2fe070"),
-    "upper": ("v", "#ff4d4d"),
-    "both": ("D", "#ffd92e"),
-}
-FOR, AGAINST = "#1f6fc5", "#d9730d"
-PANEL = 2.1
-# A dollar sign in a user's name would otherwise start a formula.
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_CLASSES = 4
 
 
-class Shown(Figure):
-    """A figure that a notebook can show even if pyplot was never imported."""
+@dataclass(frozen=True)
+class Figures:
+    """Each method takes rules and features by their index, and returns a matplotlib figure."""
 
-    def _repr_png_(self) -> bytes:
-        import io
+    record: Record
+    activations: Activations
 
-        content = io.BytesIO()
-        self.savefig(content, format="png")
-        return content.getvalue()
+    def rule(self, index: int) -> Figure:
+        """The rule's centroid, the mean of the images that it covers, with its dots."""
+        rule = self._rule(index)
+        caption = "mean of the images that it covers"
+        return plots.panels([(self._centroid(index), caption)], self._title(index, rule))
 
-
-def panels(pictures: Sequence[tuple[Picture, str]], title: str, across: int = 4) -> Figure:
-    """Pictures in a grid, each with its caption, and a key to their dots."""
-    columns = min(across, len(pictures))
-    rows = math.ceil(len(pictures) / columns)
-    side = PANEL * (1.7 if len(pictures) <= 2 else 1)
-    tall = side * float(np.clip(pictures[0][0].height / pictures[0][0].width, 0.4, 1.6))
-    figure = _figure(max(4.6, side * columns), (tall + 0.35) * rows + 0.9, title)
-    for at, (picture, caption) in enumerate(pictures):
-        axes = figure.add_subplot(rows, columns, at + 1)
-        _draw(axes, picture, size=26 * side)
-        axes.set_title(printable(caption), fontsize=9, **LITERAL)
-    used = {dot.bound for picture, _ in pictures for dot in picture.dots}
-    key = [
-        Line2D(
-            [],
-            [],
-            ls="",
-            marker=shape,
-            mfc=colour,
-            mec="black",
-            ms=8,
-            label=f"{BOUNDS[bound]} {end}",
+    def traced(self, parent: int, count: int = 16) -> Figure:
+        """The centroids of the widest rules that were traced from one parent."""
+        rules, count = self.record.rules, whole("count", count, 1)
+        own = [at for at, rule in enumerate(rules) if rule.parent == parent]
+        centroids = (
+            (at, self._viewer.centroid(rules, rules[at], self.activations))
+            for at in own[: 2 * count]
         )
-        for (bound, (shape, colour)), end in zip(
-            MARKS.items(), ("a threshold", "a threshold", "two"), strict=True
-        )
-        if bound in used
-    ]
-    if key:
-        figure.legend(
-            handles=key,
-            loc="outside lower center",
-            ncols=3,
-            frameon=False,
-            fontsize=9,
-            handletextpad=0.1,
-            columnspacing=0.8,
-        )
-    return figure
-
-
-def histogram(
-    groups: dict[str, np.ndarray], thresholds: Sequence[float], axis: str, title: str
-) -> Figure:
-    """One feature's values for each class, with the thresholds on it."""
-    figure = _figure(6.4, 3.8, title)
-    axes = figure.add_subplot()
-    edges = np.histogram_bin_edges(np.concatenate([*groups.values(), thresholds]), 30).tolist()
-    handles = []
-    for at, values in enumerate(groups.values()):
-        colour, hatch = (
-            (FOR, AGAINST, "#555555", "#8e44ad")[at % 4],
-            ("", "///", "...", "xx")[at % 4],
-        )
-        style: dict[str, Any] = {"facecolor": (colour, 0.3), "edgecolor": colour, "hatch": hatch}
-        handles.append(axes.hist(values, edges, histtype="stepfilled", **style)[2][0])  # type: ignore[index]
-    for threshold in thresholds:
-        line = axes.axvline(threshold, color="black", ls="--")
-    names = [*map(printable, groups), *["threshold"] * bool(thresholds)]
-    legend = axes.legend(
-        [*handles, *([line] if thresholds else [])], [" " + name for name in names], frameon=False
-    )
-    for text in legend.get_texts():
-        text.set(**LITERAL)
-    # A background pixel is the same in nearly every image, and its bar would hide the others.
-    counts = np.histogram(np.concatenate(list(groups.values())), edges)[0]
-    axes.set_yscale("log" if counts.max() > 0.4 * counts.sum() else "linear")
-    axes.set_xlabel(printable(axis), **LITERAL)
-    axes.set_ylabel("samples")
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure
-
-
-def bars(names: Sequence[str], values: Sequence[float], axis: str, title: str) -> Figure:
-    """Contributions, the first on top. Those against the class are hatched."""
-    figure = _figure(7, 1.4 + 0.27 * len(names), title)
-    axes = figure.add_subplot()
-    for at, value in enumerate(values):
-        colour, hatch = (AGAINST, "///") if value < 0 else (FOR, "")
-        axes.barh(at, value, color=colour, hatch=hatch, edgecolor="white")
-    labels = [textwrap.shorten(printable(name), 70, placeholder="...") for name in names]
-    axes.set_yticks(range(len(names)), labels, fontsize=9, **LITERAL)
-    axes.set_ylim(len(names) - 0.4, -0.6)
-    axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_xlabel(printable(axis), **LITERAL)
-    axes.tick_params(left=False)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    return figure
-
-
-def _figure(width: float, height: float, title: str) -> Figure:
-    figure = Shown((width, height), dpi=120, layout="constrained")
-    FigureCanvasAgg(figure)
-    figure.suptitle(textwrap.fill(printable(title), int(11 * width)), fontsize=11, **LITERAL)
-    return figure
-
-
-def _draw(axes: Axes, picture: Picture, size: float) -> None:
-    axes.imshow(picture.values, "gray", vmin=0, vmax=255, interpolation="nearest")
-    axes.set(xticks=[], yticks=[])
-    for dot in picture.dots:
-        shape, colour = MARKS[dot.bound]
-        axes.scatter(
-            dot.column,
-            dot.row,
-            size,
-            colour,
-            marker=shape,
-            edgecolors="black",
-            linewidths=0.7,
-            clip_on=False,
-            zorder=3,
-        )
-        if box := dot.block:
-            corner, extent = (
-                (box.left - 0.5, box.top - 0.5),
-                (box.right - box.left, box.bottom - box.top),
+        drawn = [(at, picture) for at, picture in centroids if picture]
+        if not drawn:
+            raise OptionError(
+                f"No rule here was traced from rule {parent}. See trace, and matches."
             )
-            axes.add_patch(Rectangle(corner, *extent, fill=False, edgecolor=colour))
-    axes.set(xlim=(-0.5, picture.width - 0.5), ylim=(picture.height - 0.5, -0.5))
+        match = self.record.matches[parent]
+        name = class_text(rules.class_names[rules[own[0]].label])
+        title = (
+            f"Rule {parent} ({name}) in {plural(len(own), 'traced rule')}: precision "
+            f"{percent(match.precision)}, recall {percent(match.recall)} on "
+            f"{'held-out' if self.record.held_out else 'training'} images"
+        )
+        captioned = [
+            (picture, f"rule {at}: {plural(rules[at].training.support, 'image')}")
+            for at, picture in drawn
+        ]
+        return plots.panels(captioned[:count], title)
+
+    def samples(self, index: int, count: int = 8) -> Figure:
+        """Typical images that the rule covers, each with its dots."""
+        rule, rules, known = self._rule(index), self.record.rules, self.activations
+        self._centroid(index)
+        covered = np.flatnonzero(rule.fires(known.features))
+        rows = typical_rows(known, rules, covered, whole("count", count, 1))
+        captions = [f"network: {rules.class_names[label]}" for label in known.classes[rows]]
+        pictures = self._viewer.pictures(rules, [rule], known, known.inputs(rows))
+        return plots.panels(list(zip(pictures, captions, strict=True)), self._title(index, rule))
+
+    def compare(self, sample: Any, first: int | Rule, second: int | Rule) -> Figure:
+        """Two rules side by side on one image. Either may be any rule on the same features."""
+        viewer, rules = self._viewer, self.record.rules
+        one = Activations.of(*self.activations.extractor.read_one(sample), ask_model=False)
+        captioned = []
+        for given, side in ((first, "first"), (second, "second")):
+            rule = given if isinstance(given, Rule) else self._rule(given)
+            name = f"the {side} rule" if given is rule else f"rule {given}"
+            verdict = "fires" if rule.fires(one.features)[0] else "does not fire"
+            (picture,) = viewer.pictures(rules, [rule], self.activations, one.inputs(slice(1)))
+            outcome = class_text(rules.class_names[rule.label])
+            captioned.append((picture, f"{name} ({outcome}) {verdict}"))
+        return plots.panels(captioned, "Two rules on one image")
+
+    def histogram(self, index: int, condition: int = 0) -> Figure:
+        """The values that one of a rule's conditions tests, by the network's class."""
+        rules, rule = self.record.rules, self._rule(index)
+        if not 0 <= condition < len(rule.conditions):
+            raise OptionError(
+                f"Rule {index} has {plural(len(rule.conditions), 'condition')}, counted from 0."
+            )
+        feature = rule.conditions[condition].feature
+        values, classes = self.activations.features[:, feature], self.activations.observed.classes
+        values, classes = values[~np.isnan(values)], classes[~np.isnan(values)]
+        groups = {class_text(rules.class_names[rule.label]): values[classes == rule.label]}
+        if len(others := np.setdiff1d(classes, rule.label)) < MOST_CLASSES:
+            groups |= {class_text(rules.class_names[at]): values[classes == at] for at in others}
+        else:
+            groups["the other classes"] = values[classes != rule.label]
+        bounds = [c for c in rule.conditions if c.feature == feature and c.op in ("<", ">=")]
+        name = rules.feature(feature).name
+        title = f"Rule {index}: {comparison(bounds, name) or name}"
+        return plots.histogram(groups, [c.threshold for c in bounds], name, title)
+
+    def feature(self, index: int, count: int = 6) -> Figure:
+        """The crops that excite a hidden feature most, above those that do least."""
+        known = self.record.rules.feature(index)
+        if known.pattern is None:
+            raise OptionError(
+                f"Feature {index} is no hidden feature of an image that a rule tests."
+            )
+        crops = self._viewer.crops(index, known, whole("count", count, 1), self.activations)
+        half = len(crops) // 2
+        captioned = [
+            (Picture(crop), "weak" if at >= half else "strong") for at, crop in enumerate(crops)
+        ]
+        box = known.pattern.field
+        title = (
+            f"{known.title} {known.pattern.place} ({known.name}; it sees rows "
+            f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
+        )
+        return plots.panels(captioned, title, across=half)
+
+    @property
+    def _viewer(self) -> Viewer:
+        if not (viewer := self.activations.extractor.modality.viewer).draws:
+            raise OptionError("This figure shows images, and these rules are not about images.")
+        return viewer
+
+    def _rule(self, index: int) -> Rule:
+        if not 0 <= index < len(self.record.rules):
+            raise OptionError(
+                f"There is no rule {index}: they go from 0 to {len(self.record.rules) - 1}."
+            )
+        return self.record.rules[index]
+
+    def _centroid(self, index: int) -> Picture:
+        if picture := self._viewer.centroid(self.record.rules, self._rule(index), self.activations):
+            return picture
+        raise DataError(f"Rule {index} covers none of the kept samples. Give others to with_data.")
+
+    def _title(self, index: int, rule: Rule) -> str:
+        name = class_text(self.record.rules.class_names[rule.label])
+        return f"Rule {index} ({name}) covers {plural(rule.training.support, 'training image')}"

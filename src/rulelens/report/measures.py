@@ -1,7 +1,7 @@
 """The measures in plain words, for the terminal and the page alike."""
 
-from rulelens.report.terminal import plural
 from rulelens.rules.scores import Scores
+from rulelens.rules.wording import plural
 
 MEANINGS = {
     "fidelity": "the rules alone give the network's class",

@@ -1,68 +1,200 @@
-"""Plain data into one HTML file that needs nothing else."""
+"""What a report shows, as plain data, and how that is gathered."""
 
-import base64
-import hashlib
-import html
-import math
-from functools import cache
-from importlib import resources
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
-import jinja2
-from markupsafe import Markup
+import numpy as np
 
-from rulelens.modalities.pictures import BOUNDS
-from rulelens.report import audit, measures
-from rulelens.report.terminal import percent, plural, printable
-from rulelens.rules.wording import class_text, clauses
+from rulelens.audit.findings import Audit
+from rulelens.data.samples import spread
+from rulelens.extraction.record import Record
+from rulelens.features.activations import Activations
+from rulelens.features.space import FeatureSpace
+from rulelens.modalities.showing import Viewer
+from rulelens.reasons.explaining import Explainer
+from rulelens.reasons.reason import Reason
+from rulelens.report.cards import Cards, FeatureCard, RuleCard
+from rulelens.report.html import render
+from rulelens.rules.model import Case
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import Basis, Point, Scores, widest_first
+from rulelens.rules.wording import Clause
+from rulelens.runtime.progress import task
 
-STYLES = ("base.css", "trust.css", "cards.css")
+
+@dataclass(frozen=True)
+class Extent:
+    """How much a page holds. It stays small enough to mail, however many rules there are."""
+
+    examples: bool = True
+    detailed: int = 150
+    listed: int = 5000
+    traced: int = 800
+    samples_in_a_group: int = 5
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+@dataclass(frozen=True)
+class SampleCard:
+    name: str
+    """Its file, or its row in the given samples. Empty for one of the kept samples."""
+    group: str
+    label: str | None
+    reason: Reason
 
 
-def framed(page: str, height: int) -> str:
-    """For a notebook: inside a frame, styles reach neither in nor out."""
-    # A frame resolves "#rule-3" against the notebook's address, unless it is told its own.
-    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+@dataclass(frozen=True)
+class Level:
+    """One rule set of the page. A traced explanation has two."""
+
+    space: FeatureSpace
+    rules: RuleSet
+    scores: Scores
+    curve: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Content:
+    viewer: Viewer
+    levels: tuple[Level, ...]
+    """The rules of the cards, and then any that were traced from them."""
+    cards: tuple[RuleCard, ...]
+    features: tuple[FeatureCard, ...]
+    samples: tuple[SampleCard, ...]
+    origin: str
+    """Where the samples on the page come from: "test ", "training ", or "" if from both."""
+    examples: Literal["shown", "left out", "not at hand"]
+    detailed: int
+    """So many cards have pictures and examples."""
+    audit: Audit | None
+    facts: tuple[tuple[str, str], ...]
+
+    @property
+    def noun(self) -> str:
+        return self.viewer.noun
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return [part.clause for card in self.cards for part in card.clauses]
+
+    @property
+    def widest(self) -> list[list[RuleCard]]:
+        """The cards of each class that has any."""
+        groups: dict[int, list[RuleCard]] = {}
+        for card in self.cards:
+            groups.setdefault(card.rule.label, []).append(card)
+        return [groups[label] for label in sorted(groups)]
+
+
+def page(
+    record: Record,
+    kept: Activations | None,
+    test: Activations | None,
+    basis: Basis,
+    extent: Extent,
+    audit: Audit | None = None,
+) -> str:
+    """`kept` gives the pictures. Single samples come from `test`, whose `basis` is given."""
+    top, viewer = record.parent or record, record.extractor.modality.viewer
+    activations, shown = kept, test
+    if record.parent:
+        activations, shown = (own and own.through(top.extractor.space) for own in (kept, test))
+    shown = shown or activations
+    cards = Cards(top.rules, viewer, activations, extent.examples, shown)
+    detailed = set(widest_first(top.rules, extent.detailed))
+    listed = sorted(widest_first(top.rules, extent.listed))
+    with task("Writing the report", len(listed) + 1) as advance:
+        made = []
+        for number in listed:
+            made.append(cards.full(number) if number in detailed else cards.plain(number))
+            advance(1)
+        if record.parent:
+            made = _with_traced(
+                made, record, Cards(record.rules, viewer, kept, extent.examples), extent
+            )
+        samples: tuple[SampleCard, ...] = ()
+        if extent.examples and activations and shown:
+            samples = _samples(top, activations, shown, extent.samples_in_a_group, test is not None)
+        content = Content(
+            viewer=viewer,
+            levels=tuple(
+                Level(own.extractor.space, own.rules, own.held_out or own.training, own.curve)
+                for own in (record.parent, record)
+                if own
+            ),
+            cards=tuple(made),
+            features=cards.features(),
+            samples=samples,
+            origin={"test": "test ", "training": "training "}.get(basis, ""),
+            examples="left out" if not extent.examples else "shown" if kept else "not at hand",
+            detailed=len(detailed),
+            audit=audit,
+            facts=_facts(record),
+        )
+        return render("page.html", page=content)
+
+
+def _with_traced(
+    made: list[RuleCard], record: Record, cards: Cards, extent: Extent
+) -> list[RuleCard]:
+    children: dict[int | None, list[int]] = {}
+    for number, rule in enumerate(record.rules):
+        children.setdefault(rule.parent, []).append(number)
+    each = (
+        max(4, extent.traced // len(made)) if len(record.rules) > extent.traced else extent.traced
+    )
+    room, found = extent.traced, []
+    for card in made:
+        own = children.get(card.number, [])[: min(each, room)]
+        room -= len(own)
+        traced = tuple(map(cards.pictured, own))
+        found.append(replace(card, match=record.matches[card.number], traced=traced))
+    return found
+
+
+def _samples(
+    record: Record, activations: Activations, shown: Activations, count: int, numbered: bool
+) -> tuple[SampleCard, ...]:
+    """A few of each kind, so that the failures are as easy to see as the successes."""
+    rules, labels, explainer = record.rules, shown.labels, Explainer(record.rules, activations)
+    decisions = rules.decide(shown.features)
+    cases, same = decisions.cases, decisions.classes == shown.classes
+    groups = {
+        "The rules explain the model's answer": (cases == Case.AGREE) & same,
+        "The model is wrong": shown.classes != (shown.classes if labels is None else labels),
+        "The rules contradict the model": (cases == Case.AGREE) & ~same,
+        "The rules conflict": cases == Case.CONFLICT,
+        "No rule fires": cases == Case.NONE,
+    }
+    free, cards = np.ones(len(same), bool), []
+    for group, members in groups.items():
+        rows = np.flatnonzero(members & free)
+        for row in rows[spread(len(rows), count)].tolist():
+            free[row] = False
+            reason = explainer.reason(shown.only(np.array([row])))
+            label = None if labels is None else rules.class_names[labels[row]]
+            name = shown.names[row] if shown.names else str(row) * numbered
+            cards.append(SampleCard(name, group, label, reason))
+    return tuple(cards)
+
+
+def _facts(record: Record) -> tuple[tuple[str, str], ...]:
+    options, wiring = (record.parent or record).options, record.extractor.wiring
+    given = {name: value for name, value in vars(options).items() if value}
+    given = {name: value for name, value in given.items() if name not in ("method", "seed")}
+    if wiring.threshold is not None:
+        given["threshold"] = wiring.threshold
+    if wiring.scaling and wiring.scaling != type(wiring.scaling)():
+        given |= {name: value for name, value in vars(wiring.scaling).items() if value}
+    method = options.method + (f", traced by {record.options.method}" if record.parent else "")
+    listed = ", ".join(f"{name} = {value}" for name, value in given.items())
     return (
-        f'<iframe title="rulelens" sandbox="allow-scripts" srcdoc="{html.escape(page)}" '
-        f'style="width:100%;height:{height}px;border:0;resize:vertical"></iframe>'
+        ("Model fingerprint", record.model.short),
+        *([("Outputs", wiring.reading)] if wiring.reading else []),
+        ("Input shape", " x ".join(map(str, wiring.input_shape))),
+        ("Cut", f"{wiring.cut} ({wiring.n_features:,} features)"),
+        ("Method", method),
+        ("Options", listed or "the defaults"),
+        ("Seed", str(options.seed)),
+        ("Samples searched", f"{record.training.samples:,}"),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in record.versions.items())),
     )
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("rulelens.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    script = _asset("script.js")
-    environment.filters |= {
-        "percent": percent,
-        "plural": plural,
-        "class_text": class_text,
-        "thousands": "{:,}".format,
-        "log": math.log,
-        "measured_on": measures.measured_on,
-    }
-    environment.globals |= {
-        "style": Markup("\n".join(map(_asset, STYLES))),
-        "script": Markup(script),
-        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "measures": measures,
-        "findings": audit,
-        "clauses": clauses,
-        "bounds": BOUNDS,
-    }
-    return environment
-
-
-def _asset(name: str) -> str:
-    return (resources.files("rulelens.report") / "templates" / name).read_text("utf-8")

@@ -1,24 +1,27 @@
-"""Scores and the widest rules, in the terminal."""
+"""Overviews for the terminal: the scores with the widest rules, and a model's layers."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from rulelens.models.cuts import Cut
 from rulelens.report.measures import measured_on, measures
-from rulelens.report.plain import match_as_dict, rule_as_dict, scores_as_dict
-from rulelens.report.terminal import Printable, literal, percent, plural, rule_block, table
+from rulelens.report.terminal import literal, rule_block, table
 from rulelens.rules.matches import Match
+from rulelens.rules.plain import match_as_dict, rule_as_dict, scores_as_dict
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Scores, widest_first
+from rulelens.rules.wording import percent, plural
+from rulelens.runtime.viewable import Viewable
 
 MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Summary(Printable):
+class Summary(Viewable):
     rules: RuleSet
     scores: Scores
     cut: str
@@ -98,3 +101,32 @@ class Summary(Printable):
                 f"These rules on the input cannot express {len(failed):,} of the parents: {listed}",
                 "red",
             )
+
+
+@dataclass(frozen=True)
+class CutList(Viewable):
+    cuts: Sequence[Cut]
+
+    def as_dict(self) -> list[dict[str, Any]]:
+        return [
+            {**asdict(cut), "works": cut.works, "features": cut.n_features} for cut in self.cuts
+        ]
+
+    def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
+        rows = [
+            (
+                cut.name,
+                cut.kind,
+                _verdict(cut),
+                " x ".join(map(str, cut.shape or ())),
+                f"{cut.n_features:,}" if cut.shape else "",
+            )
+            for cut in self.cuts
+        ]
+        yield table(("cut", "layer", "works", "takes", "features"), rows, left=3)
+
+
+def _verdict(cut: Cut) -> Text:
+    if cut.default:
+        return Text("yes, the default", "bold green")
+    return Text("yes", "green") if cut.works else Text(f"no: {cut.problem}", "dim")

@@ -12,15 +12,10 @@ from rich.text import Text
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text, clauses, percent
-from rulelens.rules.wording import plural as plural
-from rulelens.runtime.viewable import Viewable
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # In ASCII, so that printing works in every encoding.
 UNDERLINED_HEAD = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-
-
-Printable = Viewable
 
 
 @singledispatch

@@ -1,0 +1,45 @@
+"""What each feature adds to the score of the class that the model gives a sample."""
+
+import numpy as np
+
+from rulelens.features.activations import Activations
+from rulelens.rules.feature import Feature
+
+FROM_ZERO = "Each contribution is measured against that feature at zero."
+FROM_AVERAGE = "Each contribution is measured against the average over the data's values."
+FROM_TYPICAL = (
+    "This rule file keeps no averages, so each contribution is measured against the median or "
+    "commonest value. Give samples to compare with."
+)
+
+
+def contributions(
+    features: dict[int, Feature], tested: list[int], sample: Activations, known: Activations | None
+) -> tuple[str, dict[int, float]]:
+    """The baseline in words, and how far each feature alone lifts the winning score above it.
+
+    For a hidden feature that is zero, so with a linear head this is the feature times its weight:
+    equation 12 of the text paper. A column or a pixel takes the data's values in turn, and the
+    score is relative to the mean of all.
+    """
+    space, baseline, moves = sample.extractor.space, FROM_AVERAGE, []
+    for index, feature in features.items():
+        own = feature.distribution
+        if space.from_zero:
+            baseline, own = FROM_ZERO, ((0.0, 1.0),)
+        elif not own and known:
+            own = space.distribution(index, known)
+        elif not own and index in tested:
+            baseline, own = FROM_TYPICAL, ((feature.typical, 1.0),)
+        moves += [(index, np.nan if value is None else value, share) for value, share in own]
+    if not moves or sample.extractor.model is None:
+        return "", {}
+    places, values, weights = map(np.array, zip(*moves, strict=True))
+    changes = sample.scores[0] - space.moved(sample, places, values)
+    drops = changes[:, sample.classes[0]] - (0 if space.from_zero else changes.mean(1))
+    parts = {index: (places == index) & np.isfinite(drops) for index in features}
+    return baseline, {
+        index: float(np.average(drops[at], weights=weights[at]))
+        for index, at in parts.items()
+        if at.any()
+    }
