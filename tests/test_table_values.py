@@ -139,7 +139,7 @@ def test_new_values_leave_an_explanation_as_it_was_and_threads_apart():
         return table.status.str.endswith("7") | (table.income > 50_000)
 
     found = rulelens.extract(model, TRAIN)
-    before = len(pickle.dumps(found.extractor.codebook))
+    before = len(pickle.dumps(found.extractor.modality.codebook))
 
     def accuracy(number):
         rows = TEST.assign(status=TEST.status.mask(TEST.index < 20, f"new {number}"))
@@ -148,7 +148,7 @@ def test_new_values_leave_an_explanation_as_it_was_and_threads_apart():
 
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(accuracy, range(12))) == {1}
-    assert len(pickle.dumps(found.extractor.codebook)) == before
+    assert len(pickle.dumps(found.extractor.modality.codebook)) == before
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
