@@ -101,7 +101,7 @@ def test_edited_rules_do_not_keep_their_figures(saved, edit):
         case "dropped":
             del rules[-1]
         case "unsealed":
-            del content["seals"]
+            content["seal"] = ""
     saved.write_text(json.dumps(content))
     with pytest.raises(RulelensError, match="edited after they were scored"):
         rulelens.load(saved)

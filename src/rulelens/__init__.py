@@ -1,7 +1,10 @@
 """Turn a trained neural network into a few IF-THEN rules that a person can read, check and run."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+
+from rulelens.runtime.extras import naming_extras
 
 if TYPE_CHECKING:
     from rulelens.api import discretise, extract, layers, load
@@ -54,6 +57,8 @@ __all__ = [
     "TruncationWarning", "discretise", "extract", "layers", "load", "load_model", "mend", "read",
     "repair", "train",
 ]  # fmt: skip
+if find_spec("torch") is None:  # Or `import *` and `help` would fail in a plain install.
+    __all__ = [name for name in __all__ if not _HOMES[name].startswith("training")]
 
 
 def __getattr__(name: str) -> Any:
@@ -61,7 +66,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with naming_extras():
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

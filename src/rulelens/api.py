@@ -6,8 +6,7 @@ from typing import Any
 from rulelens.explanation import Explanation
 from rulelens.extraction.loading import reattached
 from rulelens.extraction.opening import open_model
-from rulelens.extraction.record import read_record
-from rulelens.extraction.steps import extract_rules
+from rulelens.extraction.saving import read_record
 from rulelens.modalities.setup import Setup
 from rulelens.models.cuts import Cut, list_cuts
 from rulelens.models.scaling import Scaling
@@ -81,6 +80,8 @@ def extract(
         client: A Dask client. Its workers run the network and the search.
         progress: Show bars on standard error. By default, only on a terminal.
     """
+    from rulelens.extraction.steps import extract_rules  # `load` needs no numba.
+
     options = Options(method, max_rules, max_conditions, stairs, thorough, seed, max_seconds)
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(

@@ -13,8 +13,8 @@ from rulelens.data.labels import as_labels
 from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
 from rulelens.extraction.checks import check_answers, check_samples
-from rulelens.extraction.record import Record, write_record
-from rulelens.extraction.scoring import scored
+from rulelens.extraction.record import Record, scored
+from rulelens.extraction.saving import write_record
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.winners import Phrase

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rulelens.errors import ModelError, RulelensError
-from rulelens.training import storage
+from rulelens.training import folder as storage
 from rulelens.training.folder import is_model_folder, read_model_folder
 from rulelens.training.trainer import train
 
@@ -82,9 +82,9 @@ def edit(old, new):
         (lambda folder: weights_in(folder).write_bytes(b"cut"), "checksum has changed"),
         (edit('"outcome": {', '"outcome": '), r"model\.json is damaged"),
         (edit("rulelens model", "layers-model"), "not written by `rulelens train`"),
-        (edit('"version": 1', '"version": 2'), "version 2.*Upgrade rulelens"),
-        (edit('"weights-', '"../weights-'), "names no file of weights"),
-        (edit('"dimlp"', '"lstm"'), "damaged at model/blueprint/network"),
+        (edit('"version": 1', '"version": 3'), "version 3.*Upgrade rulelens"),
+        (edit('"weights-', '"../weights-'), "damaged at 'weights'"),
+        (edit('"dimlp"', '"lstm"'), "damaged at 'model.blueprint.network'"),
         (edit('"members": 2', '"members": 0'), "members or stairs is out of range"),
         (edit('"members": 2', '"members": 3'), "do not fit the network"),
     ],

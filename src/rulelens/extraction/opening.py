@@ -16,10 +16,13 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.connecting import trial_of
 from rulelens.modalities.dispatch import open_samples
 from rulelens.modalities.setup import Setup
+from rulelens.models import loading
 from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
+from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
+from rulelens.storage.model_folder import is_model_folder
 
 Classes = tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]
 """The classes' names, their own labels if any, and the true class of each sample."""
@@ -88,16 +91,14 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Connection:
     return Connection(extractor, samples, replace(dataset, inputs=None), names)
 
 
+@naming_extras()
 def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
     """Open a model file or folder, or build the network in `file.py:function` and load `weights`.
 
     Formats that can run code when they are loaded need `trust`.
     """
-    if os.path.isdir(source) and weights is None:  # noqa: PTH112 (Path.is_dir raises on long names)
-        from rulelens.training.folder import is_model_folder, read_model_folder
+    if os.path.isdir(source) and weights is None and is_model_folder(source):  # noqa: PTH112
+        from rulelens.training.folder import read_model_folder
 
-        if is_model_folder(source):
-            return read_model_folder(source)
-    from rulelens.models import loading
-
+        return read_model_folder(source)
     return loading.load_model(source, trust=trust, weights=weights)

@@ -8,13 +8,12 @@ import numpy as np
 from rulelens.extraction.record import Record, package_versions
 from rulelens.extraction.seen import TrainingSet
 from rulelens.extraction.split import Split
-from rulelens.features.activations import Activations
 from rulelens.models.fingerprint import fingerprint
 from rulelens.options import Options
 from rulelens.rules.matches import matches
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, curve, score, with_held_out, with_stats
+from rulelens.rules.scores import curve, score, with_stats
 
 
 def record_of(
@@ -47,16 +46,3 @@ def record_of(
         parent=parent,
         matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
     )
-
-
-def scored(record: Record, activations: Activations, basis: Basis) -> Record:
-    """With the scores on these samples. Only new ones replace each rule's held-out figures."""
-    observed = activations.observed
-    rules = with_held_out(record.rules, observed) if basis == "test" else record.rules
-    scores = score(rules, observed, basis)
-    record = replace(record, rules=rules, held_out=scores, curve=curve(rules, observed, scores))
-    if record.parent is None:
-        return record
-    parent = scored(record.parent, activations.through(record.parent.extractor.space), basis)
-    found = matches(parent.rules, activations.hidden, rules, activations.features)
-    return replace(record, parent=parent, matches=found)

@@ -27,7 +27,7 @@ Span = tuple[int, int] | None
 
 
 class FeatureSpace(ABC):
-    """One kind of feature. Its fields are all that a rule file keeps of it."""
+    """One kind of feature. A rule file keeps its compared fields; the others are its modality's."""
 
     on_input: ClassVar[bool] = True
     """Whether the features follow from a sample alone, so that rules run without the model."""

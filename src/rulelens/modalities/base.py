@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,7 +27,9 @@ from rulelens.models.layout import Shape, layouts
 from rulelens.models.network import Network, Wiring
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.workers import Workers
-from rulelens.search.problem import Copier
+
+if TYPE_CHECKING:
+    from rulelens.search.problem import Copier
 
 
 class Modality(ABC):
@@ -118,7 +120,7 @@ class Modality(ABC):
 
     def copier(
         self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
-    ) -> Copier | None:
+    ) -> "Copier | None":
         """What makes synthetic samples of this kind, if mixing features is not the best way."""
         return None
 

@@ -12,7 +12,6 @@ from rulelens.runtime.files import FilePath
 from rulelens.training.blueprint import Outcome
 from rulelens.training.inputs import conformed
 from rulelens.training.network import Layered
-from rulelens.training.storage import Manifest, write_folder
 
 
 class TrainedModel(Layered):
@@ -60,7 +59,9 @@ class TrainedModel(Layered):
 
     def save(self, folder: FilePath) -> None:
         """Write the model folder. A model that is already there is replaced; other files stay."""
-        write_folder(folder, Manifest(self.blueprint, self.outcome), self.state_dict())
+        from rulelens.training.folder import write_model_folder
+
+        write_model_folder(folder, self)
 
     def summary(self) -> str:
         """The network and its accuracy, in a few lines."""

@@ -1,6 +1,6 @@
 """The units of an image network, each worded as a pattern at a place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from rulelens.rules.feature import Feature, Region
 
 @dataclass(frozen=True)
 class PatternUnits(Units):
-    geometry: Geometry
+    geometry: Geometry = field(compare=False)
 
     subject = "patterns"
     introduction = (

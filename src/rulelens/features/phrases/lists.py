@@ -1,7 +1,7 @@
 """The features of rules on a text itself: whether it holds any phrase of a list."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +50,7 @@ class PhraseLists(FeatureSpace):
     """A feature for each list: 1 if the text holds one of its phrases, else 0."""
 
     lists: tuple[PhraseList, ...]
-    words: Vocabulary
+    words: Vocabulary = field(compare=False)
 
     subject, from_zero = "lists of phrases", True
 

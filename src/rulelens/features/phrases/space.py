@@ -1,7 +1,7 @@
 """The units of a text network, each worded by the phrases that excite it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,7 +23,7 @@ MOST_LOCATED = 2**26
 
 @dataclass(frozen=True)
 class PhraseUnits(Units):
-    words: Vocabulary
+    words: Vocabulary = field(compare=False)
 
     subject = "kinds of phrase"
     introduction = (

@@ -1,7 +1,7 @@
 """The features of rules on an image itself: its pixels or, if it is large, the means of blocks."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,7 @@ class Pixels(FeatureSpace):
     all that is taken from the normalised image.
     """
 
-    geometry: Geometry
+    geometry: Geometry = field(compare=False)
     block: int
     normalisation: Normalisation | None = None
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.pixels.choosing import pixel_view
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.base import Modality
-from rulelens.modalities.image.copies import ImageCopier
 from rulelens.modalities.image.editing import ImageEditor
 from rulelens.modalities.image.showing import ImageViewer
 from rulelens.modalities.scale import Scale
@@ -27,7 +26,9 @@ from rulelens.models.network import Wiring
 from rulelens.models.scaling import Scaling
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.workers import Workers
-from rulelens.search.problem import Copier
+
+if TYPE_CHECKING:
+    from rulelens.search.problem import Copier
 
 TRIAL_IMAGES = 64
 
@@ -96,7 +97,9 @@ class Image(Modality):
 
     def copier(
         self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
-    ) -> Copier:
+    ) -> "Copier":
+        from rulelens.modalities.image.copies import ImageCopier  # Running rules needs no numba.
+
         return ImageCopier(self.geometry, training, seed, workers, parents)
 
     def summarised(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,14 +39,14 @@ class Table(Modality):
     """Values that the columns do not list stay in the codebook of the extractor that read them."""
 
     columns: Columns
-    codebook: Codebook = field(compare=False)
+    read_with: Codebook | None = field(default=None, compare=False)
     transformer: Any = field(default=None, compare=False)
 
     has_gaps = True
 
-    @staticmethod
-    def of(columns: Columns) -> "Table":
-        return Table(columns, Codebook(columns))
+    @cached_property
+    def codebook(self) -> Codebook:
+        return self.read_with or Codebook(self.columns)
 
     @property
     def features(self) -> "ColumnValues":
@@ -59,7 +60,7 @@ class Table(Modality):
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
     ) -> tuple[FeatureExtractor, Any]:
         codebook, matrix = self.codebook.read(inputs, needed)
-        return replace(self, codebook=codebook).installed(extractor), matrix
+        return replace(self, read_with=codebook).installed(extractor), matrix
 
     def installed(self, extractor: FeatureExtractor) -> FeatureExtractor:
         """This codebook then gives the model its values."""
@@ -130,7 +131,7 @@ class Table(Modality):
             bare = {at: Feature(own.name) for at, own in rules.features.items() if at not in tested}
             rules = replace(rules, features={**rules.features, **bare})
         columns = replace(self.columns, columns=tuple(kept))
-        return rules, replace(self, columns=columns, codebook=Codebook(columns))
+        return rules, replace(self, columns=columns, read_with=None)
 
     def doubts(
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
@@ -163,6 +164,9 @@ class ColumnValues(Values):
 
     def with_untested(self, rules: RuleSet, activations: Activations) -> RuleSet:
         every = self.named([rules.feature(at).name for at in range(self.size)], activations)
+        if len(activations) == 1:  # One row cannot show that a column holds nothing but 0 and 1.
+            kinds = enumerate(column.kind for column in self.columns.columns)
+            every = {at: replace(every[at], flag=kind == "boolean") for at, kind in kinds}
         return replace(rules, features=every | {at: rules.feature(at) for at in rules.tested})
 
 

@@ -1,0 +1,78 @@
+"""Between a record in memory and its rule file."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from rulelens.errors import LimitError, RuleFileError
+from rulelens.extraction.record import Record
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.patterns.space import PatternUnits
+from rulelens.features.phrases.lists import PhraseLists
+from rulelens.features.phrases.space import PhraseUnits
+from rulelens.features.pixels.space import Pixels
+from rulelens.features.units import Units
+from rulelens.features.values import Values
+from rulelens.modalities.array import Array
+from rulelens.modalities.image.modality import Image
+from rulelens.modalities.table.modality import ColumnValues, Table
+from rulelens.modalities.text.modality import Text
+from rulelens.rules.model import Vote
+from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.files import FilePath, write_text
+from rulelens.runtime.limits import MOST_RULE_FILE_BYTES
+from rulelens.storage.documents import built, plain
+from rulelens.storage.rule_file import RULE_FILE, seal
+
+KINDS: dict[str, type] = {
+    **{"array": Array, "image": Image, "text": Text, "table": Table},
+    **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
+    **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
+    **{"vote": Vote},
+}
+"""The class in memory for each tag of the schema."""
+
+
+def write_record(record: Record, path: FilePath) -> None:
+    content = plain(record, {kind: tag for tag, kind in KINDS.items()})
+    # Indenting makes a file easy to read and to compare, but doubles the size of a huge one.
+    indent = 1 if len(record.rules) <= 1000 and not record.parent else None
+    text = RULE_FILE.text({"explanation": content, "seal": seal(content)}, indent)
+    if len(text) > MOST_RULE_FILE_BYTES:
+        raise LimitError(f"These rules exceed the {MOST_RULE_FILE_BYTES >> 20} MB of a rule file.")
+    write_text(path, text)
+
+
+def read_record(path: FilePath) -> Record:
+    file = Path(path) / "rules.json" if Path(path).is_dir() else Path(path)
+    if file.is_file() and file.stat().st_size > MOST_RULE_FILE_BYTES:
+        raise LimitError(f"{file} exceeds the {MOST_RULE_FILE_BYTES >> 20} MB of a rule file.")
+    content = RULE_FILE.read(file)
+    with RULE_FILE.checking(file):
+        record = _record(content["explanation"])
+    if content["seal"] != seal(content["explanation"]):
+        raise RuleFileError(
+            f"The rules in {file} were edited after they were scored, so its figures are not "
+            "theirs. Undo the edit, or extract the rules again."
+        )
+    return record
+
+
+def _record(content: Mapping[str, Any]) -> Record:
+    rules, extractor = content["rules"], content["extractor"]
+    modality, space = _tagged(extractor["modality"]), extractor["space"]
+    # What a kind of feature shares with its kind of data is stored once.
+    shared = (own.name for own in fields(KINDS[space["kind"]]) if not own.compare)
+    space = _tagged(space, **{name: getattr(modality, name) for name in shared})
+    return built(
+        Record,
+        content,
+        rules=built(RuleSet, rules, model=_tagged(rules["model"])),
+        extractor=built(FeatureExtractor, extractor, modality=modality, space=space),
+        parent=content["parent"] and _record(content["parent"]),
+    )
+
+
+def _tagged(content: Mapping[str, Any], **given: Any) -> Any:
+    return built(KINDS[content["kind"]], content, **given)

@@ -1,0 +1,1 @@
+"""What the saved files hold, field by field, apart from the classes in memory."""

@@ -1,0 +1,191 @@
+"""How samples reach the rules: the kind of data, the model's wiring, and the kind of feature."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from rulelens.storage.documents import Schema
+
+Value = bool | int | float | str
+Range = tuple[float, float]
+
+
+class Scale(Schema):
+    sizes: Range
+    levels: tuple[()] | tuple[Range, Range, Range] = ()
+
+
+class Profile(Schema):
+    rows: int
+    gaps: float
+    shares: tuple[float, ...] = ()
+    zeros: float = 0.0
+    commonest: float = 0.0
+    quantiles: tuple[float, float, float, float, float] | None = None
+
+
+class Column(Schema):
+    name: str
+    kind: Literal["number", "whole", "boolean", "category", "date", "duration"]
+    values: tuple[Value, ...] = ()
+    low: float = 0.0
+    high: float = 1.0
+    dtype: str = ""
+    levels: tuple[Value | None, ...] = ()
+    ordered: bool = False
+    opaque: bool = False
+    hashed: bool = False
+    zone: str = ""
+    form: str = ""
+    blank: str | None = None
+    gap: Literal["nan", "None", "<NA>", "NaT"] = "nan"
+    profile: Profile | None = None
+
+
+class Columns(Schema):
+    columns: tuple[Column, ...]
+    as_array: bool = False
+    numbered: bool = False
+    sparse: Literal["matrix", "array"] | None = None
+
+
+class Geometry(Schema):
+    height: int
+    width: int
+    channels: int = 1
+    channels_last: bool = False
+
+
+class Processing(Schema):
+    settings: str = ""
+    grey: bool = False
+    prepared: bool = False
+
+
+class Vocabulary(Schema):
+    vocabulary: tuple[str, ...]
+    padding: int | None
+    unknown: int | None
+    own_tokenizer: bool = False
+    pad_left: bool = False
+    marks: tuple[int, ...] = ()
+    opening: int = 0
+    closing: int = 0
+    cut_left: bool = False
+
+
+class Array(Schema):
+    kind: Literal["array"]
+    scale: Scale | None = None
+    profiled: dict[int, Column] = {}
+
+
+class Image(Schema):
+    kind: Literal["image"]
+    geometry: Geometry
+    processing: Processing | None = None
+    scale: Scale | None = None
+
+
+class Text(Schema):
+    kind: Literal["text"]
+    words: Vocabulary
+
+
+class Table(Schema):
+    kind: Literal["table"]
+    columns: Columns
+
+
+class Counted(Schema):
+    """The kinds of feature that are told by their number alone."""
+
+    kind: Literal["units", "patterns", "phrases", "values", "columns"]
+    size: int
+
+
+class Normalisation(Schema):
+    mixes: tuple[tuple[float, ...], ...] = ()
+    centred: Literal["", "image", "channel"] = ""
+    scaled: Literal["", "image", "channel"] = ""
+
+
+class Pixels(Schema):
+    kind: Literal["pixels"]
+    block: int
+    normalisation: Normalisation | None = None
+
+
+class PhraseList(Schema):
+    source: int
+    threshold: float
+    phrases: tuple[tuple[int, ...], ...]
+    counts: tuple[int, ...]
+
+
+class PhraseLists(Schema):
+    kind: Literal["phrase lists"]
+    lists: tuple[PhraseList, ...]
+
+
+class Scaling(Schema):
+    scale: float | None = None
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+
+class Wiring(Schema):
+    input_shape: tuple[int, ...]
+    feature_shape: tuple[int, ...]
+    cut: str = "input"
+    scaling: Scaling | None = None
+    output: str = ""
+    gives: Literal["scores", "probabilities"] = "scores"
+    threshold: float | None = None
+    n_labels: int = 0
+    behind: str | None = None
+    read_as: Literal["", "logits", "logit", "probability"] = ""
+
+
+class TokenTypes(Schema):
+    usual: int = 0
+    special: tuple[tuple[int, int], ...] = ()
+    separator: int | None = None
+
+
+class Feed(Schema):
+    padding: int | None
+    left: bool
+    least: int
+    longest: int
+    step: int | None = None
+    margins: tuple[int, int] = (0, 0)
+    invented: bool = False
+    types: TokenTypes | None = None
+    positions: bool = False
+
+
+class Extractor(Schema):
+    modality: Array | Image | Text | Table = Field(discriminator="kind")
+    wiring: Wiring
+    space: Counted | Pixels | PhraseLists = Field(discriminator="kind")
+    own_labels: tuple[str, ...] = ()
+    feed: Feed | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_shape(self) -> Self:
+        size = math.prod(self.wiring.input_shape)
+        match self.modality:
+            case Image(geometry=own):
+                fits = own.height * own.width * own.channels == size
+            case Table(columns=table):
+                fits = len(table.columns) == size
+            case other:
+                fits = all(0 <= at < size for at in getattr(other, "profiled", ()))
+        if isinstance(self.space, Counted):
+            on_input = self.space.kind in ("values", "columns")
+            fits &= self.space.size == (size if on_input else math.prod(self.wiring.feature_shape))
+        if not fits:
+            raise ValueError("the description of the input does not fit its shape")
+        return self

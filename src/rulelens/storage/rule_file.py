@@ -1,0 +1,186 @@
+"""The rule file. It holds all that a prediction depends on, and no code, weights or samples."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from rulelens.errors import RuleFileError
+from rulelens.storage.documents import Format, Schema
+from rulelens.storage.inputs import Extractor
+from rulelens.storage.migrations import tagged
+
+
+class Condition(Schema):
+    feature: int
+    op: Literal["<", ">=", "in", "not in", "missing", "present"]
+    threshold: float = 0.0
+    categories: tuple[int, ...] = ()
+    or_missing: bool = False
+    phrases: tuple[tuple[str, int], ...] = ()
+
+
+class Counts(Schema):
+    samples: int = 0
+    support: int = 0
+    agreed: int = 0
+    correct: int | None = None
+
+
+class Rule(Schema):
+    label: int
+    conditions: tuple[Condition, ...]
+    training: Counts = Counts()
+    held_out: Counts | None = None
+    parent: int | None = None
+    local: bool = False
+
+
+class Region(Schema):
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+class Pattern(Schema):
+    channel: int | None
+    place: str
+    field: Region
+    middle: float
+
+
+class Filter(Schema):
+    width: int
+    exact: bool
+    middle: float | None = None
+    listed: int | None = None
+
+
+class Clock(Schema):
+    kind: Literal["date", "duration"]
+    zone: str = ""
+
+
+class Feature(Schema):
+    name: str
+    categories: tuple[str, ...] = ()
+    typical: float = 0.0
+    flag: bool = False
+    alias: str | None = None
+    pattern: Pattern | None = None
+    filter: Filter | None = None
+    clock: Clock | None = None
+    distribution: tuple[tuple[float | None, float], ...] = ()
+
+
+class Vote(Schema):
+    kind: Literal["vote"]
+    near_miss: int
+    most_failures: int
+    scale: int
+
+
+class Rules(Schema):
+    rules: tuple[Rule, ...]
+    class_names: tuple[str, ...]
+    n_features: int
+    features: dict[int, Feature] = {}
+    model: Vote
+
+
+class ClassScores(Schema):
+    name: str
+    rules: int
+    samples: int
+    fidelity: float | None
+    coverage: float | None
+    explained: float | None
+
+
+class Scores(Schema):
+    basis: Literal["test", "held back", "training", "mixed"]
+    samples: int
+    fidelity: float
+    coverage: float
+    explained: float
+    conflicts: float
+    paper_fidelity: float
+    per_class: tuple[ClassScores, ...]
+    accuracy: float | None = None
+    network_accuracy: float | None = None
+    paper_accuracy: float | None = None
+    paper_accuracy_agreed: float | None = None
+
+
+class Point(Schema):
+    rules: int
+    fidelity: float
+    coverage: float
+
+
+class Options(Schema):
+    method: Literal["compact", "dimlp"] = "compact"
+    max_rules: int | None = None
+    max_conditions: int | None = None
+    stairs: int | None = None
+    thorough: bool = False
+    seed: int = 0
+    max_seconds: float | None = None
+
+
+class Fingerprint(Schema):
+    sha256: str
+    witness: tuple[float, ...]
+    whole_inputs: bool
+
+
+class TrainingSet(Schema):
+    bits: str
+    repeats: float
+    total: int
+
+
+class Match(Schema):
+    rules: int
+    covered: int
+    fired: int
+    both: int
+
+
+class Explanation(Schema):
+    rules: Rules
+    training: Scores
+    held_out: Scores | None
+    curve: tuple[Point, ...]
+    extractor: Extractor
+    options: Options
+    model: Fingerprint
+    versions: dict[str, str]
+    seen: TrainingSet
+    parent: "Explanation | None" = None
+    matches: tuple[Match, ...] = ()
+
+
+class RuleFile(Schema):
+    explanation: Explanation
+    seal: str
+
+
+def seal(explanation: Mapping[str, Any]) -> str:
+    """A digest of the rules and their counts, which shows an edit. Names are free to change."""
+    rules, parent = Rules.model_validate(explanation["rules"]), explanation.get("parent")
+    categories = [own.categories for _, own in sorted(rules.features.items()) if own.categories]
+    sealed = rules.model_dump(include={"rules", "model"}, exclude_defaults=True)
+    text = json.dumps([sealed, categories, parent and seal(parent)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _to_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    explanation = tagged(content["explanation"])
+    return {"explanation": explanation, "seal": seal(explanation)}
+
+
+RULE_FILE = Format(
+    "rulelens rules", RuleFile, [_to_version_2], RuleFileError, "is not a rulelens rule file."
+)
