@@ -1,5 +1,6 @@
 import math
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from rulelens import Case, Condition, Rule, RulelensError, RuleSet
+from rulelens.rules.model import Vote
 from rulelens.rules.rule import RuleStats, wilson_low
 from rulelens.rules.scores import Observed, score, with_stats
 
@@ -52,6 +54,30 @@ def test_predict_matches_a_plain_twin(rules):
     rows = np.indices((4, 4, 4)).reshape(3, -1).T
     found = RuleSet(tuple(rules), ("a", "b", "c"), 3).predict(rows)
     assert found.tolist() == [twin(row) for row in rows.tolist()]
+
+
+@pytest.mark.parametrize("model", [Vote(), Vote(near_miss=2, most_failures=15, scale=1)])
+def test_numpy_gives_what_a_plain_reading_of_the_expression_does(model):
+    rules = replace(random_rules(41, 5, 8, 20), model=model)
+    x = np.random.default_rng(2).random((300, 8))
+
+    def plainly(row):
+        failed = [sum(not c.holds(row[c.feature]) for c in one.conditions) for one in rules]
+        sums = {
+            label: start
+            + lead * any(failed[at] == 0 for at, _, _ in terms)
+            + sum(w * factors[min(failed[at], len(factors) - 1)] for at, w, factors in terms)
+            for label, terms, start, lead in model.totals(rules)
+        }
+        return max(sums, key=sums.get)
+
+    assert rules.predict(x).tolist() == [plainly(row) for row in x]
+
+
+@pytest.mark.parametrize("constants", [(0, 12, 10), (3, 16, 1), (4, 12, 10), (3, 12, 0)])
+def test_a_vote_whose_totals_would_not_fit_is_refused(constants):
+    with pytest.raises(ValueError, match="out of range"):
+        Vote(*constants)
 
 
 def test_many_rows_go_through_in_pieces():

@@ -31,7 +31,10 @@ def failures(rules: Sequence[Rule], matrix: np.ndarray) -> Iterator[tuple[slice,
     # Every piece uses the same arrays, so that the inner loop only compares and subtracts.
     columns = np.zeros((len(tested), size + PADDING), matrix.dtype)[:, :size]
     counts, passed = np.empty((len(rules), size), lengths.dtype), np.empty(size, bool)
-    steps = _steps(rules, dict(zip(tested.tolist(), columns, strict=True)), counts, passed)
+    by_feature = dict(zip(tested.tolist(), columns, strict=True))
+    pairs = [(c, count) for rule, count in zip(rules, counts, strict=True) for c in rule.conditions]
+    pairs.sort(key=lambda pair: pair[0].feature)  # So that a column is fetched once.
+    steps = [(_test(c, by_feature[c.feature], passed), count) for c, count in pairs]
     ones = passed.view(np.uint8)
     for start in range(0, len(matrix), size):
         piece = matrix[start : start + size]
@@ -41,15 +44,6 @@ def failures(rules: Sequence[Rule], matrix: np.ndarray) -> Iterator[tuple[slice,
             test()
             np.subtract(count, ones, count)
         yield slice(start, start + len(piece)), counts[:, : len(piece)]
-
-
-def _steps(
-    rules: Sequence[Rule], columns: dict[int, np.ndarray], counts: np.ndarray, passed: np.ndarray
-) -> list[tuple[Callable[[], object], np.ndarray]]:
-    """Each condition's test and its rule's counts, by column, so that a column is fetched once."""
-    pairs = [(c, count) for rule, count in zip(rules, counts, strict=True) for c in rule.conditions]
-    pairs.sort(key=lambda pair: pair[0].feature)
-    return [(_test(c, columns[c.feature], passed), count) for c, count in pairs]
 
 
 def _test(condition: Condition, column: np.ndarray, passed: np.ndarray) -> Callable[[], object]:

@@ -75,7 +75,10 @@ class RuleSet(Sequence[Rule]):
 
     def decide(self, features: ArrayLike) -> Decisions:
         """The class of each row, and whether its rules agree, conflict or are silent."""
-        return self.model.decide(self.rules, self._checked(features), len(self.class_names))
+        matrix = self._checked(features)
+        fired = np.zeros((len(matrix), len(self.class_names)), bool)
+        classes = self.model.predict(self.rules, matrix, fired)
+        return Decisions(classes, fired, np.take(self.model.cases, fired.sum(1), mode="clip"))
 
     def fires(self, features: ArrayLike) -> np.ndarray:
         """A boolean matrix with a row for each sample and a column for each rule."""

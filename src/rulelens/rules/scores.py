@@ -6,13 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulelens.rules.expression import Tally
+from rulelens.rules.model import Tally
 from rulelens.rules.failures import failures
 from rulelens.rules.rule import RuleStats
 from rulelens.rules.ruleset import RuleSet
 
 CURVE_POINTS = 14
 VALUES_AT_ONCE = 2**23
+# Below either, the traced rules tell another story than their parent.
+LEAST_PRECISION, LEAST_RECALL = 0.5, 0.25
 
 Basis = Literal["test", "held back", "training", "mixed"]
 """Which samples were scored: new ones, ones set aside from the training set before the search,
@@ -76,6 +78,42 @@ class Point:
 
 
 @dataclass(frozen=True)
+class Match:
+    """The parent fires on `covered` samples, its traced `rules` on `fired`, and `both` on these."""
+
+    rules: int
+    covered: int
+    fired: int
+    both: int
+
+    def __post_init__(self) -> None:
+        if not all(0 <= self.both <= count < 2**31 for count in (self.covered, self.fired)):
+            raise ValueError("a match's counts contradict each other")
+
+    @property
+    def precision(self) -> float | None:
+        """How often the parent fires when one of its traced rules does."""
+        return self.both / self.fired if self.fired else None
+
+    @property
+    def recall(self) -> float | None:
+        """How often one of its traced rules fires when the parent does."""
+        return self.both / self.covered if self.covered else None
+
+    @property
+    def remainder(self) -> int:
+        """The parent's samples that no traced rule covers."""
+        return self.covered - self.both
+
+    @property
+    def expressed(self) -> bool:
+        """False where the input cannot express the parent, as far as these samples show."""
+        wrong = self.precision is not None and self.precision < LEAST_PRECISION
+        narrow = self.recall is not None and self.recall < LEAST_RECALL
+        return bool(self.rules) and not wrong and not narrow
+
+
+@dataclass(frozen=True)
 class Observed:
     """Samples as the rules meet them: features, the network's classes and any true labels."""
 
@@ -96,8 +134,12 @@ class Observed:
 
 
 def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
-    classes, labels = observed.classes, observed.labels
-    decided, classes_fired, among = _outcomes(rules, observed)
+    classes, labels, parts = observed.classes, observed.labels, []
+    for piece in observed.pieces(rules):
+        decisions = rules.decide(piece.features)
+        among = decisions.fired[np.arange(len(piece)), piece.classes]
+        parts.append((decisions.classes, decisions.fired.sum(1), among))
+    decided, classes_fired, among = map(np.concatenate, zip(*parts, strict=True))
     faithful = decided == classes
     covered = classes_fired > 0
     explained = among & (classes_fired == 1)
@@ -126,23 +168,14 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     if labels is None:
         return scores
     rules_right, network_right = decided == labels, classes == labels
+    paper_right = np.where(counted, network_right, rules_right & (classes_fired == 1))
     return replace(
         scores,
-        accuracy=_share(rules_right),
-        network_accuracy=_share(network_right),
-        paper_accuracy=_share(np.where(counted, network_right, rules_right & (classes_fired == 1))),
-        paper_accuracy_agreed=_share(network_right[counted]),
+        accuracy=float(rules_right.mean()),
+        network_accuracy=float(network_right.mean()),
+        paper_accuracy=float(paper_right.mean()),
+        paper_accuracy_agreed=float(network_right[counted].mean()) if counted.any() else None,
     )
-
-
-def _outcomes(rules: RuleSet, observed: Observed) -> tuple[np.ndarray, ...]:
-    """For each sample: the rules' class, how many classes fire, and whether the network's does."""
-    parts = []
-    for piece in observed.pieces(rules):
-        decisions = rules.decide(piece.features)
-        among = decisions.fired[np.arange(len(piece)), piece.classes]
-        parts.append((decisions.classes, decisions.fired.sum(1), among))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def widest_first(rules: RuleSet, count: int | None) -> list[int]:
@@ -163,22 +196,21 @@ def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...
             for hit, numbers, tally in zip(hits, chosen, tallies, strict=True):
                 some = failed[numbers]
                 hit += (tally.winners(some) == piece.classes[rows]).sum(), (some.min(0) == 0).sum()
-    points = (
-        Point(n, *shares) for n, shares in zip(counts, (hits / len(observed)).tolist(), strict=True)
-    )
+    points = map(Point, counts, *(hits.T / len(observed)).tolist())
     return (*points, Point(len(rules), whole.fidelity, whole.coverage))
 
 
-def firing_rows(rules: RuleSet, features: np.ndarray) -> Iterator[np.ndarray]:
-    """For each rule, the rows on which it fires."""
-    tested = rules.tested
-    columns = dict(zip(tested, features.take(tested, axis=1).T.copy(), strict=True))
-    for rule in rules:
-        rows = np.arange(len(features))
-        for at, condition in enumerate(rule.conditions):
-            values = columns[condition.feature]
-            rows = rows[condition.holds(values[rows] if at else values)]
-        yield rows
+def matches(
+    parents: RuleSet, hidden: np.ndarray, traced: RuleSet, features: np.ndarray
+) -> tuple[Match, ...]:
+    """One for each parent, on samples with these hidden features and traced features."""
+    covered, owners = parents.fires(hidden).T, [rule.parent or 0 for rule in traced]
+    fired = np.zeros_like(covered)
+    for rows, failed in failures(traced, features):
+        for owner, own in zip(owners, failed, strict=True):
+            fired[owner, rows] |= own == 0
+    counts = np.transpose([covered.sum(1), fired.sum(1), (covered & fired).sum(1)]).tolist()
+    return tuple(Match(owners.count(at), *own) for at, own in enumerate(counts))
 
 
 def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
@@ -202,10 +234,7 @@ def with_stats(rules: RuleSet, training: Observed, held_back: Observed | None = 
     """The rules with their counts, widest first."""
     seen = rule_stats(rules, training)
     unseen = rule_stats(rules, held_back) if held_back else [None] * len(rules)
-    counted = [
-        replace(rule, training=on_seen, held_out=on_unseen)
-        for rule, on_seen, on_unseen in zip(rules, seen, unseen, strict=True)
-    ]
+    counted = [replace(r, training=seen[at], held_out=unseen[at]) for at, r in enumerate(rules)]
     counted.sort(key=lambda rule: -rule.training.support - (rule.held_out or RuleStats()).support)
     return replace(rules, rules=tuple(counted))
 
@@ -214,7 +243,3 @@ def with_held_out(rules: RuleSet, unseen: Observed) -> RuleSet:
     """The rules in the same order, with their held-out counts taken from other samples."""
     pairs = zip(rules, rule_stats(rules, unseen), strict=True)
     return replace(rules, rules=tuple(replace(rule, held_out=stats) for rule, stats in pairs))
-
-
-def _share(flags: np.ndarray) -> float | None:
-    return float(flags.mean()) if len(flags) else None

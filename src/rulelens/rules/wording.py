@@ -151,10 +151,8 @@ def _phrases(condition: Condition, feature: Feature, kind: Filter, first: bool) 
     has = condition.op == ">="
     if kind.listed is not None:
         rest = kind.listed - len(condition.phrases[:PRINTED_PHRASES])
-        lead, shown = (
-            f"{'one' if has else 'none'} of",
-            shown + (f" and {rest:,} more" if rest else ""),
-        )
+        lead = f"{'one' if has else 'none'} of"
+        shown += f" and {rest:,} more" if rest else ""
     elif kind.exact:
         faint = kind.middle is not None and condition.threshold < kind.middle
         noun = ("a word" if kind.width == 1 else "a phrase") if has else "nothing"

@@ -1,10 +1,13 @@
 """`predict`, both SQL engines and the Python file give every row the same class and case."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from rulelens import Case, Condition, Rule, RuleSet
 from rulelens.rules.exports import sql
+from rulelens.rules.model import Vote
 from tests.rules.exports.engines import in_duckdb, in_python, in_sqlite
 from tests.rules.exports.random_tables import Table, random_rules, random_table
 
@@ -34,6 +37,15 @@ def test_on_random_tables(seed):
     table = random_table(rng)
     rules = random_rules(rng, table, rng.integers(1, 16), rng.integers(2, 6), [1, 2, 3, 4, 12])
     assert everywhere(rules, table) == thrice(decided(rules, table))
+
+
+def test_the_exports_follow_the_constants_of_the_vote():
+    rng = np.random.default_rng(3)
+    table = random_table(rng)
+    usual = random_rules(rng, table, 12, 4, [3, 6])
+    other = replace(usual, model=Vote(near_miss=100, most_failures=3, scale=1))
+    assert everywhere(other, table) == thrice(decided(other, table))
+    assert decided(other, table) != decided(usual, table)
 
 
 def test_the_random_tables_reach_every_case():

@@ -17,24 +17,19 @@ UNKNOWN = -1.0
 
 
 def global_rules(rules: "RuleSet", features: ArrayLike | None) -> str:
-    _require_thresholds(rules)
+    for index, test in ((at, test) for at, rule in enumerate(rules) for test in rule.conditions):
+        if test.op not in ("<", ">=") or test.or_missing:
+            what = "categories" if test.op in ("in", "not in") else "missing values"
+            raise OptionError(
+                f"Rule {index} tests {rules.feature(test.feature).name!r} for {what}, "
+                "but dimlpfidex's rules only compare numbers. Export to SQL or Python."
+            )
     covered: list[list[int] | None] = [None] * len(rules)
     if features is not None:
         covered = [np.flatnonzero(fired).tolist() for fired in rules.fires(features).T]
     listed = [_rule(rule, samples) for rule, samples in zip(rules, covered, strict=True)]
     content = {"positive index class": -1, "threshold": UNKNOWN, "rules": listed}
     return json.dumps(content, indent=1) + "\n"
-
-
-def _require_thresholds(rules: "RuleSet") -> None:
-    for index, rule in enumerate(rules):
-        for condition in rule.conditions:
-            if condition.op not in ("<", ">=") or condition.or_missing:
-                what = "categories" if condition.op in ("in", "not in") else "missing values"
-                raise OptionError(
-                    f"Rule {index} tests {rules.feature(condition.feature).name!r} for {what}, "
-                    "but dimlpfidex's rules only compare numbers. Export to SQL or Python."
-                )
 
 
 def _rule(rule: Rule, covered: list[int] | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from rulelens.rules.clock import EPOCH, Clock
 from rulelens.rules.condition import Condition
 from rulelens.rules.exports.values import Tested, usual_forms
-from rulelens.rules.expression import Term
+from rulelens.rules.model import Term
 from rulelens.rules.spelling import GAPS, NUMBER, TRUTHS
 from rulelens.rules.wording import number
 
@@ -38,18 +38,12 @@ def decide(row):
     return CLASSES[winner], CASES[min(len(fired), len(CASES) - 1)]
 
 
-def _holds(value, test, to=None, otherwise=None):
+def _holds(value, test, to, otherwise=None):
     if value is None:
         return test == "missing" or otherwise == "or missing"
-    if test == "<":
-        return value < to
-    if test == ">=":
-        return value >= to
-    if test == "in":
-        return value in to
-    if test == "not in":
-        return value not in to
-    return test == "present"
+    if test in ("<", ">="):
+        return value < to if test == "<" else value >= to
+    return value in to if test == "in" else test != "missing" and value not in to
 
 
 def _values(row):
@@ -162,11 +156,8 @@ def source(rules: "RuleSet") -> str:
 def _column(column: Tested) -> str:
     facts: dict[str, object] = {"place": column.index, "kind": column.kind}
     if column.kind == "text":
-        facts["spellings"] = {
-            form: category
-            for key, category in column.respelled.items()
-            for form in _forms(key, category)
-        }
+        pairs = column.respelled.items()
+        facts["spellings"] = {form: text for key, text in pairs for form in _forms(key, text)}
     if len(column.gaps) < len(GAPS):
         facts["gaps"] = column.gaps
     if column.feature.clock and column.feature.clock.zone:
@@ -175,9 +166,7 @@ def _column(column: Tested) -> str:
 
 
 def _forms(key: str, category: str) -> list[str]:
-    if NUMBER.fullmatch(key):
-        return [key]
-    return sorted(set(map(str.casefold, usual_forms(category))))
+    return [key] if NUMBER.fullmatch(key) else sorted(set(map(str.casefold, usual_forms(category))))
 
 
 def _rule(rules: "RuleSet", term: Term) -> str:
@@ -198,20 +187,10 @@ def _rule(rules: "RuleSet", term: Term) -> str:
 
 def _condition(rules: "RuleSet", condition: Condition) -> str:
     feature = rules.feature(condition.feature)
-    parts = [repr(feature.name), repr(condition.op)]
+    to = repr([feature.categories[index] for index in condition.categories])
     if condition.op in ("<", ">="):
-        parts.append(_bound(feature.clock, condition.threshold))
-    elif condition.op in ("in", "not in"):
-        parts.append(repr([feature.categories[index] for index in condition.categories]))
-    elif condition.or_missing:
-        parts.append("None")
-    if condition.or_missing:
-        parts.append("'or missing'")
-    return f"({', '.join(parts)})"
-
-
-def _bound(clock: Clock | None, threshold: float) -> str:
-    """A date stands as its text, which a reader can check."""
-    if clock is None or clock.kind != "date" or clock.zone:
-        return number(threshold)
-    return f"_seconds({clock.text(threshold)!r})"
+        # A date stands as its text, which a reader can check.
+        clock, at = feature.clock, condition.threshold
+        to = f"_seconds({clock.text(at)!r})" if clock and clock == Clock("date") else number(at)
+    gap = ", 'or missing'" * condition.or_missing
+    return f"({feature.name!r}, {condition.op!r}, {to}{gap})"

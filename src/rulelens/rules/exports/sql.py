@@ -13,7 +13,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.exports.sql_syntax import chain, name, string
 from rulelens.rules.exports.sql_values import bound, reading, tidied
 from rulelens.rules.exports.values import Tested
-from rulelens.rules.expression import Total
+from rulelens.rules.model import Total
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 
@@ -102,10 +102,10 @@ def _values(tested: list[Tested], unreadable: str) -> tuple[list[str], list[str]
             cells.append(f"{tidied(column, f't.{cell}')} AS {text}")
         else:
             text = tidied(column, f"cells.{cell}")
-        read = reading(column, f"cells.{cell}", text)
-        values.append(f"{read.value} AS {cell}")
-        if read.unreadable:
-            faults += f"\n    WHEN {read.unreadable}\n      THEN {string(column.feature.name)}"
+        value, fault = reading(column, f"cells.{cell}", text)
+        values.append(f"{value} AS {cell}")
+        if fault:
+            faults += f"\n    WHEN {fault}\n      THEN {string(column.feature.name)}"
     first = f"CASE{faults}\n  END" if faults else "CAST(NULL AS TEXT)"
     return cells, [*values, f"{first} AS {unreadable}"]
 

@@ -4,7 +4,6 @@ Only functions that SQLite and DuckDB share are used, and those include none for
 """
 
 import re
-from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 
@@ -23,14 +22,6 @@ ISO = {"/": "-", " utc": "+00", "z": "+00", "t": " "}
 TIME_OF_DAY = re.compile(r"\d\d:\d\d")
 
 
-@dataclass(frozen=True)
-class Reading:
-    value: str
-    """NULL for a gap."""
-    unreadable: str | None = None
-    """When the cell is neither a value nor a gap."""
-
-
 def tidied(column: Tested, cell: str) -> str:
     """The cell as text in lower case, without stray spaces."""
     text = f"CAST({cell} AS TEXT)"
@@ -40,21 +31,21 @@ def tidied(column: Tested, cell: str) -> str:
     return _replaced(text, ISO) if column.kind == "date" else text
 
 
-def reading(column: Tested, cell: str, text: str) -> Reading:
-    """`text` is the `cell`, tidied."""
+def reading(column: Tested, cell: str, text: str) -> tuple[str, str | None]:
+    """The value, NULL for a gap; and the test for a cell that is neither. `text` is it tidied."""
     if column.kind == "duration":
         raise OptionError(
             f"The rules test the duration {column.feature.name!r}, and databases store durations "
             "in no common way. Make it a number, such as days, or export to Python."
         )
     if column.kind == "text":
-        return Reading(_category(column, cell, text))
+        return _category(column, cell, text), None
     if column.kind == "date":
         return _date(column, text)
     digits = f"LTRIM({text}, '0123456789.+-e') = '' AND TRIM({text}, '.+-e') <> ''"
     truths = [f"WHEN {_among(text, _words(truth))} THEN {truth}" for truth in "10"]
     value = _case([f"WHEN {digits} THEN CAST({cell} AS DOUBLE PRECISION)", *truths])
-    return Reading(value, f"NOT ({digits} OR {_among(text, [*column.gaps, *TRUTHS])})")
+    return value, f"NOT ({digits} OR {_among(text, [*column.gaps, *TRUTHS])})"
 
 
 def bound(feature: Feature, threshold: float) -> str:
@@ -95,7 +86,7 @@ def _category(column: Tested, cell: str, text: str) -> str:
     return _case([*branches, f"ELSE {exact}"])
 
 
-def _date(column: Tested, text: str) -> Reading:
+def _date(column: Tested, text: str) -> tuple[str, str]:
     """Without a zone, text in ISO form sorts as dates do. With one, it takes seconds."""
     day = f"{text} LIKE '____-__-__' OR {text} LIKE '____-__-__ __:__%'"
     month = f"{text} LIKE '____-__'"
@@ -104,7 +95,7 @@ def _date(column: Tested, text: str) -> Reading:
     else:
         branches = [f"WHEN {day} THEN {text}", f"WHEN {month} THEN {text} || '-01'"]
     gaps = [reduce(lambda gap, change: gap.replace(*change), ISO.items(), g) for g in column.gaps]
-    return Reading(_case(branches), f"NOT ({day} OR {month} OR {_among(text, gaps)})")
+    return _case(branches), f"NOT ({day} OR {month} OR {_among(text, gaps)})"
 
 
 def _seconds(column: Tested, text: str) -> str:

@@ -5,8 +5,6 @@ import io
 import re
 from typing import TYPE_CHECKING, Any
 
-from rulelens.rules.cells import inert
-
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -27,6 +25,7 @@ TYPES = {
 }
 # A `<` before a space or `=` opens no tag, so the comparisons in a rule stay legible as source.
 MARKUP = re.compile(r"[\\`*_\[\]|~&$]|<(?![ ]|= )")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 
 
@@ -55,6 +54,16 @@ def markdown(rules: "RuleSet") -> str:
         *([_cell(row[name]) for name in columns] for row in rows),
     ]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def inert(text: str) -> str:
+    """The text with an apostrophe in front, if a spreadsheet would take it for a formula.
+
+    >>> inert("=SUM(A1)"), inert("-1"), inert("benign")
+    ("'=SUM(A1)", '-1', 'benign')
+    """
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if risky and not NUMBER.fullmatch(text) else text
 
 
 def _rows(rules: "RuleSet") -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from rulelens.rules.clock import EPOCH
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
-from rulelens.rules.spelling import GAPS, folded, spelling_key
+from rulelens.rules.spelling import GAPS, Spellings, folded
 
 if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
@@ -46,11 +45,9 @@ class Tested:
     @property
     def respelled(self) -> dict[str, str]:
         """The tested categories by key. Those that share one are only found by exact spelling."""
-        keys = [spelling_key(text) or folded(text) for text in self.feature.categories]
-        counts, named = Counter(keys), {at for test in self.conditions for at in test.categories}
-        return {
-            keys[at]: self.feature.categories[at] for at in sorted(named) if counts[keys[at]] == 1
-        }
+        texts, named = self.feature.categories, {at for c in self.conditions for at in c.categories}
+        keys = Spellings(self.feature.name, texts).by_key.items()
+        return {key: texts[at] for key, (at, *others) in keys if at in named and not others}
 
     @property
     def offsets(self) -> list[tuple[datetime, int]]:
@@ -61,9 +58,7 @@ class Tested:
         zone = self.feature.clock.tzinfo if self.feature.clock else None
         thresholds = sorted({test.threshold for test in self.conditions if test.op in ("<", ">=")})
         ahead = [datetime.fromtimestamp(at, zone).utcoffset() or timedelta() for at in thresholds]
-        local = [
-            EPOCH + timedelta(seconds=at) + by for at, by in zip(thresholds, ahead, strict=True)
-        ]
+        local = [EPOCH + timedelta(seconds=at) + ahead[n] for n, at in enumerate(thresholds)]
         starts = [datetime.min, *(one + (other - one) / 2 for one, other in pairwise(local))]
         return [
             (starts[at].replace(microsecond=0), int(by.total_seconds()))
