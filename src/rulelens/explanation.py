@@ -23,10 +23,9 @@ from rulelens.options import Method, Options, whole
 from rulelens.reasons.explaining import explain
 from rulelens.reasons.reason import Reason
 from rulelens.report.summary import Summary
-from rulelens.rules.matches import Match
 from rulelens.rules.model import Decisions
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, Scores, score
+from rulelens.rules.scores import Basis, Match, Scores, score
 from rulelens.runtime.files import FilePath, write_text
 from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.workers import ALONE, Workers

@@ -48,7 +48,7 @@ def explain(
 
 def predict(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Print as CSV the class that the rules give each sample. Only hidden features need --model."""
-    from rulelens.rules.cells import inert
+    from rulelens.rules.exports.table import inert
 
     found, dataset = saved.explanation, saved.read(data)
     with showing_progress(None):

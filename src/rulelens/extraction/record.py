@@ -9,9 +9,8 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.models.fingerprint import Fingerprint
 from rulelens.options import Options
-from rulelens.rules.matches import Match, matches
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, Point, Scores, curve, score, with_held_out
+from rulelens.rules.scores import Basis, Match, Point, Scores, curve, matches, score, with_held_out
 
 RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scikit-learn")
 

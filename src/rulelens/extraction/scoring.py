@@ -10,10 +10,9 @@ from rulelens.extraction.seen import TrainingSet
 from rulelens.extraction.split import Split
 from rulelens.models.fingerprint import fingerprint
 from rulelens.options import Options
-from rulelens.rules.matches import matches
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import curve, score, with_stats
+from rulelens.rules.scores import curve, matches, score, with_stats
 
 
 def record_of(

@@ -8,7 +8,6 @@ from rulelens.extraction.scoring import record_of
 from rulelens.extraction.split import Split, held_back
 from rulelens.features.activations import Activations
 from rulelens.options import Options
-from rulelens.rules.scores import firing_rows
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Workers
 from rulelens.search.problem import Parent, Problem
@@ -27,7 +26,9 @@ def trace(
     responds = space.responses(parents.tested, training)
     columns = {feature: at for at, feature in enumerate(parents.tested)}
     jobs: list[Parent] = []
-    for rule, covered in zip(parents, firing_rows(parents, training.hidden), strict=True):
+    for rule, covered in zip(
+        parents, map(np.flatnonzero, parents.fires(training.hidden).T), strict=True
+    ):
         own = [columns[condition.feature] for condition in rule.conditions]
         jobs.append(Parent(len(jobs), rule.label, covered, responds[:, own].sum(1) > 0))
     copier = modality.copier(training, options.seed, workers, parents)

@@ -11,9 +11,9 @@ from rulelens.modalities.showing import Example, Viewer, typical_rows
 from rulelens.report.distributions import Distribution, distribution
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
-from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import Match
 from rulelens.rules.wording import Clause, class_text, clauses
 
 CROPS, PHRASES_OF_A_CONDITION = 4, 3

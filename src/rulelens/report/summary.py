@@ -10,10 +10,9 @@ from rich.text import Text
 from rulelens.models.cuts import Cut
 from rulelens.report.measures import measured_on, measures
 from rulelens.report.terminal import literal, rule_block, table
-from rulelens.rules.matches import Match
 from rulelens.rules.plain import match_as_dict, rule_as_dict, scores_as_dict
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Scores, widest_first
+from rulelens.rules.scores import Match, Scores, widest_first
 from rulelens.rules.wording import percent, plural
 from rulelens.runtime.viewable import Viewable
 

@@ -4,10 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from rulelens.rules.condition import Condition
-from rulelens.rules.matches import Match
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Scores
+from rulelens.rules.scores import Match, Scores
 
 
 def scores_as_dict(scores: Scores) -> dict[str, Any]:

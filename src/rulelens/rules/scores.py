@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulelens.rules.model import Tally
 from rulelens.rules.failures import failures
+from rulelens.rules.model import Tally
 from rulelens.rules.rule import RuleStats
 from rulelens.rules.ruleset import RuleSet
 

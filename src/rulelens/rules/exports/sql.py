@@ -13,8 +13,8 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.exports.sql_syntax import chain, name, string
 from rulelens.rules.exports.sql_values import bound, reading, tidied
 from rulelens.rules.exports.values import Tested
-from rulelens.rules.model import Total
 from rulelens.rules.feature import Feature
+from rulelens.rules.model import Total
 from rulelens.rules.rule import Rule
 
 if TYPE_CHECKING:
