@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import rulelens
 from rulelens import PreprocessingWarning, RulelensError
-from rulelens.data.class_order import better_order
+from rulelens.data.labels import better_order
 from tests import worlds, zoo
 
 TEST = zoo.images(seed=1)

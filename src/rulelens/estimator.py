@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rulelens.data.mapped import streamed
+from rulelens.data.samples import streamed
 from rulelens.options import Method, Options
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule

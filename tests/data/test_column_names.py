@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from rulelens.data.tables.names import find_column
+from rulelens.data.tables.columns import find_column
 from rulelens.errors import DataError
 
 FRAME = pd.DataFrame(columns=[" Annual  Income", "age", "Age", 3])

@@ -10,7 +10,7 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
 import rulelens
-from rulelens.data import mapped, samples
+from rulelens.data import samples
 from rulelens.data.folders import Folder
 from rulelens.data.samples import as_samples, part_of
 from rulelens.extraction.opening import open_model
@@ -24,9 +24,8 @@ X = zoo.rows(2**16, 64)
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     """A file of 16 MB, which counts as large."""
-    monkeypatch.setattr(mapped, "LARGE_BYTES", 2**20)
     monkeypatch.setattr(samples, "LARGE_BYTES", 2**20)
-    monkeypatch.setattr(mapped, "WINDOW_BYTES", 2**20)
+    monkeypatch.setattr(samples, "WINDOW_BYTES", 2**20)
     np.save(tmp_path / "x.npy", X)
     return tmp_path / "x.npy"
 

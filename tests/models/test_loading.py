@@ -142,7 +142,7 @@ def test_keras_files_need_trust_if_old_or_holding_a_function(name):
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     sequential().save("model.keras")
     monkeypatch.setitem(sys.modules, "keras", None)
-    with pytest.raises(ModelError, match=r"not installed. Run: pip install 'rulelens\[keras\]'"):
+    with pytest.raises(RulelensError, match=r"pip install '\.\[keras\]'"):
         load_model("model.keras")
 
 

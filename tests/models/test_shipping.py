@@ -30,8 +30,8 @@ from pathlib import Path
 from rulelens.models.shipping import unpacked
 found = {}
 for name, content in pickle.loads(Path("jobs").read_bytes()).items():
-    lens, samples = unpacked(content)
-    found[name] = lens.network.forward(lens.conform(samples))
+    extractor, samples = unpacked(content)
+    found[name] = extractor.network.forward(extractor.conform(samples))
 Path("found").write_bytes(pickle.dumps(found))
 """
 

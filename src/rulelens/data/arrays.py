@@ -10,6 +10,7 @@ import numpy as np
 
 from rulelens.data.dataset import Dataset
 from rulelens.errors import DataError, RulelensError, first_line
+from rulelens.runtime.foreign import reported_as
 from rulelens.runtime.limits import require_memory
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -25,7 +26,7 @@ def read_arrays(path: Path, key: str | None, label: str | None, part: str) -> Da
             raise DataError(f"The label file {label} does not exist.")
         return Dataset(read_array(path))
     names = _names(path)
-    key = key or _samples_key(path, names, part)
+    key = key or _samples_key(names, part)
     label = label or _labels_key(names, key)
     return Dataset(read_array(path, key), None if label is None else read_array(path, label))
 
@@ -51,13 +52,8 @@ def read_array(path: Path, key: str | None = None) -> np.ndarray:
 
 
 def _read_idx(file: IO[bytes], path: Path) -> np.ndarray:
-    magic = file.read(4)
-    if (
-        len(magic) < 4
-        or any(magic[:2])
-        or magic[2] not in IDX_TYPES
-        or not 0 < magic[3] <= MOST_AXES
-    ):
+    magic = file.read(4).ljust(4, b"\0")
+    if any(magic[:2]) or magic[2] not in IDX_TYPES or not 0 < magic[3] <= MOST_AXES:
         raise DataError(f"{path} is damaged, or of a kind that rulelens does not read.")
     shape = np.frombuffer(file.read(4 * magic[3]), ">u4", magic[3]).tolist()
     dtype = np.dtype(IDX_TYPES[magic[2]])
@@ -82,26 +78,20 @@ def _read_member(path: Path, key: str | None) -> np.ndarray:
 
 
 def _names(path: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-    except Exception as error:
-        raise DataError(f"{path} is damaged or incomplete: {first_line(error)}") from error
+    fault = f"{path} is damaged or incomplete"
+    with reported_as(DataError, fault), zipfile.ZipFile(path) as archive:
+        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
     if not names:
         raise DataError(f"{path} holds no arrays.")
     return names
 
 
-def _samples_key(path: Path, names: list[str], part: str) -> str | None:
+def _samples_key(names: list[str], part: str) -> str | None:
     for pattern in ("{}_" + part, part + "_{}", "{}"):
         usual = [pattern.format(stem) for stem in LABEL_NAMES]
         if found := [name for name in names if name.lower() in usual]:
             return found[0]
-    if len(names) > 1:
-        raise DataError(
-            f"{path} holds several arrays. Choose one of {', '.join(names)}, as in {path}:NAME."
-        )
-    return names[0]
+    return None
 
 
 def _labels_key(names: list[str], key: str | None) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rulelens.data.samples import LazySamples, is_sparse
 from rulelens.errors import DataError
 
 
@@ -49,5 +50,5 @@ class Dataset:
 
     def sample(self, index: int) -> Any:
         rows = slice(index, index + 1)
-        inputs = self.inputs.tocsr() if hasattr(self.inputs, "tocsr") else self.inputs
-        return inputs.only(rows) if hasattr(inputs, "only") else inputs[rows]
+        inputs = self.inputs.tocsr() if is_sparse(self.inputs) else self.inputs
+        return inputs.only(rows) if isinstance(inputs, LazySamples) else inputs[rows]

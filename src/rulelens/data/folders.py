@@ -5,12 +5,13 @@ import re
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from rulelens.data.folder_layout import Entry
 from rulelens.data.text_files import decoded
-from rulelens.errors import DataError, LimitError, first_line
+from rulelens.errors import DataError, LimitError
+from rulelens.runtime.foreign import reported_as
 
+Entry = PurePosixPath
 MOST_FILE_BYTES = 2**29
 MOST_FILES = 5_000_000
 CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
@@ -38,19 +39,15 @@ class Folder:
         return sorted((e for e in found if not any(map(_is_clutter, e.parts))), key=_natural)
 
     def read(self, entry: Entry) -> bytes:
-        try:
+        where = self.where(entry)
+        with reported_as(DataError, f"{where} cannot be read"):
             if self._archive is None:
-                file = self.path.parent / entry if self.path.is_file() else self.path / entry
-                self._require_small(entry, file.stat().st_size)
-                return file.read_bytes()
+                _require_small(where, Path(where).stat().st_size)
+                return Path(where).read_bytes()
             member = self._members[entry]
-            self._require_small(entry, member.file_size)
+            _require_small(where, member.file_size)
             with self._archive.open(member) as packed:
                 return packed.read(member.file_size + 1)
-        except LimitError:
-            raise
-        except Exception as error:
-            raise DataError(f"{self.where(entry)} cannot be read: {first_line(error)}") from error
 
     def where(self, entry: Entry) -> str:
         if self._archive:
@@ -61,10 +58,8 @@ class Folder:
     def _archive(self) -> zipfile.ZipFile | None:
         if self.path.is_dir() or self.path.suffix.lower() != ".zip":
             return None
-        try:
+        with reported_as(DataError, f"{self.path} is damaged or incomplete"):
             return zipfile.ZipFile(self.path)
-        except Exception as error:
-            raise DataError(f"{self.path} is damaged or incomplete: {first_line(error)}") from error
 
     @cached_property
     def _members(self) -> dict[Entry, zipfile.ZipInfo]:
@@ -85,10 +80,6 @@ class Folder:
             found += [Entry(*Path(top).relative_to(self.path).parts, name) for name in files]
         return found
 
-    def _require_small(self, entry: Entry, size: int) -> None:
-        if size > MOST_FILE_BYTES:
-            raise LimitError(f"{self.where(entry)} is larger than {MOST_FILE_BYTES >> 20} MB.")
-
 
 def _name(item: zipfile.ZipInfo) -> str:
     """zipfile takes unflagged names for code page 437. macOS writes UTF-8, and Windows 850."""
@@ -106,3 +97,8 @@ def _is_clutter(name: str) -> bool:
 def _natural(entry: Entry) -> list[list[str]]:
     """Sorts 2.png before 10.png."""
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(entry)).split("/"), [str(entry)]]
+
+
+def _require_small(where: str, size: int) -> None:
+    if size > MOST_FILE_BYTES:
+        raise LimitError(f"{where} is larger than {MOST_FILE_BYTES >> 20} MB.")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,15 +10,17 @@ from typing import Any, Literal
 
 from rulelens.data.arrays import read_array, read_arrays
 from rulelens.data.dataset import Dataset
+from rulelens.data.folder_samples import read_folder, texts_by_class
 from rulelens.data.folders import Entry, Folder
+from rulelens.data.images import files as images
 from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
-from rulelens.data.tables.columns import Columns
-from rulelens.data.tables.names import find_column, name_key
+from rulelens.data.tables.columns import Columns, find_column
 from rulelens.data.tables.values import Kind
 from rulelens.data.text_files import read_lines, read_text
 from rulelens.errors import DataError, first_line
-from rulelens.rules.spelling import Spellings, spelling_key
+from rulelens.rules.spelling import Spellings, folded, spelling_key
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.foreign import is_a
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".idx", ".gz", "")
 USUAL_TEXT_COLUMNS = ("text", "sentence", "review", "content", "body", "message")
@@ -90,7 +91,9 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     if isinstance(inputs, FileTable):
         return inputs.read_for(wanted)
     dataset = inputs if isinstance(inputs, Dataset) else Dataset(inputs)
-    if not _is_loader(dataset.inputs):
+    if not any(
+        is_a(dataset.inputs, "torch.utils.data", kind) for kind in ("DataLoader", "Dataset")
+    ):
         return dataset
 
     from rulelens.data.loaders.reading import read_loader
@@ -99,42 +102,23 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     return replace(loaded, labels=loaded.labels_or(dataset.labels))
 
 
-def _is_loader(inputs: Any) -> bool:
-    """Without an import: a loader cannot exist unless PyTorch is loaded."""
-    torch = sys.modules.get("torch.utils.data")
-    return torch is not None and isinstance(inputs, torch.DataLoader | torch.Dataset)
-
-
 def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
     if wanted.label is not None and is_file(wanted.label):
         unlabelled = read_dataset(source, replace(wanted, label=None))
         return replace(unlabelled, labels=_read_labels(wanted.label, len(unlabelled)))
-    if (
-        not Path(source).exists()
-        and all(map(is_file, parts := str(source).split(",")))
-        and parts[1:]
-    ):
-        from rulelens.data.folder_samples import texts_by_class
-
+    parts = str(source).split(",")
+    if parts[1:] and not Path(source).exists() and all(map(is_file, parts)):
         return texts_by_class({Entry(Path(p).as_posix()): read_text(Path(p)) for p in parts})
     path, key = _located(source)
     if _is_array(path):
         return read_arrays(path, key, wanted.label, wanted.part)
 
-    from rulelens.data import folder_samples
-    from rulelens.data.images import files as images
-
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in (".zip", *images.SUFFIXES):
         if wanted.label is not None:
             raise DataError(f"The label file {wanted.label} does not exist.")
-        return folder_samples.read_folder(Folder(path), wanted.part, wanted.texts)
-    if (
-        wanted.texts
-        and not wanted.label
-        and not wanted.text_column
-        and suffix not in TABLE_SUFFIXES
-    ):
+        return read_folder(Folder(path), wanted.part, wanted.texts)
+    if wanted.texts and not (wanted.label or wanted.text_column or suffix in TABLE_SUFFIXES):
         lines = [line.strip() for line in read_lines(path)]
         while lines and not lines[-1]:
             lines.pop()
@@ -159,9 +143,9 @@ def _read_table(path: Path, wanted: Wanted) -> Dataset:
     typing = Typing(wanted.codes or wanted.texts, wanted.dates, lenient=bool(kinds) or wanted.texts)
     unused: dict[str, Kind] = dict.fromkeys(wanted.drop, "text")
     frame = read_table(path, columns=kinds | unused, typing=typing)
-    known = {name_key(name): values for name, values in wanted.categories.items()}
+    known = {folded(name): values for name, values in wanted.categories.items()}
     for name in frame.columns if wanted.columns is None else ():
-        if (values := known.get(name_key(name))) is not None:
+        if (values := known.get(folded(name))) is not None:
             frame[name] = _respelled(frame[name], Spellings(name, values))
     labels = None if wanted.label is None else frame.pop(_column(frame, wanted.label))
     frame = frame.drop(columns=[_column(frame, name) for name in wanted.drop])
@@ -176,9 +160,8 @@ def _read_table(path: Path, wanted: Wanted) -> Dataset:
             f"Which column of {path} holds the texts? Give --text-column with one of: "
             f"{', '.join(map(str, choices))}."
         )
-    return Dataset(
-        frame[_column(frame, choices[0])].astype(object).fillna("").map(str).tolist(), labels
-    )
+    texts = frame[_column(frame, choices[0])]
+    return Dataset(texts.astype(object).fillna("").map(str).tolist(), labels)
 
 
 def _kinds(wanted: Wanted) -> dict[str, Kind]:
@@ -235,11 +218,8 @@ def _read_labels(source: str, count: int) -> Any:
         raise DataError(f"{path} has {frame.shape[1]} columns, but a label file must have one.")
     # In a column of words, only the count tells whether the first is a header.
     values = frame.iloc[:, 0].tolist()
-    return (
-        [frame.columns[0], *values]
-        if len(values) == count - 1 and isinstance(values[0], str)
-        else values
-    )
+    headless = len(values) == count - 1 and isinstance(values[0], str)
+    return [frame.columns[0], *values] if headless else values
 
 
 def _column(frame: Any, name: str) -> Any:

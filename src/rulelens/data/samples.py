@@ -1,14 +1,20 @@
 """A collection of samples that can be read a batch at a time."""
 
 import math
-from dataclasses import dataclass
+import mmap
+from abc import ABC, abstractmethod
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from rulelens.data.mapped import LARGE_BYTES, streamed
 from rulelens.errors import DataError, first_line
+from rulelens.runtime.foreign import to_numpy
 from rulelens.runtime.limits import require_memory
+
+LARGE_BYTES = 2**28
+"""Samples from this size on are streamed, and never made into a table unless a model needs one."""
+# The stretch of the file that is read before its pages are handed back.
+WINDOW_BYTES = 2**25
 
 
 @runtime_checkable
@@ -23,29 +29,63 @@ class Samples(Protocol):
     def __getitem__(self, rows: Any, /) -> np.ndarray: ...
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """Some rows of other samples, read only when they are asked for."""
+class LazySamples(ABC):
+    """Reads like an array, but holds no rows until they are asked for."""
 
-    source: Samples
-    rows: np.ndarray
+    shape: tuple[int, ...]
+    dtype: np.dtype = np.dtype(np.float32)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self.rows), *self.source.shape[1:]
+    @abstractmethod
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """The samples with these numbers."""
 
-    @property
-    def dtype(self) -> np.dtype:
-        return self.source.dtype
+    def only(self, rows: Any) -> Samples:
+        """Some rows, as little as can be sent to another process."""
+        return self[rows]
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return self.shape[0]
 
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        chosen = row_numbers(rows, len(self))
+        return self.read(chosen.ravel()).reshape(*chosen.shape, *self.shape[1:])
+
+
+class Chosen(LazySamples):
+    """Some rows of other samples."""
+
+    def __init__(self, source: Samples, rows: np.ndarray) -> None:
+        self.source, self.rows = source, rows
+        self.shape, self.dtype = (len(rows), *source.shape[1:]), source.dtype
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
         return self.source[self.rows[rows]]
 
-    def only(self, rows: np.ndarray) -> Samples:
+    def only(self, rows: Any) -> Samples:
         return part_of(self.source, self.rows[rows])
+
+
+class Mapped(LazySamples):
+    """Reads a memory map without leaving the file in the process's memory.
+
+    The system may keep the pages, but as its own cache.
+    """
+
+    def __init__(self, array: np.ndarray, mapping: mmap.mmap) -> None:
+        self.array, self.mapping, self.shape, self.dtype = array, mapping, array.shape, array.dtype
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        values = np.empty((len(rows), *self.shape[1:]), self.dtype)
+        # The system maps a row's neighbours too, so even a few scattered rows would add up.
+        windows = rows // max(1, WINDOW_BYTES * len(self) // self.array.nbytes)
+        order = np.argsort(windows, kind="stable")
+        for at in np.split(order, np.flatnonzero(np.diff(windows[order])) + 1):
+            values[at] = self.array[rows[at]]
+            self.mapping.madvise(mmap.MADV_DONTNEED)
+        return values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.array,)
 
 
 def as_samples(inputs: Any) -> Samples:
@@ -87,28 +127,20 @@ def is_streamed(inputs: Any) -> bool:
     return is_lazy(inputs) and math.prod(inputs.shape) * inputs.dtype.itemsize >= LARGE_BYTES
 
 
-def part_of(samples: Samples, rows: np.ndarray) -> Samples:
-    """Some rows, as little as can be sent to another process. Image files go by their names."""
-    return samples.only(rows) if hasattr(samples, "only") else np.asarray(samples[rows])
+def part_of(samples: Samples, rows: Any) -> Samples:
+    return samples.only(rows) if isinstance(samples, LazySamples) else np.asarray(samples[rows])
 
 
 def as_array(values: Any) -> np.ndarray:
-    if is_lazy(values):
-        size = math.prod(values.shape) * values.dtype.itemsize
-        require_memory(size, f"Reading all {len(values):,} samples at once")
+    """A user's values in memory, if they fit there."""
+    if (lazy := is_lazy(values)) or is_sparse(values):
+        sparse = f"A sparse matrix of shape {values.shape}, with its zeros,"
+        what = f"Reading all {len(values):,} samples at once" if lazy else sparse
+        require_memory(math.prod(values.shape) * values.dtype.itemsize, what)
+    if lazy:
         return values[:]
-    if is_sparse(values):
-        size = math.prod(values.shape) * values.dtype.itemsize
-        require_memory(size, f"A sparse matrix of shape {values.shape}, with its zeros,")
-        return values.toarray()
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        narrow = values.is_floating_point() and values.element_size() < 4
-        return (values.float() if narrow else values).numpy()
-    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
-        values = [as_array(value) for value in values]
     try:
-        return np.asarray(values)
+        return to_numpy(values)
     except ValueError as error:
         raise DataError(f"The samples differ in shape: {first_line(error)}") from error
 
@@ -121,3 +153,33 @@ def spread(count: int, most: int) -> np.ndarray:
     """
     size = min(count, most)
     return np.arange(size) * count // size
+
+
+def streamed(values: Any) -> Any:
+    """A large array on a read-only or shared memory map as `Mapped`; anything else as it is."""
+    if not isinstance(values, np.ndarray) or values.nbytes < LARGE_BYTES:
+        return values
+    owner = values
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    # Handing back the pages of a copy-on-write map would undo the user's changes.
+    shared = isinstance(owner, np.memmap) and owner.mode in ("r", "r+", "w+")
+    if shared and isinstance(owner.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        return Mapped(np.asarray(values), owner.base)
+    return values
+
+
+def row_numbers(rows: Any, count: int) -> np.ndarray:
+    """The rows that a slice, a mask or numbers stand for, at a cost that is free of `count`.
+
+    >>> row_numbers(slice(3, 9), 5).tolist(), row_numbers([-1, 0], 5).tolist()
+    ([3, 4], [4, 0])
+    """
+    if isinstance(rows, slice):
+        return np.arange(*rows.indices(count))
+    chosen = np.asarray(rows)
+    if chosen.dtype == bool:
+        return np.arange(count)[chosen]
+    if ((chosen < -count) | (chosen >= count)).any():
+        raise IndexError(f"there are only {count:,} rows")
+    return np.where(chosen < 0, chosen + count, chosen).astype(np.intp)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -15,17 +15,18 @@ import numpy as np
 from rulelens.data.tables.cells import SPACED_SUFFIXES, as_cell, sheet_cells, text_cells, tidy
 from rulelens.data.tables.date_cells import date_parts, dated
 from rulelens.data.tables.layout import find_table
-from rulelens.data.tables.names import find_column, name_key
-from rulelens.data.tables.values import Column, Kind, typed
+from rulelens.data.tables.values import CellColumn, Kind, Place, typed
 from rulelens.data.text_files import read_lines
-from rulelens.errors import DataError, OptionError, RulelensError, first_line
+from rulelens.errors import DataError, OptionError, first_line
+from rulelens.rules.spelling import folded
+from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.foreign import reported_as
 from rulelens.runtime.limits import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["TABLE_SUFFIXES", "find_column", "read_table"]
 
 WORKBOOKS, OTHER_WORKBOOKS = (".xlsx", ".xlsm"), (".xls", ".xlsb", ".ods")
 PARQUET, JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
@@ -36,7 +37,6 @@ BYTES_PER_VALUE = 24
 JSON_NUMBER = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")
 
 Kinds = Mapping[str, Kind]
-Place = Callable[[int], str]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Typing:
     lenient: bool = False
     """Whether a column that is in doubt is text, and no error."""
 
-    def values(self, columns: list[Column], separator: str | None) -> dict[str, Any]:
+    def values(self, columns: list[CellColumn], separator: str | None) -> dict[str, Any]:
         found = dated([c for c in columns if self.dates or c.kind == "date"], self.lenient)
         others = [column for column in columns if column.name not in found]
         found |= typed(others, separator, self.lenient, self.codes)
@@ -88,26 +88,22 @@ def read_table(
     _require_distinct(file, header)
     grid = np.array(body.rows, object)
     found = [
-        Column.of(name, grid[:, at], kind, body.place)
+        CellColumn(name, grid[:, at], kind, body.place)
         for at, (name, kind) in enumerate(zip(header, _kinds(header, kinds), strict=True))
     ]
     return pd.DataFrame(typing.values(found, body.separator))
 
 
+@naming_extras()
 def _read_parquet(path: Path) -> tuple["pd.DataFrame", Place]:
     from pyarrow import parquet
 
-    try:
-        with parquet.ParquetFile(path) as file:
-            facts = file.metadata
-            packed = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
-            values = facts.num_rows * facts.num_columns
-            require_memory(2 * packed + BYTES_PER_VALUE * values, str(path))
-            frame = file.read().to_pandas()
-    except RulelensError:
-        raise
-    except Exception as error:
-        raise DataError(f"{path} is damaged, or no Parquet file: {first_line(error)}") from error
+    fault = f"{path} is damaged, or no Parquet file"
+    with reported_as(DataError, fault), parquet.ParquetFile(path) as file:
+        facts = file.metadata
+        packed = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
+        require_memory(2 * packed + BYTES_PER_VALUE * facts.num_rows * facts.num_columns, str(path))
+        frame = file.read().to_pandas()
     # An index with a name is data, such as a key. One without is what was left of a filter.
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(named) if named else frame
@@ -161,7 +157,7 @@ def _conformed(
         values[name] = series
         if _needs_reading(series, kind, typing):
             cells = np.array([as_cell(v) for v in series.to_numpy(object, na_value=None)], object)
-            column = Column.of(name, cells, kind or _own_kind(path, series), place)
+            column = CellColumn(name, cells, kind or _own_kind(path, series), place)
             values[name] = typing.values([column], None)[name]
     return pd.DataFrame(values)
 
@@ -187,8 +183,8 @@ def _own_kind(path: Path, series: "pd.Series") -> Kind | None:
 
 
 def _kinds(header: list[str], kinds: Kinds) -> list[Kind | None]:
-    by_key = {name_key(name): kind for name, kind in kinds.items()}
-    return [kinds.get(name) or by_key.get(name_key(name)) for name in header]
+    by_key = {folded(name): kind for name, kind in kinds.items()}
+    return [kinds.get(name) or by_key.get(folded(name)) for name in header]
 
 
 def _require_distinct(path: Path, header: list[str]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rulelens.data.class_order import better_order
+from rulelens.data.labels import better_order
 from rulelens.data.samples import Samples
 from rulelens.errors import DataError, PreprocessingWarning, SuspectDataError
 from rulelens.extraction.record import Record

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.class_order import better_order
 from rulelens.data.dataset import Dataset, UnreadLabels
-from rulelens.data.labels import as_labels, name_classes, own_labels
+from rulelens.data.labels import as_labels, better_order, name_classes, own_labels
 from rulelens.data.samples import Samples
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.connecting import trial_of

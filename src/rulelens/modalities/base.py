@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from rulelens.data.dataset import Dataset
+from rulelens.data.images.files import ImageFiles
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array
 from rulelens.data.tables.columns import is_frame
@@ -57,7 +58,7 @@ class Modality(ABC):
     def as_batch(self, sample: Any, wiring: Wiring) -> Any:
         """A single sample, which may have a batch axis already."""
         whole = is_frame(sample) or isinstance(sample, str | os.PathLike) or as_encodings(sample)
-        if whole or hasattr(sample, "shaped"):
+        if whole or isinstance(sample, ImageFiles):
             return sample
         array, shape = as_array(sample), wiring.input_shape
         alone = array.ndim <= len(shape) or (len(array) > 1 and shape in layouts(array.shape))

@@ -53,11 +53,8 @@ def connected(
         batches = (samples[start : start + size] for start in range(0, len(samples), size))
         inner.discover_classes(map(decode, batches) if decode else batches)
     network = connect(backend, trial_of(samples, modality), setup.scaling, setup.output)
-    if (
-        isinstance(inner, Predictor)
-        and setup.threshold is not None
-        and not inner.gives_probabilities
-    ):
+    labels_only = isinstance(inner, Predictor) and not inner.gives_probabilities
+    if labels_only and setup.threshold is not None:
         raise OptionError(NO_PROBABILITIES)
     wiring = replace(network.wiring, threshold=setup.threshold)
     own, feed = tuple(map(label_text, inner.classes)), getattr(backend, "feed", None)

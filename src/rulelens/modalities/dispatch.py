@@ -12,8 +12,7 @@ from rulelens.modalities.array import Array
 from rulelens.modalities.connecting import Opening, backend_of, connected
 from rulelens.modalities.image.opening import as_image, open_images, processor_for
 from rulelens.modalities.setup import Setup
-from rulelens.modalities.table.file_types import in_its_types
-from rulelens.modalities.table.opening import open_table
+from rulelens.modalities.table.opening import in_its_types, open_table
 from rulelens.modalities.text.opening import open_texts
 from rulelens.models.scaling import Scaling
 

@@ -43,7 +43,7 @@ class Setup:
 
     @staticmethod
     def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":
-        """The setup that reads samples as this lens does."""
+        """The setup that reads samples as this extractor does."""
         wiring = extractor.wiring
         return Setup(
             scaling=wiring.scaling,

@@ -1,4 +1,4 @@
-"""Asking a model about made-up samples, a few of which it may rightly reject."""
+"""Asking a model about synthetic samples, a few of which it may rightly reject."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ Ask = Callable[[np.ndarray], np.ndarray]
 def answers(
     ask: Ask, synthetic: np.ndarray, real: np.ndarray, share: float = MOST_REJECTED_SHARE
 ) -> np.ndarray:
-    """A row of results for each made-up sample: all NaN where the model raises or gives NaN.
+    """A row of results for each synthetic sample: all NaN where the model raises or gives NaN.
 
     That counts as a rejection only if it is rare, if it happens again, and if the model still
     answers a few `real` samples. Anything else is a fault of the model, and an error.

@@ -1,10 +1,13 @@
 """The little that a framework must offer. Everything else about a network is built on it."""
 
 import re
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, Literal, TypeVar, cast
+from weakref import finalize
 
 import numpy as np
 
@@ -17,6 +20,9 @@ INPUT = "input"
 # As PyTorch, ONNX Runtime, TensorFlow and JAX put it.
 NO_MEMORY = re.compile(r"out of memory|(failed to|can't) allocate|resource.?exhausted", re.I)
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+# Kept by model, which several backends may share, and outside all that is pickled.
+_LOCKS: dict[int, Any] = {}
 Role = Literal["convolution", "embedding", "linear", "other"]
 
 
@@ -50,6 +56,12 @@ class Output:
     unsquashed: bool = False
     title: str = ""
     """The model's own name for an output that a run gives by its place."""
+    kind: Literal["", "sigmoids", "competing", "quantity", "regressor"] = ""
+    """What the model shows of its purpose. `sigmoids` are scores of which several can be high, and
+    `competing` ones were trained to choose one class. A `quantity` was trained towards a target,
+    but may yet be a probability from an unseen sigmoid; that of a `regressor` cannot."""
+    sign: str = ""
+    """What shows that it is a quantity."""
 
 
 @dataclass(frozen=True)
@@ -131,3 +143,26 @@ class Backend(ABC):
     @abstractmethod
     def weights(self) -> Iterator[np.ndarray]:
         """The learned values, in a fixed order."""
+
+
+def exclusive(method: Method) -> Method:
+    """One batch at a time through a backend's `_model`, whose hooks and modes reach all threads."""
+
+    @wraps(method)
+    def locked(self: Any, *args: Any, **kwargs: Any) -> Any:
+        # By identity: a model that is a dataclass may have no hash. `setdefault` is atomic.
+        key, new = id(self._model), threading.RLock()
+        if (lock := _LOCKS.setdefault(key, new)) is new:
+            finalize(self._model, _LOCKS.pop, key)
+        with lock:
+            return method(self, *args, **kwargs)
+
+    return cast(Method, locked)
+
+
+def require_one_call(cut: str | None, calls: int) -> None:
+    if cut is not None and calls != 1:
+        raise ModelError(
+            f"Layer {cut!r} ran {calls} times on one batch, so it cannot be the cut. "
+            "Choose a layer that always runs once."
+        )

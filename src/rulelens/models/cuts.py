@@ -65,9 +65,8 @@ def list_cuts(network: Network, inputs: np.ndarray) -> list[Cut]:
 def body_layers(network: Network) -> list[Layer]:
     """The layers in front of the cut whose results can be read."""
     batch = survey_batch(network)
-    layers = list(
-        takewhile(lambda layer: layer.name != network.wiring.cut, network.backend.layers(batch))
-    )
+    found = network.backend.layers(batch)
+    layers = list(takewhile(lambda layer: layer.name != network.wiring.cut, found))
     names = [layer.name for layer in layers if layer.gives]
     readable = network.backend.results(batch, names) if names else {}
     return [layer for layer in layers if layer.name in readable]

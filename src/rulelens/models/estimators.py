@@ -1,12 +1,18 @@
-"""What a fitted scikit-learn object shows of itself."""
+"""What fitted scikit-learn objects and boosters show of themselves."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from rulelens.models.tasks import multi_label, regression
+from rulelens.runtime.foreign import is_a
+
 DEEPEST = 8
+CLASSIFYING = ("binary", "multi", "reg:logistic", "cross_entropy")
 
 
 def is_regressor(model: Any) -> bool:
@@ -53,3 +59,55 @@ def learned_arrays(part: Any, depth: int = 0) -> Iterator[np.ndarray]:
         for name in sorted(vars(part)):
             if name == "steps" or (name.endswith("_") and not name.startswith("_")):
                 yield from learned_arrays(vars(part)[name], depth + 1)
+
+
+def as_function(model: Any) -> Any:
+    """What `xgboost.train` or `lightgbm.train` gave, as a `Booster`. Any other model as it is."""
+    if is_a(model, "lightgbm", "Booster"):
+        objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+        trees = model.model_to_string().partition("Tree=0")[2].partition("end of trees")[0]
+        return Booster(model.predict, objective, model.feature_name(), trees)
+    if not is_a(model, "xgboost", "Booster"):
+        return model
+    learner = json.loads(model.save_config())["learner"]
+    objective, trees = learner["objective"]["name"], "".join(model.get_dump())
+    booster = Booster(partial(_xgboost_chances, model), objective, model.feature_names or (), trees)
+    if int(learner["learner_model_param"].get("num_target", 1)) > 1:
+        raise multi_label("it was trained on several targets")
+    return booster
+
+
+class Booster:
+    """Gives probabilities. `chances` gives the second class's, or for each a multiple of its."""
+
+    def __init__(self, chances: Any, objective: str, names: Sequence[str], trees: str) -> None:
+        if not objective.startswith(CLASSIFYING) or objective == "cross_entropy_lambda":
+            raise regression(f"its objective is {objective!r}")
+        self._chances, self._names = chances, names
+        self.trees = np.frombuffer(trees.encode(), np.uint8)
+
+    def __call__(self, rows: Any) -> np.ndarray:
+        if hasattr(rows, "columns"):
+            # LightGBM goes by place alone, and stores a space in a name as an underscore.
+            own = {str(name).replace(" ", "_"): name for name in rows.columns}
+            wanted = [name.replace(" ", "_") for name in self._names]
+            if wanted and own.keys() >= set(wanted):
+                rows = rows[[own[name] for name in wanted]]
+            texts = (name for name, dtype in rows.dtypes.items() if dtype.kind == "O")
+            rows = rows.astype(dict.fromkeys(texts, "category"))
+        chances = np.asarray(self._chances(rows))
+        return chances / chances.sum(1, keepdims=True) if chances.ndim > 1 else chances
+
+
+def _xgboost_chances(booster: Any, rows: Any) -> np.ndarray:
+    import xgboost
+
+    # Some objectives give labels or margins by default, and all of them can give margins.
+    margins = booster.predict(
+        xgboost.DMatrix(rows, enable_categorical=True),
+        output_margin=True,
+        validate_features=hasattr(rows, "columns") and bool(booster.feature_names),
+    ).astype(np.float64)
+    if margins.ndim > 1:
+        return np.exp(margins - margins.max(1, keepdims=True))
+    return (1 + np.tanh(margins / 2)) / 2

@@ -1,6 +1,6 @@
 """How rows of token ids go into a model: how far each is padded, and what goes with it.
 
-All of it follows from the ids, so it holds for made-up and edited texts too.
+All of it follows from the ids, so it holds for synthetic and edited texts too.
 """
 
 from collections.abc import Iterator, Sequence

@@ -18,10 +18,10 @@ WITNESS_SCORES = 16
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """A digest of the weights, and the scores on some made-up samples.
+    """A digest of the weights, and the scores on some synthetic samples.
 
     The scores tell apart models that share their weights but not their code, or show no weights.
-    They are empty if the model does not run on the made-up samples.
+    They are empty if the model does not run on the synthetic samples.
     """
 
     sha256: str
@@ -40,9 +40,8 @@ class Fingerprint:
 
 
 def fingerprint(network: Network, samples: np.ndarray) -> Fingerprint:
-    return Fingerprint(
-        digest(network.backend), _witness(network, samples), samples.dtype.kind == "i"
-    )
+    whole = samples.dtype.kind == "i"
+    return Fingerprint(digest(network.backend), _witness(network, samples), whole)
 
 
 def digest(backend: Backend) -> str:

@@ -1,6 +1,5 @@
 """Models from transformers, and the tokenizers and image processors that go with them."""
 
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rulelens.errors import ModelError, first_line
-from rulelens.models.model_files import extra, untrusted
+from rulelens.models.model_files import untrusted
+from rulelens.runtime.extras import naming_extras
+from rulelens.runtime.foreign import is_a, reported_as
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
@@ -20,7 +21,8 @@ def read_transformers(folder: Path, trust: bool) -> Any:
         raise ModelError(f"{folder} is a folder without a transformers model. Name a model file.")
     if not trust and not any(folder.glob("*.safetensors")):
         raise untrusted(folder, "has pickled weights or none", "ask for model.safetensors")
-    library = extra("transformers", folder)
+    import transformers as library
+
     with _opening(folder, "image or text classifier", trust) as safely:
         config = library.AutoConfig.from_pretrained(folder.resolve(), **safely)
         kinds = " ".join([*(config.architectures or ()), *getattr(config, "auto_map", ())])
@@ -47,31 +49,29 @@ def read_transformers(folder: Path, trust: bool) -> Any:
     if of_images and _holds(folder, PROCESSOR_FILES):
         model.rulelens_defaults["processor"] = read_processor(folder, trust)
     elif not of_images and _holds(folder, TOKENIZER_FILES):
-        model.rulelens_defaults["tokenizer"] = _auto_tokenizer(folder, trust)
+        model.rulelens_defaults["tokenizer"] = _auto(folder, "AutoTokenizer", "tokenizer", trust)
     return model
 
 
+@naming_extras()
 def read_tokenizer(path: Path, trust: bool = False) -> Any:
     """From a folder of `save_pretrained`, or from a tokenizer.json, which holds no code."""
     if path.is_dir() and _holds(path, ("tokenizer_config.json",)):
-        return _auto_tokenizer(path, trust)
+        return _auto(path, "AutoTokenizer", "tokenizer", trust)
     file = path / "tokenizer.json" if path.is_dir() else path
-    extra("transformers", path)
+    import transformers  # noqa: F401 (its extra brings tokenizers)
     from tokenizers import Tokenizer
 
-    try:
+    with reported_as(ModelError, f"{file} cannot be read as a tokenizer"):
         return Tokenizer.from_file(str(file))
-    except Exception as error:
-        raise ModelError(f"{file} cannot be read as a tokenizer: {first_line(error)}") from error
 
 
+@naming_extras()
 def read_processor(path: Path, trust: bool = False) -> Any:
     """From a folder of `save_pretrained`, or from its preprocessor_config.json."""
     if not path.exists():
         raise ModelError(f"The image processor {path} does not exist.")
-    with _opening(path, "image processor", trust) as safely:
-        auto = extra("transformers", path).AutoImageProcessor
-        return auto.from_pretrained(path.resolve(), **safely)
+    return _auto(path, "AutoImageProcessor", "image processor", trust)
 
 
 def files_of(model: Any) -> dict[str, bytes]:
@@ -83,9 +83,7 @@ def files_of(model: Any) -> dict[str, bytes]:
 
 
 def is_pretrained(model: Any) -> bool:
-    """Without an import: such a model cannot exist unless its base class is loaded."""
-    module = sys.modules.get("transformers.modeling_utils")
-    return module is not None and isinstance(model, module.PreTrainedModel)
+    return is_a(model, "transformers.modeling_utils", "PreTrainedModel")
 
 
 def takes_pixels(model: Any) -> bool:
@@ -131,10 +129,11 @@ def with_head_last(model: Any) -> Any:
     return LastToken(model)
 
 
-def _auto_tokenizer(folder: Path, trust: bool) -> Any:
-    with _opening(folder, "tokenizer", trust) as safely:
-        auto = extra("transformers", folder).AutoTokenizer
-        return auto.from_pretrained(folder.resolve(), **safely)
+def _auto(path: Path, kind: str, what: str, trust: bool) -> Any:
+    import transformers
+
+    with _opening(path, what, trust) as safely:
+        return getattr(transformers, kind).from_pretrained(path.resolve(), **safely)
 
 
 def _holds(folder: Path, names: tuple[str, ...]) -> bool:

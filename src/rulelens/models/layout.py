@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from rulelens.runtime.channels import MOST_CHANNELS, channels_last
+
 Shape = tuple[int, ...]
-# An axis this short holds colours, whatever the others are.
-MOST_CHANNELS = 4
 
 
 def layouts(shape: Shape) -> list[Shape]:
@@ -33,17 +33,6 @@ def arrange(batch: np.ndarray, shape: Shape) -> np.ndarray:
     if given == shape or _grey(given):
         return batch.reshape(len(batch), *shape)
     return np.moveaxis(batch, *((3, 1) if shape == (given[2], *given[:2]) else (1, 3)))
-
-
-def channels_last(shape: Shape) -> bool:
-    """Whether an image of this shape seems to have its channels last, and not first.
-
-    >>> [channels_last(s) for s in [(32, 48, 13), (9, 9, 103), (103, 9, 9), (3, 3, 40)]]
-    [True, True, False, False]
-    """
-    if min(shape[0], shape[2]) > MOST_CHANNELS and shape[1] in (shape[0], shape[2]):
-        return shape[1] != shape[2]
-    return shape[2] < shape[0]
 
 
 def _grey(shape: Shape) -> Shape | None:

@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.models import huggingface, model_files
 from rulelens.models.backend import Backend
-from rulelens.models.building import build, importing_from, load_torch_weights
+from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.foreign import is_a
 
 READERS: dict[str, Callable[[Path, bool], Any]] = {
     ".onnx": model_files.read_onnx,
@@ -26,36 +28,42 @@ NETWORKS = (
     ("torch", "export.ExportedProgram"),
     ("onnx", "ModelProto"),
 )
+MODULE_PREFIX = "rulelens_model_"
+# Where training loops and Lightning put the weights in a checkpoint.
+CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
+# What DataParallel, torch.compile and Lightning put in front of every name.
+PREFIXES = ("module.", "_orig_mod.", "model.")
 
 
 def is_network(model: Any) -> bool:
     """Whether `open_backend` takes this object. A path is no network until it is loaded."""
-    return isinstance(model, Backend) or any(_is_a(model, *kind) for kind in NETWORKS)
+    return isinstance(model, Backend) or any(is_a(model, *kind) for kind in NETWORKS)
 
 
 def is_trainable(model: Any) -> bool:
     """Whether it is a PyTorch module that can be fine-tuned as it is."""
-    foreign = _is_a(model, "keras", "Model") or _is_a(model, "torch", "fx.GraphModule")
+    foreign = is_a(model, "keras", "Model") or is_a(model, "torch", "fx.GraphModule")
     return (
-        _is_a(model, "torch", "nn.Module") and not foreign and any(True for _ in model.parameters())
+        is_a(model, "torch", "nn.Module") and not foreign and any(True for _ in model.parameters())
     )
 
 
+@naming_extras()
 def open_backend(model: Any, device: str | None = None) -> Backend:
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
     if isinstance(model, Backend):
         return model
     # On its PyTorch backend, a Keras model is a torch.nn.Module too.
-    if _is_a(model, "keras", "Model"):
+    if is_a(model, "keras", "Model"):
         from rulelens.models.keras.backend import KerasBackend
 
         return KerasBackend(model, device)
-    if _is_a(model, "torch", "nn.Module") or _is_a(model, "torch", "export.ExportedProgram"):
+    if is_a(model, "torch", "nn.Module") or is_a(model, "torch", "export.ExportedProgram"):
         from rulelens.models.torch.backend import TorchBackend
 
         return TorchBackend(model, device)
-    if _is_a(model, "onnx", "ModelProto"):
+    if is_a(model, "onnx", "ModelProto"):
         from rulelens.models.onnx.backend import OnnxBackend
 
         return OnnxBackend(model, device)
@@ -65,6 +73,7 @@ def open_backend(model: Any, device: str | None = None) -> Backend:
     )
 
 
+@naming_extras()
 def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
     """The model in a file or a transformers folder, or the one that `file.py:function` returns.
 
@@ -101,9 +110,9 @@ def _built(script: Path, function: str, weights: Path | None, trust: bool) -> An
     _require_file(weights, "weights")
     model = build(script, function)
     with _reading(weights):
-        if _is_a(model, "keras", "Model"):
+        if is_a(model, "keras", "Model"):
             model.load_weights(weights)
-        elif _is_a(model, "torch", "nn.Module"):
+        elif is_a(model, "torch", "nn.Module"):
             load_torch_weights(model, weights, trust)
         else:
             raise ModelError(
@@ -135,9 +144,83 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _is_a(model: Any, package: str, kind: str) -> bool:
-    """isinstance without an import: an object of a package that is not loaded cannot exist."""
-    found: Any = sys.modules.get(package)
-    for name in kind.split("."):
-        found = getattr(found, name, None)
-    return isinstance(found, type) and isinstance(model, found)
+def build(script: Path, function: str) -> Any:
+    """Run the file as a module, and call its function or class without arguments."""
+    module = ModuleType(MODULE_PREFIX + script.stem)
+    module.__file__ = str(script.resolve())
+    # Dataclasses and pickle look a class's module up by its name.
+    sys.modules[module.__name__] = module
+    model_files.choose_keras_backend()
+    # What the file prints must not end up among the results.
+    with importing_from(script.parent), redirect_stdout(sys.stderr):
+        try:
+            exec(compile(script.read_bytes(), module.__file__, "exec"), vars(module))
+            maker = getattr(module, function, None)
+            model = maker() if callable(maker) else None
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {first_line(error)}"
+            raise ModelError(f"{script}:{function} fails with {cause}") from error
+    if model is None:
+        fault = "returns nothing" if callable(maker) else "is no function or class of that file"
+        raise ModelError(f"{script}:{function} {fault}. Name one that returns the network.")
+    return model
+
+
+@contextmanager
+def importing_from(folder: Path) -> Iterator[None]:
+    """A model's code may be in modules that lie beside it."""
+    entry = str(folder.resolve())
+    sys.path.insert(0, entry)
+    try:
+        yield
+    finally:
+        if entry in sys.path:
+            sys.path.remove(entry)
+
+
+def load_torch_weights(model: Any, path: Path, trust: bool) -> None:
+    own = model.state_dict()
+    state = _without_prefixes(_read_state(path, trust), own)
+    # safetensors stores tied weights once.
+    loaded = {own[name].data_ptr() for name in state if hasattr(own.get(name), "data_ptr")}
+    missing = [name for name in own if name not in state and own[name].data_ptr() not in loaded]
+    missing = [name for name in missing if not name.endswith("num_batches_tracked")]
+    faults = [f"it has nothing for {name!r}" for name in missing]
+    faults += (f"the network has no {name!r}" for name in state if name not in own)
+    if not faults:
+        try:
+            model.load_state_dict(state, strict=False)
+        except RuntimeError as error:
+            lines = str(error).splitlines()
+            faults = [line.strip().rstrip(".") for line in lines[1:] or lines]
+    if faults:
+        more = f" (and {len(faults) - 1:,} more)" if len(faults) > 1 else ""
+        raise ModelError(
+            f"{path} does not fit the network: {faults[0]}{more}. "
+            "Build the network exactly as it was trained."
+        )
+
+
+def _read_state(path: Path, trust: bool) -> Mapping[str, Any]:
+    if path.suffix.lower() == ".safetensors":
+        from safetensors.torch import load_file
+
+        return load_file(path)
+    state = model_files.unpickle_torch(
+        path, trust, "ask for the state dict alone, or for safetensors"
+    )
+    if isinstance(state, Mapping):
+        state = next((state[key] for key in CHECKPOINT_KEYS if key in state), state)
+    if hasattr(state, "state_dict"):
+        state = state.state_dict()
+    if not isinstance(state, Mapping) or not all(isinstance(name, str) for name in state):
+        raise ModelError(f"{path} holds no weights. Save them with torch.save(model.state_dict()).")
+    return state
+
+
+def _without_prefixes(state: Mapping[str, Any], own: Mapping[str, Any]) -> Mapping[str, Any]:
+    for prefix in PREFIXES:
+        if state and own.keys().isdisjoint(state) and all(n.startswith(prefix) for n in state):
+            inner = {name.removeprefix(prefix): values for name, values in state.items()}
+            return _without_prefixes(inner, own)
+    return state

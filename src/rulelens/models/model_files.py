@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from rulelens.errors import ModelError, first_line
+from rulelens.errors import ModelError
 
 ACTIVATIONS = ("relu", "gelu", "silu", "elu", "leaky_relu", "mish")
 
@@ -93,7 +93,8 @@ def read_keras(path: Path, trust: bool) -> Any:
     if not legacy and not zipfile.is_zipfile(path):
         raise ModelError(f"{path} is damaged or incomplete: a .keras file is a zip archive.")
     choose_keras_backend()
-    keras = extra("keras", path)
+    import keras
+
     try:
         model = keras.saving.load_model(path.resolve(), compile=False, safe_mode=not trust)
     except (TypeError, ValueError) as error:
@@ -137,19 +138,9 @@ def weights_alone(path: Path) -> ModelError:
 
 
 def choose_keras_backend() -> None:
-    """Keras would ask for TensorFlow, and fail without it. PyTorch is always here."""
-    if "keras" not in sys.modules and find_spec("tensorflow") is None:
+    """Keras would ask for TensorFlow, and fail without it."""
+    if "keras" not in sys.modules and not find_spec("tensorflow") and find_spec("torch"):
         os.environ.setdefault("KERAS_BACKEND", "torch")
-
-
-def extra(package: str, path: Path) -> Any:
-    try:
-        return import_module(package)
-    except ImportError as error:
-        cause = "is not installed" if error.name == package else f"fails ({first_line(error)})"
-        raise ModelError(
-            f"{path} needs {package}, which {cause}. Run: pip install 'rulelens[{package}]'"
-        ) from error
 
 
 def _is_torchscript(path: Path) -> bool:

@@ -10,11 +10,11 @@ import numpy as np
 
 from rulelens.errors import ModelError, RulelensError, first_line
 from rulelens.models.backend import Backend, Layer, Output, Run
-from rulelens.models.boosters import Booster, as_function
-from rulelens.models.estimators import is_regressor, learned_arrays
+from rulelens.models.connecting import named_output, several_outputs
+from rulelens.models.estimators import Booster, as_function, is_regressor, learned_arrays
 from rulelens.models.network import backing
-from rulelens.models.outputs import named_output, several_outputs
-from rulelens.models.tasks import SCOPE, SigmoidOutput, multi_label, regression
+from rulelens.models.tasks import SCOPE, multi_label, regression
+from rulelens.runtime.foreign import reported_as, to_numpy
 
 MOST_CLASSES = 1000
 # A user's function need not be safe in threads, and the warning filters belong to the process.
@@ -62,11 +62,8 @@ class Predictor(Backend):
         found: set[Any] = set()
         for batch in batches:
             answers = self._answers(batch)
-            whole = (
-                answers.dtype.kind == "f"
-                and not (answers % 1).any()
-                and (abs(answers - 0.5) > 0.5).any()
-            )
+            whole = answers.dtype.kind == "f" and not (answers % 1).any()
+            whole = whole and bool((abs(answers - 0.5) > 0.5).any())
             if not _are_labels(answers, [0.0] * bool(whole or found)):
                 return
             found.update(answers.ravel().tolist())
@@ -88,9 +85,8 @@ class Predictor(Backend):
         return Run({name: self._read(self._answers(inputs), inputs)})
 
     def weights(self) -> Iterator[np.ndarray]:
-        return learned_arrays(
-            self._model.trees if isinstance(self._model, Booster) else self._model
-        )
+        model = self._model
+        return learned_arrays(model.trees if isinstance(model, Booster) else model)
 
     def _answers(self, inputs: Any) -> np.ndarray:
         count = np.shape(inputs)[0]
@@ -125,7 +121,7 @@ class Predictor(Backend):
             if answers.size > len(answers):
                 return Output(answers)
             chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
-            return SigmoidOutput(np.log(chance / (1 - chance)), unsquashed=True)
+            return Output(np.log(chance / (1 - chance)), unsquashed=True, kind="sigmoids")
         chosen = self._indices(answers.ravel())
         return Output(backing(self._scores(inputs, len(answers)), chosen), unsquashed=True)
 
@@ -191,8 +187,7 @@ def _text(label: Any) -> str:
 def _call(function: Any, inputs: Any, name: str = "model") -> Any:
     try:
         with _CALLING, warnings.catch_warnings():
-            # Made-up rows may hold categories that an encoder has not met, and it says so each
-            # time.
+            # An encoder warns each time that synthetic rows hold a category it has not met.
             warnings.simplefilter("ignore", UserWarning)
             return function(inputs.copy())
     except RulelensError:
@@ -219,12 +214,8 @@ def _named(result: Any, count: int) -> dict[str, np.ndarray]:
 
 
 def _array(result: Any) -> np.ndarray:
-    if hasattr(result, "detach"):
-        result = result.detach().cpu()
-    try:
-        return np.asarray(result.toarray() if hasattr(result, "toarray") else result)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(f"The model's result is no array: {first_line(error)}") from error
+    with reported_as(ModelError, "The model's result is no array"):
+        return to_numpy(result)
 
 
 def _are_labels(answers: np.ndarray, classes: Sequence[Any] = ()) -> bool:

@@ -137,7 +137,7 @@ class Probe:
         return scores
 
     def classify(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
-        """The class of each made-up row, or -1 where the scores are not numbers."""
+        """The class of each synthetic row, or -1 where the scores are not numbers."""
         return classes_or_none(self._ask(features, share))
 
     @property

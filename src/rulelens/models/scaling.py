@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelens.errors import OptionError
+from rulelens.runtime.channels import channels_last
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,11 @@ class Scaling:
 
 
 def _per_channel(values: tuple[float, ...], batch: np.ndarray) -> np.ndarray:
-    array = np.array(values, batch.dtype)
-    if len(array) == batch.shape[1]:
-        return array.reshape(-1, *[1] * (batch.ndim - 2))
-    if len(array) in (1, batch.shape[-1]):
-        return array
-    raise OptionError(
-        f"{len(array)} values of mean or std do not fit samples of shape {batch.shape[1:]}. "
-        "Give one value, or one for each channel."
-    )
+    array, shape = np.array(values, batch.dtype), batch.shape[1:]
+    if len(array) not in (1, shape[0], shape[-1]):
+        raise OptionError(
+            f"{len(array)} values of mean or std do not fit samples of shape {shape}. "
+            "Give one value, or one for each channel."
+        )
+    last = len(array) == 1 or channels_last(shape, [len(array)])
+    return array if last else array.reshape(-1, *[1] * (len(shape) - 1))

@@ -1,4 +1,4 @@
-"""A lens or a network as bytes for another process of the same user, such as a Dask worker."""
+"""A model as bytes for another process of the same user, such as a Dask worker."""
 
 import pickle
 import sys
@@ -8,9 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rulelens.errors import ModelError, RulelensError, first_line
-from rulelens.models.building import MODULE_PREFIX
+from rulelens.errors import ModelError
+from rulelens.models.loading import MODULE_PREFIX
 from rulelens.models.model_files import choose_keras_backend
+from rulelens.runtime.foreign import reported_as
 
 
 def packed(value: Any) -> bytes:
@@ -22,28 +23,17 @@ def packed(value: Any) -> bytes:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
+        fault = "The model, its tokenizer or its transformer cannot be sent to another process"
+        remedy = "Remove what cannot be pickled, or run without a cluster."
+        with reported_as(ModelError, fault, remedy):
             return cloudpickle.dumps(value)
-        except (RulelensError, MemoryError):
-            raise
-        except Exception as error:
-            raise ModelError(
-                f"The model, its tokenizer or its transformer cannot be sent to another process: "
-                f"{first_line(error)}. Remove what cannot be pickled, or run without a cluster."
-            ) from error
 
 
 def unpacked(content: bytes) -> Any:
     """This runs code from the bytes, as any pickle may. They must come from `packed`."""
-    try:
+    remedy = "Install the same packages and the model's code there, or run without a cluster."
+    with reported_as(ModelError, "A worker cannot rebuild the model", remedy):
         return pickle.loads(content)
-    except (RulelensError, MemoryError):
-        raise
-    except Exception as error:
-        raise ModelError(
-            f"A worker cannot rebuild the model: {first_line(error)}. Install the same packages "
-            "and the model's code there, or run without a cluster."
-        ) from error
 
 
 def blank_keras_object(module: str, kind: str) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from rulelens.errors import ModelError, OptionError
 from rulelens.models.backend import INPUT, Backend, Layer, Output, Run
 from rulelens.models.network import Network
+from rulelens.runtime.foreign import to_numpy
 
 
 class Discretised(Backend):
@@ -28,7 +29,7 @@ class Discretised(Backend):
 
     def __call__(self, inputs: Any) -> np.ndarray:
         """One row of class scores for each sample."""
-        return self.run(self._network.wiring.conform(np.asarray(inputs))).outputs[""].values
+        return self.run(self._network.wiring.conform(to_numpy(inputs))).outputs[""].values
 
     def predict(self, inputs: Any) -> np.ndarray:
         """The class index of each sample."""

@@ -1,6 +1,5 @@
 """Telling a classifier from a multi-label or a regression model, where that can be done."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,25 +16,6 @@ MOST_UNDECIDED, FEWEST_CASES = 0.2, 3
 LEAST_QUANTITY, FEWEST_SAMPLES = 20.0, 16
 # Least squares on one-hot labels makes a classifier, whose outputs add up to about one.
 ONE_HOT_SLACK = 0.1
-
-
-@dataclass(frozen=True)
-class SigmoidOutput(Output):
-    """Scores that are each meant for a sigmoid of their own, so that several can be high."""
-
-
-@dataclass(frozen=True)
-class CompetingOutput(Output):
-    """Scores that the model was trained to choose one class by, whatever their form."""
-
-
-@dataclass(frozen=True)
-class Quantity(Output):
-    """Numbers that the model was trained to bring close to a target, as `sign` shows."""
-
-    sign: str = ""
-    declared: bool = False
-    """If not, they may yet be probabilities from a sigmoid that could not be seen."""
 
 
 def multi_label(sign: str) -> ModelError:
@@ -63,15 +43,17 @@ def require_declared_classifier(model: Any) -> None:
 def require_classifier(output: Output, values: np.ndarray, bounded: bool) -> None:
     """`values` are those of `output` on real samples. `bounded` ones never leave [0, 1]."""
     count, columns = values.shape
-    if isinstance(output, Quantity) and (output.declared or not bounded):
-        if output.declared or columns == 1 or np.median(abs(values.sum(1) - 1)) > ONE_HOT_SLACK:
+    if output.kind == "regressor":
+        raise regression(output.sign)
+    if output.kind == "quantity" and not bounded:
+        if columns == 1 or np.median(abs(values.sum(1) - 1)) > ONE_HOT_SLACK:
             raise regression(output.sign)
     elif columns > 1:
-        if bounded and not isinstance(output, CompetingOutput):
+        if bounded and output.kind != "competing":
             _require_one_label(values)
-        elif isinstance(output, SigmoidOutput):
+        elif output.kind == "sigmoids":
             _require_one_label((1 + np.tanh(values / 2)) / 2)
-    elif output.unsquashed and not isinstance(output, SigmoidOutput):
+    elif output.unsquashed and output.kind != "sigmoids":
         raise ModelError(
             "The model ends in a softmax over one output, which is 1 for every sample. "
             "Use a sigmoid there, or an output for each class."

@@ -11,7 +11,8 @@ from rulelens.data.samples import Samples, as_samples
 from rulelens.data.tables.codebook import Codebook
 from rulelens.data.texts.vocabulary import Vocabulary, as_texts
 from rulelens.errors import DataError
-from rulelens.models.layout import arrange, channels_last
+from rulelens.models.layout import arrange
+from rulelens.runtime.channels import channels_last
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import task
 from rulelens.training.blueprint import InputSpec

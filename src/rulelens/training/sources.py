@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rulelens.data.dataset import Dataset
+from rulelens.data.images.files import ImageFiles
 from rulelens.data.reading import FileTable, Wanted, as_dataset
 from rulelens.data.tables.columns import MOST_CATEGORIES, as_frame, is_frame
 from rulelens.errors import DataError
@@ -22,7 +23,7 @@ def training_set(source: Any, wanted: Wanted) -> Dataset:
     inputs = dataset.inputs
     if is_frame(inputs):
         inputs = _table_or_texts(as_frame(inputs))
-    elif hasattr(inputs, "shaped"):
+    elif isinstance(inputs, ImageFiles):
         channels, *sides = inputs.sample_shape
         shrink = min(1, LARGEST_READ_SIDE / max(sides))
         inputs = inputs.shaped(channels, *(max(round(shrink * side), 1) for side in sides), False)

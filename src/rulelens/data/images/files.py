@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from rulelens.data.folders import Entry, Folder
-from rulelens.data.mapped import row_numbers
-from rulelens.data.samples import spread
+from rulelens.data.samples import LazySamples, row_numbers, spread
 from rulelens.errors import DataError, LimitError, first_line
 from rulelens.runtime.workers import Workers
 
@@ -25,8 +24,8 @@ MOST_PIXELS = 120_000_000
 TRIAL_FILES = 64
 
 
-@dataclass(frozen=True)
-class Images:
+@dataclass
+class ImageFiles(LazySamples):
     """Reads like an array of shape (image, channel, row, column), with values from 0 to `white`.
 
     Each image is turned upright, laid on white where it is transparent, and stretched to size.
@@ -36,35 +35,28 @@ class Images:
     entries: tuple[Entry, ...]
     sample_shape: tuple[int, int, int]
     white: int = 1
-    dtype = np.dtype(np.float32)
+
+    def __post_init__(self) -> None:
+        self.shape = len(self.entries), *self.sample_shape
 
     @staticmethod
-    def of(folder: Folder, entries: list[Entry]) -> "Images":
+    def of(folder: Folder, entries: list[Entry]) -> "ImageFiles":
         """In the commonest size of the files, and in colour unless they are all grey."""
         trial = [_decoded(folder, entries[at]) for at in spread(len(entries), TRIAL_FILES)]
         width, height = Counter(image.size for image in trial).most_common(1)[0][0]
         channels = 3 if any(image.mode == "RGB" for image in trial) else 1
-        return Images(folder, tuple(entries), (channels, height, width))
+        return ImageFiles(folder, tuple(entries), (channels, height, width))
 
-    def shaped(self, channels: int, height: int, width: int, as_bytes: bool) -> "Images":
+    def shaped(self, channels: int, height: int, width: int, as_bytes: bool) -> "ImageFiles":
         return replace(self, sample_shape=(channels, height, width), white=255 if as_bytes else 1)
 
-    def only(self, rows: slice | np.ndarray) -> "Images":
+    def only(self, rows: slice | np.ndarray) -> "ImageFiles":
         chosen = row_numbers(rows, len(self)).tolist()
         return replace(self, entries=tuple(self.entries[row] for row in chosen))
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), *self.sample_shape
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __getitem__(self, rows: int | slice | np.ndarray) -> np.ndarray:
-        chosen = row_numbers(rows, len(self))
-        images = Workers().map(self._read, np.ravel(chosen).tolist())
-        values = np.array(images, self.dtype).reshape(*np.shape(chosen), *self.sample_shape)
-        return values / np.float32(255 / self.white)
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        images = Workers().map(self._read, rows.tolist())
+        return np.array(images, self.dtype) / np.float32(255 / self.white)
 
     def picture(self, row: int) -> Image.Image:
         """In its own size. Transparency is dropped, as transformers drops it."""

@@ -1,14 +1,11 @@
 """Where the values of a sample lie in its image."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rulelens.models.backend import Layer
-from rulelens.models.layout import Shape, channels_last
 from rulelens.rules.feature import Region
 
 
@@ -23,27 +20,8 @@ class Geometry:
         if min(self.height, self.width, self.channels) < 1:
             raise ValueError("an image has no pixels")
 
-    @staticmethod
-    def of(shape: Shape, layers: Sequence[Layer] = ()) -> "Geometry | None":
-        """The image that samples of this shape hold, if they can be one.
-
-        The first convolution among a model's `layers` settles which axis holds the channels.
-
-        >>> Canvas.of((32, 48, 3))
-        Canvas(height=32, width=48, channels=3, channels_last=True)
-        """
-        if len(shape) == 2:
-            geometry = Geometry(shape[0], shape[1])
-        elif len(shape) != 3:
-            return None
-        elif _channels_last(shape, layers):
-            geometry = Geometry(shape[0], shape[1], shape[2], channels_last=True)
-        else:
-            geometry = Geometry(shape[1], shape[2], shape[0])
-        return geometry if min(geometry.height, geometry.width) > 1 else None
-
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> tuple[int, ...]:
         if self.channels_last:
             return self.height, self.width, self.channels
         return self.channels, self.height, self.width
@@ -70,19 +48,6 @@ class Geometry:
             if down or across
             else "in the centre"
         )
-
-
-def _channels_last(shape: Shape, layers: Sequence[Layer]) -> bool:
-    first = next((layer for layer in layers if layer.role == "convolution"), None)
-    if first and first.takes == shape:
-        return first.channels_last
-    if first and len(first.takes or ()) == 3 and shape[0] != shape[2]:
-        count = (first.takes or ())[2 * first.channels_last]
-        if count in (shape[0], shape[2]):
-            return count == shape[2]
-    if first and first.takes in ((shape[2], *shape[:2]), (*shape[1:], shape[0])):
-        return not first.channels_last
-    return channels_last(shape)
 
 
 def within(region: Region, channel: int | None = None) -> tuple[Any, ...]:

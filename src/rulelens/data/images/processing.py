@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rulelens.data.images.files import Images
-from rulelens.data.mapped import row_numbers
-from rulelens.data.samples import as_array, as_samples, part_of, spread
-from rulelens.errors import DataError, ModelError, RuleFileError, first_line
+from rulelens.data.images.files import ImageFiles
+from rulelens.data.samples import LazySamples, as_array, as_samples, part_of, spread
+from rulelens.errors import DataError, ModelError, RuleFileError
+from rulelens.runtime.channels import channels_last
+from rulelens.runtime.extras import naming_extras
+from rulelens.runtime.foreign import reported_as
 from rulelens.runtime.workers import Workers
 
 # The range of an array's values is judged from so many images.
@@ -22,7 +24,6 @@ BRIGHTEST_NORMALISED = 16
 SLACK = 1e-3
 # A rule file must not ask for images that fill the memory.
 LONGEST_SIDE = 2**13
-LIBRARY = "transformers"
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,19 @@ class Processing:
 
     @staticmethod
     def settings_of(processor: Any) -> str:
-        if type(processor).__module__.partition(".")[0] != LIBRARY:
+        if type(processor).__module__.partition(".")[0] != "transformers":
             return ""
         known = json.loads(processor.to_json_string())
         return json.dumps(known | {"image_processor_type": type(processor).__name__})
 
+    @naming_extras()
     def rebuilt(self) -> Any:
         if not self.settings:
             raise DataError("These rules read images through a processor. Pass it to load.")
-        try:
-            import transformers
-        except ImportError:
-            raise ModelError(
-                "These rules read images through a processor from transformers. "
-                "Run: pip install 'rulelens[transformers]'"
-            ) from None
-        try:
+        import transformers
+
+        fault = "The rules' image processor cannot be built"
+        with reported_as(RuleFileError, fault, "Pass it to load."):
             settings = json.loads(self.settings)
             kind = getattr(transformers, name := settings.pop("image_processor_type"))
             if getattr(kind, "is_dummy", False):  # It needs torchvision. Its twin needs Pillow.
@@ -62,16 +60,12 @@ class Processing:
             if _largest([value for key, value in settings.items() if "size" in key]) > LONGEST_SIDE:
                 raise ValueError(f"it asks for images of over {LONGEST_SIDE:,} pixels a side")
             return kind.from_dict(settings)
-        except Exception as error:
-            raise RuleFileError(
-                f"The rules' image processor cannot be built: {first_line(error)}. Pass it to load."
-            ) from error
 
     def picture(self, image: Any, white: float) -> Image.Image:
         """From a picture, or from an array in any layout."""
         if not isinstance(image, Image.Image):
             values = np.atleast_3d(as_array(image))
-            if values.ndim == 3 and values.shape[2] not in (1, 3, 4):
+            if values.ndim == 3 and not channels_last(values.shape, (3, 4, 1)):
                 values = np.moveaxis(values, 0, 2)
             if values.ndim != 3 or values.shape[2] not in (1, 3, 4):
                 raise DataError(f"Samples of shape {np.shape(image)} are no images.")
@@ -89,7 +83,8 @@ class Processing:
 
         `alike` says that the processor's values may look like raw ones, from 0 to 1.
         """
-        if isinstance(inputs, Images) or _are_pictures(inputs):
+        pictures = isinstance(inputs, list) and isinstance(inputs[0], Image.Image)
+        if pictures or isinstance(inputs, ImageFiles):
             return 255
         some = [
             as_array(inputs[int(row) : int(row) + 1][0])
@@ -102,8 +97,8 @@ class Processing:
         return None if either or not (low >= -SLACK and high <= 1 + SLACK) else 1
 
 
-@dataclass(frozen=True)
-class Processed:
+@dataclass(eq=False)
+class Processed(LazySamples):
     """Reads like an array of `pixel_values * std + mean`, which undoes the model's scaling."""
 
     source: Any
@@ -113,25 +108,18 @@ class Processed:
     sample_shape: tuple[int, ...]
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
-    dtype = np.dtype(np.float32)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), *self.sample_shape
-
-    def __len__(self) -> int:
-        return len(self.source)
+    def __post_init__(self) -> None:
+        self.shape = len(self.source), *self.sample_shape
 
     def only(self, rows: np.ndarray) -> "Processed":
         if isinstance(self.source, list):
             return replace(self, source=[self.source[row] for row in rows])
         return replace(self, source=part_of(self.source, rows))
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        chosen = row_numbers(rows, len(self))
-        part = self.only(np.ravel(chosen))
-        images = Workers().map(part._read, range(len(part)))
-        values = np.array(images, self.dtype).reshape(*np.shape(chosen), *self.sample_shape)
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        images = Workers().map(self.only(rows)._read, range(len(rows)))
+        values = np.array(images, self.dtype).reshape(-1, *self.sample_shape)
         mean, std = (np.array(own, self.dtype)[:, None, None] for own in (self.mean, self.std))
         return values * std + mean
 
@@ -161,17 +149,15 @@ def as_images(inputs: Any) -> Any:
 
 
 def picture_of(images: Any, row: int, processing: Processing, white: float) -> Image.Image:
-    if isinstance(images, Images):
+    if isinstance(images, ImageFiles):
         return processing.picture(images.picture(row), white)
     return processing.picture(images[row : row + 1][0], white)
 
 
 def pixel_values(processor: Any, picture: Image.Image) -> np.ndarray:
     """What the model gets for one image, as (channel, row, column)."""
-    try:
+    with reported_as(DataError, "The image processor fails"):
         found = processor(picture)
-    except Exception as error:
-        raise DataError(f"The image processor fails: {first_line(error)}") from error
     if isinstance(found, Mapping):
         if set(found) != {"pixel_values"}:
             raise ModelError(
@@ -186,10 +172,6 @@ def pixel_values(processor: Any, picture: Image.Image) -> np.ndarray:
             "height, width). Use one that does, or pass arrays that are ready for the model."
         )
     return values.astype(np.float32)
-
-
-def _are_pictures(inputs: Any) -> bool:
-    return isinstance(inputs, list) and isinstance(inputs[0], Image.Image)
 
 
 def _largest(value: Any) -> float:

@@ -1,13 +1,17 @@
-"""The samples and the labels in one batch of a PyTorch loader."""
+"""The samples and the labels in the batches of a PyTorch loader."""
 
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from rulelens.data.samples import as_array
 from rulelens.data.texts.encodings import IDS, MASK, TYPES, as_encodings
-from rulelens.errors import DataError
+from rulelens.errors import DataError, LimitError
+from rulelens.runtime.foreign import reported_as
 
 Batch = tuple[np.ndarray, np.ndarray | None]
 
@@ -19,11 +23,20 @@ LABEL_KEYS = ("y", "label", "labels", "target", "targets", "class")
 # No model takes these.
 TOKENIZER_NOTES = ("offset_mapping", "special_tokens_mask")
 FORMS = "Let it give a tensor, a pair (x, y), or a dict with the keys 'x' and 'y'."
+# Left free, so that an endless stream does not fill the disk for everyone.
+SPARE_BYTES = 2**28
 
 
-def split(batch: Any) -> Batch:
-    """Texts come as an array of objects: strings, or encodings if they have a mask."""
-    parts = _parts(batch)[0]
+def split(batch: Any, others: dict[str, bool]) -> Batch:
+    """Texts come as an array of objects: strings, or encodings if they have a mask.
+
+    Any further keys go into `others`, with whether each looks like an input, as an id does not.
+    """
+    parts, left = _parts(batch)
+    for key, part in left.items():
+        if key not in TOKENIZER_NOTES:
+            shaped = hasattr(part, "shape")
+            others[str(key)] = shaped and (len(part.shape) > 1 or as_array(part).dtype.kind == "f")
     if len(parts) not in (1, 2):
         raise DataError(f"The loader's batches have {len(parts)} parts. {FORMS}")
     if not (hasattr(parts[0], "shape") or _are_texts(parts[0])):
@@ -48,16 +61,6 @@ def require_alike(batch: Batch, first: Batch) -> None:
             f"The loader gives samples of type {first[0].dtype} and of type {batch[0].dtype}. "
             "Convert them all to one type."
         )
-
-
-def others(batch: Any) -> dict[str, bool]:
-    """The keys that `split` leaves out; and whether each looks like an input, as an id does not."""
-    left = (item for item in _parts(batch)[1].items() if item[0] not in TOKENIZER_NOTES)
-    return {
-        str(key): hasattr(part, "shape")
-        and (len(part.shape) > 1 or as_array(part).dtype.kind == "f")
-        for key, part in left
-    }
 
 
 def _parts(batch: Any) -> tuple[list[Any], dict[Any, Any]]:
@@ -115,3 +118,34 @@ def _by_key(batch: Mapping[Any, Any]) -> tuple[list[Any], dict[Any, Any]]:
 
 def _are_texts(part: Any) -> bool:
     return isinstance(part, list | tuple) and bool(part) and isinstance(part[0], str)
+
+
+def spooled(batches: Iterator[Batch]) -> tuple[Any, np.ndarray | None]:
+    """The samples and labels of batches that can be read only once.
+
+    Numbers are kept in a temporary file without a name, which goes with the samples.
+    """
+    if (first := next(batches, None)) is None:
+        raise DataError("The loader gives no samples. If it can be read only once, make a new one.")
+    labels, folder = [], tempfile.gettempdir()
+
+    def inputs() -> Iterator[np.ndarray]:
+        for batch in chain([first], batches):
+            require_alike(batch, first)
+            if batch[1] is not None:
+                labels.append(batch[1].copy())
+            yield batch[0].astype(first[0].dtype, order="C", copy=False)
+
+    if first[0].dtype == object or not first[0].size:
+        samples: Any = [text for part in inputs() for text in part.tolist()]
+    else:
+        fault = f"The loader's samples must be kept in {folder}, but cannot be"
+        remedy = "Set TMPDIR to a folder with more room, or pass fewer samples."
+        with reported_as(LimitError, fault, remedy), tempfile.TemporaryFile() as file:
+            for part in inputs():
+                if shutil.disk_usage(folder).free < part.nbytes + SPARE_BYTES:
+                    raise OSError(f"the disk is nearly full after {file.tell() / 2**30:,.1f} GB")
+                file.write(part.data)
+            file.flush()
+            samples = np.memmap(file, first[0].dtype, "r").reshape(-1, *first[0].shape[1:])
+    return samples, np.concatenate(labels) if labels else None

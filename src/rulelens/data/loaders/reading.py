@@ -1,21 +1,20 @@
 """PyTorch loaders and data sets as samples. Only `as_dataset` imports this, once it meets one."""
 
 import math
+import random
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils import data
 
 from rulelens.data.dataset import Dataset, UnreadLabels
-from rulelens.data.loaders import chance
-from rulelens.data.loaders.batches import Batch, others, require_alike, split
-from rulelens.data.loaders.samplers import rows_of, without_subsets
-from rulelens.data.loaders.spooling import spooled
-from rulelens.data.mapped import row_numbers
-from rulelens.data.samples import as_array, spread
+from rulelens.data.loaders.batches import Batch, require_alike, split, spooled
+from rulelens.data.samples import LazySamples, as_array, spread
 from rulelens.errors import DataError, RulelensError, first_line
 
 # Rows that are read twice, to see whether the data set gives the same again.
@@ -25,25 +24,29 @@ ROWS_AT_ONCE, VALUES_AT_ONCE = 1024, 2**22
 STREAM_BATCH = 64
 
 Reader = Callable[[np.ndarray], Batch]
+_LOCK = threading.RLock()
 
 
 def read_loader(source: Any) -> Dataset:
     """The rows in the data set's order, read when they are wanted if that gives the same twice."""
     with _reading():
-        loader = source
-        if not isinstance(source, data.DataLoader):
-            loader = data.DataLoader(source, STREAM_BATCH)
+        is_loader = isinstance(source, data.DataLoader)
+        loader = source if is_loader else data.DataLoader(source, STREAM_BATCH)
         if isinstance(loader.dataset, data.IterableDataset) or loader.batch_sampler is None:
-            with chance.borrowed():
-                chance.seed(0)
+            with _borrowed_generators():
+                _seed(0)
                 left: dict[str, bool] = {}
                 return Dataset(*spooled(_streamed(loader, left)), shuffled=True, others=left)
-        rows, shuffled = rows_of(loader)
+        rows, shuffled = _rows_of(loader)
         if not len(rows):
             raise DataError("The loader gives no samples.")
-        dataset, rows = without_subsets(loader.dataset, rows)
-        if _holds_plain_tensors(dataset) and loader.collate_fn is data.default_collate:
-            return _of_tensors(dataset.tensors, rows, shuffled)
+        dataset = loader.dataset
+        while type(dataset) is data.Subset:
+            dataset, rows = dataset.dataset, as_array(dataset.indices)[rows]
+        plain = type(dataset).__getitem__ is data.TensorDataset.__getitem__
+        collated = loader.collate_fn is data.default_collate
+        if plain and collated and (found := _of_tensors(dataset.tensors, rows)):
+            return Dataset(*found, shuffled=shuffled)
     read = _Collating(dataset, loader.collate_fn)
     samples = Loaded(read, rows)
     repeats = samples.repeats()
@@ -54,26 +57,21 @@ def read_loader(source: Any) -> Dataset:
     return Dataset(samples, samples.labels, shuffled=shuffled, others=read.others)
 
 
-class Loaded:
-    """Reads like an array, and notes the labels of the rows that it reads."""
+class Loaded(LazySamples):
+    """Notes the labels of the rows that it reads."""
 
     def __init__(self, read: Reader, keys: np.ndarray) -> None:
         self._read, self._keys = read, keys
         self._first = inputs, labels = read(keys[:2])
-        self.shape: tuple[int, ...] = len(keys), *inputs.shape[1:]
-        self.dtype = inputs.dtype
+        self.shape, self.dtype = (len(keys), *inputs.shape[1:]), inputs.dtype
         self.labels = None if labels is None else Labels(self, labels)
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        chosen = row_numbers(rows, len(self))
-        values, filled = np.empty((chosen.size, *self.shape[1:]), self.dtype), 0
-        for inputs, _ in self.batches(chosen.ravel()):
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        values, filled = np.empty((len(rows), *self.shape[1:]), self.dtype), 0
+        for inputs, _ in self.batches(rows):
             values[filled : filled + len(inputs)] = inputs
             filled += len(inputs)
-        return values.reshape(*chosen.shape, *self.shape[1:])
+        return values
 
     def batches(self, rows: np.ndarray) -> Iterator[Batch]:
         size = int(np.clip(VALUES_AT_ONCE // max(math.prod(self.shape[1:]), 1), 1, ROWS_AT_ONCE))
@@ -126,17 +124,16 @@ class _Collating:
         self.others: dict[str, bool] = {}
 
     def __call__(self, keys: np.ndarray) -> Batch:
-        with _reading(), chance.borrowed():
+        with _reading(), _borrowed_generators():
             # Seeding takes longer than reading a plain row, so it waits until something is drawn.
             if not self._random:
-                before = chance.state()
+                before = _generator_state()
                 items = self._items(keys.tolist())
-                self._random = chance.state() != before
+                self._random = _generator_state() != before
             if self._random:
                 items = [self._seeded(key) for key in keys.tolist()]
-            chance.seed(_number(keys[0].tolist()) + 2**30)
-            batch = split(whole := self._collate(items))
-            self.others |= others(whole)
+            _seed(keys[0].tolist(), 2**30)
+            batch = split(self._collate(items), self.others)
         if len(batch[0]) != len(keys):
             raise DataError(
                 f"The loader's collate_fn makes {len(batch[0])} rows of {len(keys)} samples. "
@@ -150,36 +147,28 @@ class _Collating:
         return [self._dataset[key] for key in keys]
 
     def _seeded(self, key: Any) -> Any:
-        chance.seed(_number(key))
+        _seed(key)
         return self._items([key])[0]
 
 
-def _holds_plain_tensors(dataset: Any) -> bool:
-    """Whether it is a TensorDataset, of other samples than ids with their mask."""
-    if type(dataset).__getitem__ is not data.TensorDataset.__getitem__:
-        return False
-    return split([tensor[:TRIAL_ROWS] for tensor in dataset.tensors])[0].dtype != object
-
-
-def _of_tensors(tensors: tuple[Any, ...], rows: np.ndarray, shuffled: bool) -> Dataset:
+def _of_tensors(tensors: tuple[Any, ...], rows: np.ndarray) -> tuple[Any, Any] | None:
     """Whole tensors are indexed at once, a hundred times as fast as collating their rows."""
+    if split([tensor[:TRIAL_ROWS] for tensor in tensors], {})[0].dtype == object:
+        return None  # Ids with their mask.
     if np.array_equal(rows, np.arange(len(tensors[0]))):
-        return Dataset(*split(tensors), shuffled=shuffled)
+        return split(tensors, {})
     samples = Loaded(lambda keys: (as_array(tensors[0][keys]), None), rows)
-    return Dataset(samples, as_array(tensors[1])[rows] if tensors[1:] else None, shuffled=shuffled)
+    return samples, as_array(tensors[1])[rows] if tensors[1:] else None
 
 
 def _streamed(loader: Any, left: dict[str, bool]) -> Iterator[Batch]:
     """In this process and with the last batch, so that workers and batch sizes change nothing."""
     own = data.DataLoader(loader.dataset, loader.batch_size, collate_fn=loader.collate_fn)
     if not isinstance(loader.dataset, data.IterableDataset):
-        in_order = type(loader.sampler) is data.RandomSampler
-        sampler = None if in_order else loader.sampler
+        sampler = None if type(loader.sampler) is data.RandomSampler else loader.sampler
         own = data.DataLoader(loader.dataset, None, sampler=sampler, collate_fn=loader.collate_fn)
     with _reading():
-        for batch in own:
-            left |= others(batch)
-            yield split(batch)
+        yield from (split(batch, left) for batch in own)
 
 
 @contextmanager
@@ -193,11 +182,58 @@ def _reading() -> Iterator[None]:
         raise DataError(f"The loader or its data set fails with {cause}") from error
 
 
-def _number(key: Any) -> int:
-    return abs(key) if isinstance(key, int) else zlib.crc32(repr(key).encode())
-
-
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:
     if first.dtype == object:
         return first.tolist() == second.tolist()
     return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")
+
+
+def _rows_of(loader: Any) -> tuple[np.ndarray, bool]:
+    """The keys in a fixed order, and whether the loader gives them in another."""
+    sampler, batched = loader.batch_sampler, True
+    if type(sampler) is data.BatchSampler:
+        sampler, batched = sampler.sampler, False
+    kind = type(sampler)
+    if kind in (data.SequentialSampler, data.RandomSampler):
+        return np.arange(len(sampler.data_source)), kind is data.RandomSampler
+    if kind is data.SubsetRandomSampler:
+        return as_array(sampler.indices), True
+    if kind is data.WeightedRandomSampler:
+        return np.flatnonzero(as_array(sampler.weights)), True
+    with _borrowed_generators():
+        _seed(0)
+        drawn = as_array([key for batch in sampler for key in batch] if batched else list(sampler))
+    if isinstance(sampler, list | tuple | range | np.ndarray):
+        return drawn, False
+    rows = np.unique(drawn, axis=0)
+    return rows, not np.array_equal(rows, drawn)
+
+
+@contextmanager
+def _borrowed_generators() -> Iterator[None]:
+    """The global generators, on which augmentation draws, are left as they were found."""
+    with _LOCK:
+        python, numpy = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+        own = torch.default_generator.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)  # noqa: NPY002
+            torch.default_generator.set_state(own)
+
+
+def _seed(key: Any, offset: int = 0) -> None:
+    number = offset + (abs(key) if isinstance(key, int) else zlib.crc32(repr(key).encode()))
+    # The three share one algorithm, so with one seed they would draw alike.
+    random.seed(3 * number)
+    np.random.seed((3 * number + 1) % 2**32)  # noqa: NPY002
+    torch.default_generator.manual_seed(3 * number + 2)
+
+
+def _generator_state() -> tuple[Any, ...]:
+    """Differs from an earlier one if anything was drawn in between."""
+    numpy = np.random.get_state(legacy=False)  # noqa: NPY002
+    own = [np.asarray(value).tobytes() for value in numpy["state"].values()]
+    torchs = torch.default_generator.get_state().numpy().tobytes()
+    return random.getstate(), own, numpy["has_gauss"], torchs

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -114,9 +114,8 @@ class Categories:
         dtype = cells.dtype if self._tells_more(cells.dtype) else self.dtype
         if not new and dtype is self.dtype and not self.column.opaque:
             return self, codes
-        return replace(
-            self, values=tuple(values), unlisted={**self.unlisted, **new}, dtype=dtype
-        ), codes
+        unlisted = {**self.unlisted, **new}
+        return Categories(self.column, tuple(values), unlisted, dtype), codes
 
     def cells(self, codes: np.ndarray) -> "pd.Series":
         import pandas as pd

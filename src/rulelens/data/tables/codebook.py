@@ -18,8 +18,8 @@ from rulelens.data.tables.columns import (
     is_nameless,
 )
 from rulelens.data.tables.dates import as_times
-from rulelens.data.tables.names import name_key
 from rulelens.errors import DataError
+from rulelens.rules.spelling import folded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,15 +52,9 @@ class Codebook:
         """
         frame, met = self._aligned(table, needed), dict(self.met)
         matrix = np.full(frame.shape, np.nan)
-        plain = [
-            at
-            for at, (column, dtype) in enumerate(
-                zip(self.columns.columns, frame.dtypes, strict=True)
-            )
-            if column.kind in ("number", "whole", "boolean")
-            and isinstance(dtype, np.dtype)
-            and dtype.kind in "biuf"
-        ]
+        numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
+        kinds = enumerate(column.kind for column in self.columns.columns)
+        plain = [at for at, kind in kinds if kind in ("number", "whole", "boolean") and numeric[at]]
         matrix[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
         done = set(plain) - set(np.flatnonzero(np.isinf(matrix).any(0)).tolist())
         for at in (at for at in range(frame.shape[1]) if at not in done):
@@ -105,15 +99,11 @@ class Codebook:
             return (csr_array if columns.sparse == "array" else csr_matrix)(frame.to_numpy())
         if columns.as_array:
             return frame.to_numpy(object) if columns.categorical else frame.to_numpy()
-        return frame if columns.numbered else frame.set_axis(self._names, axis=1)
+        return frame if columns.numbered else frame.set_axis(self.columns.names, axis=1)
 
     @cached_property
     def _listed(self) -> dict[int, Categories]:
         return {at: Categories.of(self.columns.columns[at]) for at in self.columns.categorical}
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return self.columns.names
 
     @cached_property
     def _by_type(self) -> list[tuple[str, list[int]]]:
@@ -124,16 +114,13 @@ class Codebook:
         return list(places.items())
 
     def _aligned(self, table: Any, needed: Collection[int] | None) -> "pd.DataFrame":
-        names = self._names
+        names = self.columns.names
         if needed is not None and is_frame(table):
             table = as_frame(table).rename(columns=str)
             if not is_nameless(table.columns) and not is_nameless(names):
-                present = set(map(name_key, table.columns))
-                absent = (
-                    name
-                    for at, name in enumerate(names)
-                    if at not in needed and name_key(name) not in present
-                )
+                present = set(map(folded, table.columns))
+                unneeded = (name for at, name in enumerate(names) if at not in needed)
+                absent = (name for name in unneeded if folded(name) not in present)
                 table = table.reindex(columns=[*table.columns, *absent])
         return aligned(table, names)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,11 +12,11 @@ import numpy as np
 from rulelens.data.samples import as_array, is_lazy, is_sparse
 from rulelens.data.tables.categories import MOST_CATEGORIES, Value, category_fields, digest
 from rulelens.data.tables.dates import as_seconds, time_fields
-from rulelens.data.tables.names import find_column
 from rulelens.data.tables.profiles import Profile
 from rulelens.errors import DataError
 from rulelens.rules.clock import Clock
-from rulelens.rules.spelling import as_text, spelling_key
+from rulelens.rules.spelling import as_text, folded, spelling_key
+from rulelens.runtime.foreign import is_a
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 # Numbers with up to so many values, like a grade, single out no more than a category does.
 FEW_NUMBERS = 16
+MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Column:
     """A category column's common values, in the order of their codes."""
     low: float = 0.0
     high: float = 1.0
-    """Roughly the range of the codes or numbers, from which made-up rows are drawn."""
+    """Roughly the range of the codes or numbers, from which synthetic rows are drawn."""
     dtype: str = ""
     """The column's type in pandas, in which the model gets it."""
     levels: tuple[Value | None, ...] = ()
@@ -102,7 +103,7 @@ class Columns:
         )
         return Columns(tuple(columns), numbered=list(frame.columns) == list(range(len(names))))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -143,7 +144,7 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
     import pandas as pd
 
     if not is_frame(table):
-        foreign = hasattr(table, "detach") or is_lazy(table) or is_sparse(table)
+        foreign = is_a(table, "torch", "Tensor") or is_lazy(table) or is_sparse(table)
         table = as_array(table) if foreign else table
         if np.ndim(table) != 2:
             raise DataError("A table must be a DataFrame, or an array with one sample in each row.")
@@ -244,3 +245,24 @@ def _number(cell: Any) -> float:
         return float(spelling_key(cell) or "nan") if isinstance(cell, str) else float(cell)
     except (TypeError, ValueError, OverflowError):
         return np.inf
+
+
+def find_column(frame: "pd.DataFrame", name: Hashable) -> Hashable:
+    """The frame's own name for a column. The exact spelling wins over any other."""
+    if frame.columns.is_unique and name in frame.columns:
+        return name
+    found = [column for column in frame.columns if column == name]
+    found = found or [column for column in frame.columns if folded(column) == folded(name)]
+    if not found:
+        raise DataError(f"The table has no column {name!r}. It has {_listed(frame.columns)}.")
+    if len(found) > 1:
+        raise DataError(
+            f"Several columns could be {name!r}: {_listed(found)}. Rename all but one of them."
+        )
+    return found[0]
+
+
+def _listed(names: Iterable[Hashable]) -> str:
+    texts = [repr(str(name)[:40]) for name in names]
+    more = len(texts) - MOST_LISTED
+    return ", ".join(texts[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

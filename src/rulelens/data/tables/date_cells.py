@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-from rulelens.data.tables.values import FEW_WORDS, MEASURED, Column
+from rulelens.data.tables.values import FEW_WORDS, MEASURED, CellColumn
 from rulelens.errors import DataError
 from rulelens.rules.spelling import GAPS, folded
 
@@ -47,7 +47,7 @@ REMEDY = "Write dates as in 2024-01-31."
 Parts = dict[str, str]
 
 
-def dated(columns: Sequence[Column], lenient: bool) -> dict[str, Any]:
+def dated(columns: Sequence[CellColumn], lenient: bool) -> dict[str, Any]:
     """The values of those columns that hold dates.
 
     If `lenient`, one of no known kind is left out wherever in doubt.
@@ -67,7 +67,7 @@ def dated(columns: Sequence[Column], lenient: bool) -> dict[str, Any]:
 class _Dates:
     """A column's dates, and the stray words among them. It has neither if it is no date column."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: CellColumn) -> None:
         self.column, expected = column, column.kind == "date"
         self.cells: list[str] = []
         self.parts: list[Parts] = []
@@ -86,9 +86,15 @@ class _Dates:
 
     @cached_property
     def tried(self) -> dict[Order, Any]:
-        day_first = moments(self.parts, "day")
-        either = any("either" in parts for parts in self.parts)
-        return {"day": day_first, "month": moments(self.parts, "month") if either else day_first}
+        """Under each order, a DatetimeIndex in UTC with NaT for a day that does not exist."""
+        import pandas as pd
+
+        def days(first: Order) -> Any:
+            texts = [iso(parts, first) for parts in self.parts]
+            return pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+
+        day_first, either = days("day"), any("either" in parts for parts in self.parts)
+        return {"day": day_first, "month": days("month") if either else day_first}
 
     @property
     def readings(self) -> dict[Order, Any]:
@@ -140,14 +146,6 @@ def full_year(parts: Parts) -> int | None:
     """None where the century cannot be told."""
     year = int(parts["year"])
     return year if len(parts["year"]) > 2 else CENTURIES.get(year) and CENTURIES[year] + year
-
-
-def moments(cells: Sequence[Parts], first: Order) -> Any:
-    """A DatetimeIndex in UTC, with NaT for a day that does not exist."""
-    import pandas as pd
-
-    texts = [iso(parts, first) for parts in cells]
-    return pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
 
 
 def iso(parts: Parts, first: Order) -> str:

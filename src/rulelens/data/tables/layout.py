@@ -7,9 +7,9 @@ from dataclasses import replace
 from statistics import median_low
 
 from rulelens.data.tables.cells import Cells, tidy
-from rulelens.data.tables.names import name_key
 from rulelens.data.tables.values import is_number
 from rulelens.errors import DataError, LimitError, OptionError
+from rulelens.rules.spelling import folded
 from rulelens.runtime.limits import MOST_FEATURES
 
 MOST_TITLE_ROWS = 50
@@ -55,8 +55,8 @@ def find_table(
 
 def _row_with_names(head: list[Row], expected: list[str]) -> int | None:
     """The first row with the most expected names. Names such as "0" could be data as well."""
-    keys = {name_key(name) for name in expected if not is_number(name)}
-    counts = [len(keys.intersection(map(name_key, row))) for row in head[: MOST_TITLE_ROWS + 1]]
+    keys = {folded(name) for name in expected if not is_number(name)}
+    counts = [len(keys.intersection(map(folded, row))) for row in head[: MOST_TITLE_ROWS + 1]]
     best = max(counts)
     # One name far down is likelier a value that happens to match, or a line of export details.
     return counts.index(best) if best > 1 or (best and counts[_first_wide_row(head)]) else None
@@ -141,6 +141,6 @@ def _named(cells: Cells, header: Row, names: Sequence[str] | None) -> list[str]:
             f"{cells.path} has {len(header):,} columns, but {len(names):,} names were given."
         )
     # A header that holds the given names knows their order better.
-    if names is None or set(map(name_key, names)) == set(map(name_key, header)):
+    if names is None or set(map(folded, names)) == set(map(folded, header)):
         names = [name or f"column {number}" for number, name in enumerate(header, 1)]
     return list(names)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -10,12 +9,14 @@ import numpy as np
 
 from rulelens.data.tables.cells import SPACES, tidy
 from rulelens.errors import DataError
+from rulelens.rules.spelling import GAPS
 
 Kind = Literal["number", "text", "date"]
-
+Place = Callable[[int], str]
+"""Where in the file a row is."""
 # What pandas.read_csv takes for a gap, and so what a model that was trained after it has met.
-GAPS = {"", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null", "None", "<NA>", "#N/A"}
-NUMBER_GAPS = {gap.lower() for gap in GAPS} | {"?"}
+TEXT_GAPS = {"", "NA", "N/A", "n/a", "NaN", "nan", "-nan", "NULL", "null", "None", "<NA>", "#N/A"}
+NUMBER_GAPS = GAPS - {"nat"}
 TRUTHS = {"true": True, "false": False}
 ANSWERS = TRUTHS | {"yes": True, "no": False}
 GROUPING = " \u00a0\u202f'\u2019"
@@ -45,25 +46,15 @@ def is_number(cell: str) -> bool | None:
     return bool(SPELLINGS["."].fullmatch(cell) or SPELLINGS[","].fullmatch(cell))
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column's different cells, and which of them each row holds."""
+class CellColumn:
+    """A column's different `cells`, and in `codes` which of them each row holds."""
 
-    name: str
-    cells: list[str]
-    codes: np.ndarray
-    kind: Kind | None
-    place: Callable[[int], str]
-    """Where in the file a row is."""
-
-    @classmethod
-    def of(
-        cls, name: str, cells: np.ndarray, kind: Kind | None, place: Callable[[int], str]
-    ) -> "Column":
+    def __init__(self, name: str, cells: np.ndarray, kind: Kind | None, place: Place) -> None:
         import pandas as pd
 
-        codes, distinct = pd.factorize(cells)
-        return cls(name, list(map(tidy, distinct)), codes, kind, place)
+        self.name, self.kind, self.place = name, kind, place
+        self.codes, distinct = pd.factorize(cells)
+        self.cells = list(map(tidy, distinct))
 
     @cached_property
     def filled(self) -> list[str]:
@@ -87,7 +78,7 @@ class Column:
 
 
 def typed(
-    columns: list[Column], separator: str | None, lenient: bool, codes: bool
+    columns: list[CellColumn], separator: str | None, lenient: bool, codes: bool
 ) -> dict[str, np.ndarray]:
     """The values of each column. If `lenient`, one of no known kind is text wherever in doubt.
 
@@ -105,13 +96,13 @@ def typed(
         else:
             if column.kind == "number" or (column.kind is None and not lenient):
                 _refuse_slips(column)
-            gaps = {""} if column.kind == "text" else GAPS
+            gaps = {""} if column.kind == "text" else TEXT_GAPS
             distinct = np.array([np.nan if c in gaps else c for c in column.cells], object)
         values[column.name] = distinct[column.codes]
     return values
 
 
-def _decimal_mark(column: Column, shown: set[str], separator: str | None) -> str:
+def _decimal_mark(column: CellColumn, shown: set[str], separator: str | None) -> str:
     """1,234 and 1.234 can each be read in two ways. The file's other numbers may tell which."""
     doubtful = next((cell for cell in column.filled if "," in cell or "." in cell), None)
     if len(column.marks) == 1 or doubtful is None:
@@ -131,7 +122,7 @@ def _decimal_mark(column: Column, shown: set[str], separator: str | None) -> str
     )
 
 
-def _numbers(column: Column, mark: str) -> np.ndarray:
+def _numbers(column: CellColumn, mark: str) -> np.ndarray:
     cells = ("nan" if cell.lower() in NUMBER_GAPS else cell for cell in column.cells)
     # One long string is translated many times faster than its pieces.
     plain = "\n".join(cells).translate(PLAIN[mark]).split("\n")
@@ -139,7 +130,7 @@ def _numbers(column: Column, mark: str) -> np.ndarray:
     return np.array(list(map(int, plain)), np.int64) if whole else np.array(list(map(float, plain)))
 
 
-def _truths(column: Column) -> np.ndarray | None:
+def _truths(column: CellColumn) -> np.ndarray | None:
     words = ANSWERS if column.kind == "number" else TRUTHS
     if column.kind == "text" or not all(cell.lower() in words for cell in column.filled):
         return None
@@ -149,7 +140,7 @@ def _truths(column: Column) -> np.ndarray | None:
     return np.array(values, float if column.kind == "number" else object)
 
 
-def _refuse_slips(column: Column) -> None:
+def _refuse_slips(column: CellColumn) -> None:
     """A stray word must not turn numbers into categories. Codes such as 1, 2, 3+ are no slip."""
     words = {cell for cell in column.filled if not is_number(cell)}
     if not words:

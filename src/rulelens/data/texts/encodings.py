@@ -28,16 +28,16 @@ class Encoding:
     @staticmethod
     def stripped(ids: Any, padding: int | None, margins: tuple[int, int] = (0, 0)) -> "Encoding":
         """From ids without a mask. So many of the padding id at each end of a text are tokens."""
-        ids, mask = _row(ids), np.zeros(np.size(ids), bool)
+        ids, mask = as_array(ids).ravel(), np.zeros(np.size(ids), bool)
         if len(used := np.flatnonzero(ids != padding)):
             mask[max(used[0] - margins[0], 0) : used[-1] + 1 + margins[1]] = True
         return replace(Encoding.of(ids, mask), masked=False)
 
     @staticmethod
     def of(ids: Any, mask: Any = None, types: Any = None) -> "Encoding":
-        ids = _row(ids)
-        mask = np.ones(len(ids), bool) if mask is None else _row(mask)
-        types = None if types is None else _row(types)
+        ids = as_array(ids).ravel()
+        mask = np.ones(len(ids), bool) if mask is None else as_array(mask).ravel()
+        types = None if types is None else as_array(types).ravel()
         if len(mask) != len(ids) or (types is not None and len(types) != len(ids)):
             raise DataError("A text's ids, attention mask and token types differ in length.")
         used = np.flatnonzero(mask)
@@ -88,7 +88,3 @@ def as_encodings(inputs: Any) -> list[Encoding] | None:
             "The ids, attention masks and token types are of different numbers of texts."
         )
     return [Encoding.of(*text) for text in zip(*parts, strict=True)]
-
-
-def _row(values: Any) -> np.ndarray:
-    return as_array(values).ravel()

@@ -13,7 +13,8 @@ import numpy as np
 
 from rulelens.data.texts.encodings import IDS, MASK, TYPES, Encoding
 from rulelens.data.texts.splitting import plain, split_words
-from rulelens.errors import DataError, OptionError, TruncationWarning, first_line
+from rulelens.errors import DataError, OptionError, TruncationWarning
+from rulelens.runtime.foreign import reported_as
 from rulelens.runtime.limits import require_memory
 
 PADDING, UNKNOWN = "<padding>", "<unknown>"
@@ -48,10 +49,7 @@ class Vocabulary:
     cut_left: bool = False
 
     def __post_init__(self) -> None:
-        if any(
-            at is not None and not 0 <= at < len(self.vocabulary)
-            for at in (self.padding, self.unknown, *self.marks)
-        ):
+        if not all(0 <= at < len(self.vocabulary) for at in self._special):
             raise ValueError("a special token is not in the vocabulary")
 
     @staticmethod
@@ -115,13 +113,11 @@ class Vocabulary:
     def encoding(self, text: str, tokenizer: Any, pair: str | None = None) -> Encoding:
         if tokenizer is None:
             return Encoding(self._lookup(split_words(text, self._index)))
-        try:
+        with reported_as(DataError, f"The tokenizer fails on {text[:40]!r}"):
             call = tokenizer if callable(tokenizer) else tokenizer.encode
             # transformers would log that a long text is going to fail, though it will be cut.
             quiet = {"verbose": False} if hasattr(tokenizer, "model_max_length") else {}
             found = call(text, **quiet) if pair is None else call(text, pair, **quiet)
-        except Exception as error:
-            raise DataError(f"The tokenizer fails on {text[:40]!r}: {first_line(error)}") from error
         if hasattr(found, "type_ids") and not isinstance(found, Mapping):
             # These always have types, also for models that were never given any.
             types = found.type_ids if any(found.type_ids) else None
@@ -167,9 +163,11 @@ class Vocabulary:
 
     def real(self, ids: np.ndarray) -> np.ndarray:
         """Which ids stand for words."""
-        return ~np.isin(
-            ids, [at for at in (self.padding, self.unknown, *self.marks) if at is not None]
-        )
+        return ~np.isin(ids, self._special)
+
+    @property
+    def _special(self) -> list[int]:
+        return [at for at in (self.padding, self.unknown, *self.marks) if at is not None]
 
     def tokens(self, text: np.ndarray) -> list[str]:
         """The tokens of one text. Inside it, the padding id stands for a word that has no other."""
@@ -241,12 +239,9 @@ class Vocabulary:
     @cached_property
     def _marker(self) -> str:
         """How the vocabulary marks parts of words, if it does."""
-        for marker in ("##", BYTE_SPACE, "\u2581"):
-            if 50 * sum(token.startswith(marker) for token in self.vocabulary) > len(
-                self.vocabulary
-            ):
-                return marker
-        return ""
+        markers = ("##", BYTE_SPACE, "\u2581")
+        counts = {m: sum(token.startswith(m) for token in self.vocabulary) for m in markers}
+        return next((m for m in markers if 50 * counts[m] > len(self.vocabulary)), "")
 
 
 def padded(

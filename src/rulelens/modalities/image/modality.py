@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from rulelens.data.images.files import ImageFiles
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.images.processing import Processed, Processing, as_images
 from rulelens.data.samples import Samples, spread
@@ -51,7 +52,7 @@ class Image(Modality):
                 inputs = Processed(
                     inputs, processing, self._processor, white, shape, scaling.mean, scaling.std
                 )
-        elif hasattr(inputs, "shaped"):
+        elif isinstance(inputs, ImageFiles):
             inputs = inputs.shaped(*self._sizes, scaling.scale is not None)
         return extractor, inputs
 

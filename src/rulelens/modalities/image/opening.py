@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image as Picture
 
+from rulelens.data.images.files import ImageFiles
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.images.processing import (
     Processed,
@@ -24,10 +25,11 @@ from rulelens.modalities.connecting import Opening, connected
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.setup import Setup
 from rulelens.models import huggingface
-from rulelens.models.backend import Backend
+from rulelens.models.backend import Backend, Layer
 from rulelens.models.connecting import connect
 from rulelens.models.network import survey_batch
 from rulelens.models.scaling import Scaling
+from rulelens.runtime.channels import channels_last
 
 # A pooling network runs on photographs of any size, but was hardly trained on them.
 MOST_UNASKED_VALUES = 2**21
@@ -42,7 +44,7 @@ def open_images(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Open
     processing = None
     if setup.processor is not None:
         inputs, processing, scaling = _processed(model, inputs, setup.processor, setup)
-    elif hasattr(inputs, "shaped"):
+    elif isinstance(inputs, ImageFiles):
         inputs, scaling = _fitted(inputs, backend, setup), setup.scaling or Scaling()
     else:
         return None
@@ -60,18 +62,38 @@ def as_image(
     layers = network.backend.layers(survey_batch(network)) if len(shape) > 1 else []
     # Rows of numbers that a convolution runs along are signals.
     along = any(layer.role == "convolution" and len(layer.gives or ()) == 2 for layer in layers)
-    geometry = Geometry.of(samples.shape[1:] if len(shape) == 1 else shape, layers)
-    if geometry is None or (len(shape) == 2 and along):
+    image = samples.shape[1:] if len(shape) == 1 else shape
+    if len(image) not in (2, 3) or (len(shape) == 2 and along):
+        return extractor
+    if len(image) == 3 and _takes_channels_last(image, layers):
+        geometry = Geometry(image[0], image[1], image[2], channels_last=True)
+    else:
+        geometry = Geometry(image[-2], image[-1], math.prod(image[:-2]))
+    if min(geometry.height, geometry.width) == 1:
         return extractor
     modality = Image(geometry, processing, processor=processor)
     return replace(extractor, modality=modality, space=Pixels.suiting(geometry))
+
+
+def _takes_channels_last(shape: tuple[int, ...], layers: list[Layer]) -> bool:
+    """The model's first convolution settles which axis holds the channels."""
+    first = next((layer for layer in layers if layer.role == "convolution"), None)
+    if first is None or first.takes is None or len(first.takes) != 3:
+        return channels_last(shape)
+    if first.takes == shape:
+        return first.channels_last
+    count = first.takes[2 * first.channels_last]
+    turned = first.takes in ((shape[2], *shape[:2]), (*shape[1:], shape[0]))
+    if (count == shape[0]) != (count == shape[2]):
+        return channels_last(shape, [count])
+    return not first.channels_last if turned else channels_last(shape)
 
 
 def processor_for(model: Any, inputs: Any, setup: Setup) -> Any:
     """The user's; or the model's own, unless the user says how some arrays are scaled."""
     if setup.processor is not None:
         return getattr(setup.processor, "image_processor", setup.processor)
-    files = hasattr(inputs, "shaped")
+    files = isinstance(inputs, ImageFiles)
     if not files and setup.scaling not in (None, Scaling()):
         return None
     processor = huggingface.own_processor(model)
@@ -167,11 +189,11 @@ def _require_agreement(setup: Setup, scaling: Scaling, shape: tuple[int, ...]) -
             )
 
 
-def _fitted(images: Any, backend: Backend, setup: Setup) -> Any:
+def _fitted(images: ImageFiles, backend: Backend, setup: Setup) -> ImageFiles:
     """Image files in the size and colours that the model takes."""
     shape, declared = list(images.sample_shape), backend.input_shape or ()
     if len(declared) == 3:
-        sizes = declared if declared[0] in (1, 3) else (declared[2], *declared[:2])
+        sizes = (declared[2], *declared[:2]) if channels_last(declared, (3, 1)) else declared
         shape = [new or old for new, old in zip(sizes, shape, strict=True)]
     if given := tuple(setup.image_shape or ()):
         if len(given) not in (2, 3) or min(given) < 1 or given[:-2] not in ((), (1,), (3,)):
@@ -181,9 +203,7 @@ def _fitted(images: Any, backend: Backend, setup: Setup) -> Any:
         shape[-len(given) :] = given
     if math.prod(shape) > MOST_UNASKED_VALUES and not given and len(declared) != 3:
         raise DataError(f"The images are {shape[2]} x {shape[1]}. {SIZE_ADVICE}")
-    as_bytes = backend.takes_bytes or (
-        setup.scaling is not None and setup.scaling.scale is not None
-    )
+    as_bytes = backend.takes_bytes or (setup.scaling or Scaling()).scale is not None
     errors = []
     for channels in (shape[0], 4 - shape[0]):
         fitted = images.shaped(channels, *shape[1:], as_bytes)

@@ -144,11 +144,5 @@ def _agree(found: list[Answer], wanted: list[Answer], tolerance: float) -> bool:
     """In the outputs that have one size for all texts. Those for each token hold no classes."""
     answers = [*found, *wanted]
     names = [name for name in wanted[0] if len({np.shape(a.get(name, 0)) for a in answers}) == 1]
-    return bool(names) and all(
-        same_scores(
-            np.array([row[name] for row in found]),
-            np.array([row[name] for row in wanted]),
-            tolerance,
-        )
-        for name in names
-    )
+    stacked = ([np.array([row[n] for row in rows]) for rows in (found, wanted)] for n in names)
+    return bool(names) and all(same_scores(new, old, tolerance) for new, old in stacked)

@@ -1,22 +1,32 @@
 """Keras 3 models, on whichever backend Keras has, run as they are and left as they were."""
 
 import re
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
 from rulelens.errors import ModelError, OptionError, first_line
-from rulelens.models.backend import Backend, Layer, Output, Role, Run, failure
-from rulelens.models.keras.copies import SavedModel
-from rulelens.models.keras.taps import Squashes, named_layers, to_numpy, visiting
-from rulelens.models.locks import exclusive
+from rulelens.models.backend import (
+    Backend,
+    Layer,
+    Output,
+    Role,
+    Run,
+    exclusive,
+    failure,
+    require_one_call,
+)
+from rulelens.models.keras.taps import Squashes, captured, named_layers, visiting
 from rulelens.models.shipping import blank_keras_object
 from rulelens.models.side_inputs import main_input, matched, usual_names
-from rulelens.models.tasks import CompetingOutput, Quantity, SigmoidOutput
+from rulelens.runtime.foreign import reported_as
 
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
 REGRESSION_LOSS = re.compile(r"mse|mae|mape|msle|huber(loss)?|logcosh|mean\w+error")
@@ -57,12 +67,25 @@ class KerasBackend(Backend):
 
     @exclusive
     def __reduce__(self) -> tuple[Any, ...]:
-        saved = SavedModel.of(self._model, self._layers.values())
+        """Keras's own pickling finds only the classes that are registered where it is loaded."""
+        parts = [self._model, *self._layers.values()]
+        custom = {
+            keras.saving.get_registered_name(thing): thing
+            for thing in (*map(type, parts), *(vars(part).get("activation") for part in parts))
+            if hasattr(thing, "__name__") and not str(thing.__module__).startswith("keras.")
+        }
+        with _model_file("cannot be sent to another process") as path:
+            keras.saving.save_model(self._model, path)
+            saved = path.read_bytes(), custom
         state = vars(self) | {"_model": saved, "_layers": [*self._layers]}
         return blank_keras_object, (__name__, type(self).__name__), state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        model = state["_model"].loaded()
+        content, custom = state["_model"]
+        with _model_file("cannot be rebuilt in this process") as path:
+            path.write_bytes(content)
+            # The bytes came in a pickle, which could have run any code already.
+            model = keras.saving.load_model(path, custom, compile=False, safe_mode=False)
         # Keras numbers unnamed layers anew, so each gets the name that it had in its place.
         layers = dict(zip(state["_layers"], named_layers(model).values(), strict=True))
         vars(self).update(state, _model=model, _layers=layers)
@@ -105,17 +128,13 @@ class KerasBackend(Backend):
         tapped = {} if cut is None else {cut: self._layers[cut]}
         with squashes.listening(self._layers), visiting(tapped, tap):
             result = self._call(inputs)
-        if len(met) != len(tapped):
-            raise ModelError(
-                f"Layer {cut!r} ran {len(met)} times on one batch, so it cannot be the cut. "
-                "Choose a layer that always runs once."
-            )
+        require_one_call(cut, len(met))
         outputs = {}
         for name, tensor in _named_tensors(result):
             loss = self._losses.get(name, self._losses.get(""))
             output = _as_trained(squashes.output(tensor), loss)
             outputs[name] = replace(output, title=self._titles.get(name, ""))
-        return Run(outputs, to_numpy(met[0]) if met and features is None else None)
+        return Run(outputs, captured(met[0]) if met and features is None else None)
 
     @exclusive
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -124,7 +143,7 @@ class KerasBackend(Backend):
         def record(name: str, taken: Any, apply: Callable[[Any], Any]) -> Any:
             result = apply(taken)
             if keras.ops.is_tensor(result):
-                found[name] = to_numpy(result)
+                found[name] = captured(result)
             return result
 
         with visiting({name: self._layers[name] for name in names if name in self._layers}, record):
@@ -132,7 +151,7 @@ class KerasBackend(Backend):
         return found
 
     def weights(self) -> Iterator[np.ndarray]:
-        return (to_numpy(keras.ops.convert_to_tensor(weight)) for weight in self._model.weights)
+        return (captured(keras.ops.convert_to_tensor(weight)) for weight in self._model.weights)
 
     def _call(self, inputs: np.ndarray) -> Any:
         ids = self._embeds and inputs.dtype.kind in "iu"
@@ -161,6 +180,17 @@ class KerasBackend(Backend):
             for name, dtype in self._inputs.items()
         ]
         return keras.tree.pack_sequence_as(declared, tensors)
+
+
+@contextmanager
+def _model_file(fault: str) -> Iterator[Path]:
+    remedy = "Make it survive model.save and load_model, or run without a cluster."
+    with (
+        reported_as(ModelError, f"The Keras model {fault}", remedy),
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield Path(folder, "model.keras")
 
 
 @contextmanager
@@ -211,12 +241,13 @@ def _losses(model: Any, titles: Mapping[str, str]) -> dict[str, str]:
 def _as_trained(output: Output, loss: str | None) -> Output:
     """What its loss says of an output."""
     if loss and "categorical" in loss:
-        return CompetingOutput(output.values, output.unsquashed)
+        return replace(output, kind="competing")
     if output.unsquashed or not loss:
         return output
     if REGRESSION_LOSS.fullmatch(loss):
-        return Quantity(output.values, sign=f"it has a plain output, and its loss is {loss}")
-    return SigmoidOutput(output.values) if loss.startswith("binary") else output
+        sign = f"it has a plain output, and its loss is {loss}"
+        return replace(output, kind="quantity", sign=sign)
+    return replace(output, kind="sigmoids") if loss.startswith("binary") else output
 
 
 def _shape(value: Any, count: int) -> tuple[int, ...] | None:

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 from rulelens.models.backend import Output
-from rulelens.models.tasks import SigmoidOutput
+from rulelens.runtime import foreign
 
 SQUASHING = (keras.activations.softmax, keras.activations.log_softmax, keras.activations.sigmoid)
 
@@ -39,12 +39,10 @@ def named_layers(model: Any) -> dict[str, Any]:
     return named
 
 
-def to_numpy(tensor: Any) -> np.ndarray:
+def captured(tensor: Any) -> np.ndarray:
     if keras.backend.standardize_dtype(tensor.dtype) in ("float16", "bfloat16"):
         tensor = keras.ops.cast(tensor, "float32")
-    if hasattr(tensor, "detach"):
-        return tensor.detach().cpu().numpy().copy()
-    return np.array(tensor)
+    return foreign.to_numpy(tensor, copy=True)
 
 
 @contextmanager
@@ -79,14 +77,14 @@ class Squashes:
             yield
 
     def output(self, tensor: Any) -> Output:
-        values = to_numpy(tensor)
+        values = captured(tensor)
         for logits, squashed, sigmoid in reversed(self._seen):
             # Compared by value, since a Flatten or a Reshape may follow.
             if np.prod(squashed.shape) == values.size and np.array_equal(
-                to_numpy(squashed).ravel(), values.ravel(), equal_nan=True
+                captured(squashed).ravel(), values.ravel(), equal_nan=True
             ):
-                kind = SigmoidOutput if sigmoid else Output
-                return kind(to_numpy(logits).reshape(values.shape), True)
+                values = captured(logits).reshape(values.shape)
+                return Output(values, True, kind="sigmoids" if sigmoid else "")
         return Output(values)
 
     def _note(self, squash: Callable[..., Any], logits: Any, *args: Any, **kwargs: Any) -> Any:

@@ -10,11 +10,11 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from rulelens.errors import ModelError, OptionError, first_line
+from rulelens.errors import ModelError, OptionError
 from rulelens.models.backend import Backend, Label, Layer, Output, Run, failure
 from rulelens.models.onnx import nodes as onnx_nodes
 from rulelens.models.side_inputs import main_input, matched, usual_names
-from rulelens.models.tasks import Quantity, SigmoidOutput
+from rulelens.runtime.foreign import reported_as
 
 # A serialised graph holds 2 GB at most. Weights beyond so many bytes go beside it.
 MOST_BYTES_INSIDE = 2**30
@@ -30,12 +30,10 @@ class OnnxBackend(Backend):
         if not inputs or not all(value.type.tensor_type.elem_type for value in inputs.values()):
             names = ", ".join(inputs) or "none"
             raise ModelError(f"The ONNX model must take tensors, but its inputs are: {names}.")
-        self._model = model
-        self._inputs = inputs
+        self._model, self._inputs, self._device = model, inputs, device
         self._input = inputs[main_input([*inputs])]
-        others = [name for name in inputs if name != self._input.name]
-        self.other_inputs = usual_names(others, others)
-        self._device = device
+        self._others = [name for name in inputs if name != self._input.name]
+        self.other_inputs = usual_names(self._others, self._others)
         _providers(device)
         self._nodes = onnx_nodes.in_order(graph.node)
         self._steps = onnx_nodes.steps_from(self._nodes, self._input.name)
@@ -63,7 +61,8 @@ class OnnxBackend(Backend):
         shapes = {
             name: value.shape[1:]
             for name, value in self._compute(names, inputs).items()
-            if _is_float(value) and value.shape[:1] == (len(inputs),)
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f"
+            if value.shape[:1] == (len(inputs),)
         }
         self._sessions.clear()
         return [
@@ -118,11 +117,10 @@ class OnnxBackend(Backend):
         self._outputs: dict[str, tuple[str, Output]] = {}
         for name in [*(v.name for v in outputs), *(c.scores for c in self._choices.values())]:
             source, squash = onnx_nodes.before_squash(makers, name)
-            form = (SigmoidOutput if squash == "Sigmoid" else Output)(np.empty(0), bool(squash))
+            form = Output(np.empty(0), bool(squash), kind="sigmoids" if squash == "Sigmoid" else "")
             if onnx_nodes.is_regression(self._model, makers, name):
-                form = Quantity(
-                    np.empty(0), sign="it was converted from a regressor", declared=True
-                )
+                sign = "it was converted from a regressor"
+                form = Output(np.empty(0), kind="regressor", sign=sign)
             self._outputs[name] = source, form
 
     def _label(self, name: str, labels: np.ndarray, inputs: np.ndarray) -> Label:
@@ -150,8 +148,7 @@ class OnnxBackend(Backend):
         feed = {self._input.name: np.ascontiguousarray(inputs, self._dtype)}
         if self._dtype.kind != "f" and not np.array_equal(feed[self._input.name], inputs):
             raise ModelError(f"The model takes {self._dtype}, which cannot hold these values.")
-        others = [name for name in self._inputs if name not in feed]
-        for name, values in matched(self.sides(inputs), others, others).items():
+        for name, values in matched(self.sides(inputs), self._others, self._others).items():
             dtype = helper.tensor_dtype_to_np_dtype(self._inputs[name].type.tensor_type.elem_type)
             feed[name] = np.ascontiguousarray(values, dtype)
         if injected:
@@ -204,11 +201,9 @@ class OnnxBackend(Backend):
         # Spinning threads would hold the cores that the search needs next.
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = _providers(self._device)
-        try:
+        with reported_as(ModelError, "ONNX Runtime cannot load the model"):
             settings.add_external_initializers([*beside], [*beside.values()])
             return onnxruntime.InferenceSession(part.SerializeToString(), settings, providers)
-        except Exception as error:
-            raise ModelError(f"ONNX Runtime cannot load the model: {first_line(error)}") from error
 
     def _split(self, tensors: list[TensorProto]) -> tuple[list[TensorProto], dict[str, Any]]:
         """The weights, with stubs for the largest ones if there are too many; and their values."""
@@ -257,7 +252,3 @@ def _providers(device: str | None) -> list[Any]:
         f"Device {device!r} cannot be used: ONNX models run on 'cpu', "
         "or on 'cuda' with the onnxruntime-gpu package."
     )
-
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "f"

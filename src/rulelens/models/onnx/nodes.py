@@ -63,12 +63,8 @@ class Quantisation:
 def in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """Each node after those that it reads, and otherwise as they were. Converters append some."""
     places = {name: place for place, node in enumerate(nodes) for name in node.output if name}
-    sorter = TopologicalSorter(
-        {
-            at: {places[name] for name in reads(node) if name in places}
-            for at, node in enumerate(nodes)
-        }
-    )
+    sources = ({places[name] for name in reads(node) if name in places} for node in nodes)
+    sorter = TopologicalSorter(dict(enumerate(sources)))
     try:
         sorter.prepare()
     except CycleError:

@@ -1,10 +1,9 @@
 """PyTorch models, run as they are and left as they were."""
 
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import fields, is_dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial, wraps
 from itertools import chain
 from typing import Any, TypeVar
@@ -15,15 +14,24 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
-from rulelens.models.backend import Backend, Layer, OutOfMemoryError, Output, Run, failure
-from rulelens.models.locks import exclusive
-from rulelens.models.network import LARGEST_BATCH
-from rulelens.models.tasks import SigmoidOutput, require_declared_classifier
+from rulelens.models.backend import (
+    Backend,
+    Layer,
+    OutOfMemoryError,
+    Output,
+    Role,
+    Run,
+    exclusive,
+    failure,
+    require_one_call,
+)
+from rulelens.models.network import LARGEST_BATCH, same_scores
+from rulelens.models.tasks import require_declared_classifier
 from rulelens.models.torch.calls import Signature
 from rulelens.models.torch.copies import copy_to, picklable
-from rulelens.models.torch.plans import FirstConvolution, Plan, choose_plan, copied
-from rulelens.models.torch.settings import EAGER, FULL_PRECISION
-from rulelens.models.torch.taps import Operations, Recorder, Survey, Tap, to_numpy
+from rulelens.models.torch.settings import evaluating
+from rulelens.models.torch.taps import Apply, Operations, Survey, Tap
+from rulelens.runtime.foreign import to_numpy
 
 TRIAL_SAMPLES = 3
 # For a program that takes batches up to some size. Smaller ones are filled up to this.
@@ -31,6 +39,8 @@ BOUNDED_BATCH = 64
 DYNAMIC_OPERATION = re.compile(r"quantized::\w+_dynamic")
 
 Result = TypeVar("Result")
+# Another order of sums moves results by about 1e-6. This stays well inside the proof of a cut.
+ROUNDING = 2e-5
 
 
 def _guarded(method: Callable[..., Result]) -> Callable[..., Result]:
@@ -55,6 +65,19 @@ def _guarded(method: Callable[..., Result]) -> Callable[..., Result]:
             raise
 
     return guarded
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The quickest way to run a model that gives its own results. The default always works.
+
+    It comes from comparing results and never from timing, so the same call repeats exactly.
+    """
+
+    watched: bool = True
+    """Whether operations are watched for a final softmax or sigmoid, at a Python call for each."""
+    channels_last: bool = False
+    """Whether images lie in memory pixel by pixel. On a CPU, that about halves a CNN's time."""
 
 
 class TorchBackend(Backend):
@@ -132,19 +155,29 @@ class TorchBackend(Backend):
         key = inputs.shape[1:], cut
         if key not in self._plans:
             trial = inputs[: self.batch_size or TRIAL_SAMPLES]
-            self._plans[key] = choose_plan(
-                partial(self._run, trial, cut, None), partial(self._suits_channels_last, trial)
-            )
+            wanted = self._run(trial, cut, None, Plan())
+            plan = Plan(watched=any(output.unsquashed for output in wanted.outputs.values()))
+            with suppress(ModelError):  # As from a `view` of maps that are no longer contiguous.
+                if self._suits_channels_last(trial):
+                    quick = replace(plan, channels_last=True)
+                    plan = quick if _same(self._run(trial, cut, None, quick), wanted) else plan
+            self._plans[key] = plan
         return self._plans[key]
 
     def _suits_channels_last(self, inputs: np.ndarray) -> bool:
+        """Whether the layout reaches a convolution. A model may move its input's axes first."""
         if inputs.ndim != 4 or self._device.type != "cpu" or self._dtype != torch.float32:
             return False
-        first = FirstConvolution()
-        tensor = self._as_tensor(inputs, channels_last=True)
-        with Operations(self._running, first.operation):
+        tensor, reached = self._as_tensor(inputs, channels_last=True), []
+
+        def operation(name: str, role: Role, taken: torch.Tensor, apply: Apply) -> torch.Tensor:
+            if role == "convolution":
+                reached.append(taken.ndim == 4 and taken.stride(1) == 1)
+            return apply(taken)
+
+        with Operations(self._running, operation):
             self._call(tensor, inputs)
-        return bool(first.channels_last)
+        return any(reached[:1])
 
     def _run(
         self, inputs: np.ndarray, cut: str | None, features: np.ndarray | None, plan: Plan
@@ -160,43 +193,47 @@ class TorchBackend(Backend):
             if by_operation or plan.watched:
                 stack.enter_context(operations)
             result = self._call(tensor, inputs)
-        if cut is not None and tap.calls != 1:
-            raise ModelError(
-                f"Layer {cut!r} ran {tap.calls} times on one batch, so it cannot be the cut. "
-                "Choose a layer that always runs once."
-            )
+        require_one_call(cut, tap.calls)
         titles = {str(place): field for place, field in enumerate(getattr(result, "_fields", ()))}
         outputs = {}
         for name, values in named_tensors(result):
             logits = operations.unsquashed(values)
-            if logits is None:
-                outputs[name] = Output(to_numpy(values), False, titles.get(name, ""))
-            else:
-                kind = SigmoidOutput if operations.ends_in_sigmoid else Output
-                outputs[name] = kind(to_numpy(logits), True, titles.get(name, ""))
+            found = to_numpy(values if logits is None else logits, copy=True)
+            outputs[name] = Output(found, logits is not None, titles.get(name, ""))
+            if logits is not None and operations.ends_in_sigmoid:
+                outputs[name] = replace(outputs[name], kind="sigmoids")
         return Run(outputs, tap.captured)
 
     @_guarded
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         if self._hooked is None:
             self.layers(inputs)
-        tensor, recorder = self._as_tensor(inputs), Recorder(names)
+        tensor, found = self._as_tensor(inputs), {}
+
+        def note(name: str, module: Any, args: Any, result: Any) -> None:
+            if name in names and isinstance(result, torch.Tensor):
+                found[name] = to_numpy(result, copy=True)
+
+        def operation(name: str, role: Role, taken: torch.Tensor, apply: Apply) -> torch.Tensor:
+            note(name, None, None, result := apply(taken))
+            return result
+
         with ExitStack() as stack:
             for name in set(names) & (self._hooked or set()):
-                hook = partial(recorder.hook, name)
-                stack.enter_context(self._running.get_submodule(name).register_forward_hook(hook))
-            stack.enter_context(Operations(self._running, recorder.operation))
-            self._call(tensor, inputs)
-        return recorder.results
+                module = self._running.get_submodule(name)
+                stack.enter_context(module.register_forward_hook(partial(note, name)))
+            with Operations(self._running, operation):
+                self._call(tensor, inputs)
+        return found
 
     def weights(self) -> Iterator[np.ndarray]:
         for value in self._model.state_dict().values():
             if isinstance(value, torch.Tensor) and value.is_floating_point():
-                yield to_numpy(value.to_dense())
+                yield to_numpy(value.to_dense(), copy=True)
 
     def _as_tensor(self, inputs: np.ndarray, channels_last: bool = False) -> torch.Tensor:
         """A copy, in the first type that the model runs on."""
-        tensor = copied(inputs, channels_last)
+        tensor = _copied(inputs, channels_last)
         if self._dtype is None:
             errors = []
             for dtype in self._likely_types(inputs):
@@ -217,9 +254,8 @@ class TorchBackend(Backend):
         floats = (tensor.dtype for tensor in _tensors(self._running) if tensor.is_floating_point())
         types = [next(floats, torch.float32), torch.float32]
         if _is_whole(inputs):
-            embeds = any(
-                isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self._running.modules()
-            )
+            tables = nn.Embedding | nn.EmbeddingBag
+            embeds = any(isinstance(module, tables) for module in self._running.modules())
             types.insert(0 if embeds and inputs.dtype.kind in "iu" else 2, torch.int64)
         return list(dict.fromkeys(types))
 
@@ -228,36 +264,12 @@ class TorchBackend(Backend):
         try:
             # The type comes first and the device last, because MPS takes no float64.
             args, kwargs = self._signature.arguments(tensor.to(self._device), sides)
-            with _evaluating(self._running, self._device):
+            with evaluating(self._running, self._device):
                 return self._running(*args, **kwargs)
         except RulelensError:
             raise
         except Exception as error:
             raise failure(inputs, error) from error
-
-
-@contextmanager
-def _evaluating(model: nn.Module, device: torch.device) -> Iterator[None]:
-    # Flags are set one by one: `eval()` cannot restore a mixture of modes, may be overridden to
-    # change weights, and raises on exported programs.
-    training = [module for module in model.modules() if getattr(module, "training", False)]
-    with ExitStack() as stack:
-        for module in training:
-            stack.callback(setattr, module, "training", True)
-            module.training = False
-        stack.enter_context(torch.no_grad())
-        if device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type):
-            # The caller's autocast holds for one thread, so the others would get other features.
-            stack.enter_context(torch.autocast(device.type, enabled=False))
-        # Fused TorchScript kernels would hide the operations that a cut taps.
-        stack.enter_context(torch.jit.optimized_execution(False))
-        if device.type == "cuda":
-            stack.enter_context(FULL_PRECISION)
-        if (
-            "torch._dynamo" in sys.modules
-        ):  # Without it nothing is compiled, and it is slow to load.
-            stack.enter_context(EAGER)
-        yield
 
 
 def _unwrapped(model: nn.Module) -> nn.Module:
@@ -270,13 +282,9 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 def _choose_device(wanted: str | None, home: torch.device) -> torch.device:
     if wanted is None:
-        if home.type == "cpu" and torch.cuda.is_available():
-            return torch.device("cuda")
-        return (
-            torch.device("mps")
-            if home.type == "cpu" and torch.backends.mps.is_available()
-            else home
-        )
+        offered = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+        found = (torch.device(kind) for kind, is_available in offered.items() if is_available())
+        return next(found, home) if home.type == "cpu" else home
     try:
         return torch.empty(0, device=wanted).device
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -329,3 +337,23 @@ def _tensors(model: nn.Module) -> Iterator[torch.Tensor]:
 
 def _is_whole(values: np.ndarray) -> bool:
     return values.dtype.kind != "f" or bool((values == np.round(values)).all())
+
+
+def _copied(inputs: np.ndarray, channels_last: bool) -> torch.Tensor:
+    """A copy, since a model may write to its input. Layers pass its layout on to their results."""
+    native = inputs.dtype.newbyteorder("=")
+    if not channels_last:
+        return torch.from_numpy(np.array(inputs, native, order="C"))
+    # With one channel the bytes are the same, and only the strides tell PyTorch what is meant.
+    pixels = np.empty((len(inputs), *inputs.shape[2:], inputs.shape[1]), native)
+    pixels[:] = inputs.transpose(0, 2, 3, 1)
+    return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+
+
+def _same(found: Run, wanted: Run) -> bool:
+    if found.outputs.keys() != wanted.outputs.keys():
+        return False
+    pairs = [(found.outputs[name].values, own.values) for name, own in wanted.outputs.items()]
+    if found.features is not None and wanted.features is not None:
+        pairs.append((found.features, wanted.features))
+    return all(same_scores(a.astype(float), b.astype(float), ROUNDING) for a, b in pairs)

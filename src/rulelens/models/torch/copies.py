@@ -3,7 +3,7 @@
 import copy
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -12,7 +12,8 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from rulelens.errors import ModelError, first_line
+from rulelens.errors import ModelError
+from rulelens.runtime.foreign import reported_as
 
 
 def copy_to(model: Any, device: torch.device) -> Any:
@@ -38,33 +39,20 @@ def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
 
 def picklable(model: Any) -> Any:
     """Something that unpickles as the model. Pickle cannot take TorchScript or a program."""
-    if isinstance(model, torch.jit.ScriptModule):
-        return _Saved(_saved(torch.jit.save, model), exported=False)
-    if isinstance(model, ExportedProgram):
-        return _Saved(_saved(torch.export.save, model), exported=True)
-    return model
+    return _Saved(model) if isinstance(model, torch.jit.ScriptModule | ExportedProgram) else model
 
 
 @dataclass(frozen=True)
 class _Saved:
-    content: bytes
-    exported: bool
+    model: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _loaded, (self.content, self.exported)
-
-
-def _saved(save: Callable[[Any, Any], None], model: Any) -> bytes:
-    file = io.BytesIO()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            save(model, file)
-    except Exception as error:
-        raise ModelError(
-            f"PyTorch cannot save this program, so it cannot be sent to another process: "
-            f"{first_line(error)}. Pass the module that it was made from."
-        ) from error
-    return file.getvalue()
+        file, exported = io.BytesIO(), isinstance(self.model, ExportedProgram)
+        fault = "PyTorch cannot save this program, so it cannot be sent to another process"
+        remedy = "Pass the module that it was made from."
+        with reported_as(ModelError, fault, remedy), warnings.catch_warnings(action="ignore"):
+            (torch.export.save if exported else torch.jit.save)(self.model, file)
+        return _loaded, (file.getvalue(), exported)
 
 
 def _loaded(content: bytes, exported: bool) -> Any:

@@ -1,8 +1,9 @@
 """Settings of the whole process that hold while a PyTorch model runs, and are then put back."""
 
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -64,3 +65,26 @@ def _eager(undo: ExitStack) -> None:
 
 
 FULL_PRECISION, EAGER = _Setting(_full_precision), _Setting(_eager)
+
+
+@contextmanager
+def evaluating(model: torch.nn.Module, device: torch.device) -> Iterator[None]:
+    # Flags are set one by one: `eval()` cannot restore a mixture of modes, may be overridden to
+    # change weights, and raises on exported programs.
+    training = [module for module in model.modules() if getattr(module, "training", False)]
+    with ExitStack() as stack:
+        for module in training:
+            stack.callback(setattr, module, "training", True)
+            module.training = False
+        stack.enter_context(torch.no_grad())
+        if device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type):
+            # The caller's autocast holds for one thread, so the others would get other features.
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+        # Fused TorchScript kernels would hide the operations that a cut taps.
+        stack.enter_context(torch.jit.optimized_execution(False))
+        if device.type == "cuda":
+            stack.enter_context(FULL_PRECISION)
+        # Without it nothing is compiled, and it is slow to load.
+        if "torch._dynamo" in sys.modules:
+            stack.enter_context(EAGER)
+        yield

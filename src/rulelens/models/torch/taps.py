@@ -5,7 +5,7 @@ fires them, and `F.linear(x, self.weight)` has no module at all; those layers ar
 the operation that uses their weight.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rulelens.models.backend import Layer, Role
+from rulelens.runtime.foreign import to_numpy
 
 # For each operation with a weight: its role, and where its input and its weight are passed.
 WEIGHTED: dict[str, tuple[Role, int, int]] = {
@@ -40,14 +41,6 @@ ROLES: dict[type, Role] = {
 Apply = Callable[[Tensor], Tensor]
 Visitor = Callable[[str, Role, Tensor, Apply], Tensor]
 """Takes an operation's name, role and input, and the function that carries it out."""
-
-
-def to_numpy(tensor: Tensor) -> np.ndarray:
-    """A copy, which a later in-place ReLU cannot overwrite."""
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4
-    dtype = torch.float32 if narrow else tensor.dtype
-    whole = torch.contiguous_format
-    return tensor.detach().to("cpu", dtype, copy=True, memory_format=whole).numpy()
 
 
 class Operations(TorchDispatchMode):
@@ -126,29 +119,10 @@ class Tap:
     def _swap(self, taken: Tensor) -> Tensor:
         self.calls += 1
         if self._features is not None:
-            return torch.from_numpy(np.array(self._features, order="C")).to(
-                taken.device, taken.dtype
-            )
-        self.captured = to_numpy(taken)
+            features = torch.from_numpy(np.array(self._features, order="C"))
+            return features.to(taken.device, taken.dtype)
+        self.captured = to_numpy(taken, copy=True)
         return taken
-
-
-class Recorder:
-    """Keeps what some layers give."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self.results: dict[str, np.ndarray] = {}
-
-    def hook(self, name: str, module: nn.Module, args: Any, result: Any) -> None:
-        if isinstance(result, Tensor):
-            self.results[name] = to_numpy(result)
-
-    def operation(self, name: str, role: Role, taken: Tensor, apply: Apply) -> Tensor:
-        result = apply(taken)
-        if name in self._names:
-            self.results[name] = to_numpy(result)
-        return result
 
 
 class Survey:
@@ -181,9 +155,7 @@ class Survey:
         return result
 
     def _enter(self, name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
-        role: Role = next(
-            (role for kind, role in ROLES.items() if isinstance(module, kind)), "other"
-        )
+        role = next((role for kind, role in ROLES.items() if isinstance(module, kind)), "other")
         taken = next(chain(args, kwargs.values()), None)
         self._note(Layer(name, type(module).__name__, role, self._shape(taken)))
         self._running.append(name)
