@@ -18,7 +18,9 @@ import rulelens
 from rulelens import RulelensError, TruncationWarning
 from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.extraction.opening import open_model
+from rulelens.features.activations import Activations
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.text.modality import Text
 from tests import worlds
 
 WORDS = ["soup", "room", "staff", "rude", "cold", "lovely", "tasty", "late", "warm", "loud"]
@@ -65,12 +67,12 @@ def plain(model, own, texts, **settings):
     return np.vstack([called(model, **own([text], **settings)) for text in texts])
 
 
-def lens_of(model, inputs, **setup):
+def extractor_of(model, inputs, **setup):
     return open_model(model, inputs, Setup(**setup)).cut_at(None)
 
 
 def assert_scores(extractor, inputs, wanted):
-    np.testing.assert_allclose(Activations.of(extractor, extractor.samples(inputs)).scores, wanted, atol=1e-4)
+    np.testing.assert_allclose(Activations.of(*extractor.read(inputs)).scores, wanted, atol=1e-4)
 
 
 NO_PADDING = [token.replace("[PAD]", "other") for token in TOKENS]
@@ -90,12 +92,14 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_transformer_answers_as_on_each_text_alone(case):
     model, own = CASES[case]()
-    extractor = lens_of(model, TEXTS, tokenizer=own)
+    extractor = extractor_of(model, TEXTS, tokenizer=own)
     texts = TEXTS[:8] + LONGER
     assert extractor.n_features == 16
     assert_scores(extractor, texts, wanted := plain(model, own, texts))
     assert_scores(
-        pickle.loads(pickle.dumps(extractor)) if case == "decoder" else extractor, texts[:1], wanted[:1]
+        pickle.loads(pickle.dumps(extractor)) if case == "decoder" else extractor,
+        texts[:1],
+        wanted[:1],
     )
 
 
@@ -106,13 +110,13 @@ def test_a_text_is_cut_where_the_model_ends_and_keeps_its_marks(kind, most, side
     texts = [" ".join(TEXTS[:12]), "cold"]
     wanted = plain(model, own, texts, truncation=True, max_length=most)
     with pytest.warns(TruncationWarning, match=f"1 of 2 texts .* {most} tokens"):
-        assert_scores(lens_of(model, TEXTS, tokenizer=own), texts, wanted)
+        assert_scores(extractor_of(model, TEXTS, tokenizer=own), texts, wanted)
 
 
 def test_an_edited_text_gets_its_own_mask():
     model, own = classifier("Bert"), tokenizer()
-    extractor = lens_of(model, TEXTS, tokenizer=own)
-    ids = extractor.samples(["soup room staff rude"])[:].copy()
+    extractor = extractor_of(model, TEXTS, tokenizer=own)
+    ids = extractor.read(["soup room staff rude"])[1][:].copy()
     ids[0, 2:4] = own.pad_token_id
     wanted = plain(model, own, ["soup rude"])
     np.testing.assert_allclose(extractor.network.forward(ids)[1], wanted, atol=1e-4)
@@ -135,14 +139,14 @@ def test_ids_get_the_mask_and_types_that_went_with_them(form, pairs):
             [collate(rows[at : at + 2]) for at in range(0, 40, 2)], None, collate_fn=dict
         ),
     }[form]
-    extractor = lens_of(model, inputs, tokenizer=own if form in ("ids", "dicts") else None)
+    extractor = extractor_of(model, inputs, tokenizer=own if form in ("ids", "dicts") else None)
     assert_scores(extractor, inputs, called(model, **batch))
 
 
 def test_ids_alone_are_masked_by_the_models_own_padding_id():
     batch = tokenizer()(TEXTS, padding=True, return_tensors="np")
     model, ids = classifier("Bert"), batch["input_ids"]
-    assert_scores(lens_of(model, ids), ids, called(model, **batch))
+    assert_scores(extractor_of(model, ids), ids, called(model, **batch))
 
 
 class Averaging(nn.Module):
@@ -168,7 +172,10 @@ def test_a_plain_network_gets_them_too_and_as_many_tokens_as_it_takes(onnx, tmp_
         axes = {name: {0: "texts", 1: "tokens"} for name in ALL}
         example = tuple(batch[name] for name in ALL)
         torch.onnx.export(model, example, given, input_names=ALL, dynamic_axes=axes, dynamo=False)
-    extractor, texts = lens_of(given, TEXTS, tokenizer=core()), [*TEXTS[:5], *LONGER, "warm " * 30]
+    extractor, texts = (
+        extractor_of(given, TEXTS, tokenizer=core()),
+        [*TEXTS[:5], *LONGER, "warm " * 30],
+    )
     with pytest.warns(TruncationWarning, match="1 of 9 texts .* 25 tokens"):
         assert_scores(extractor, texts, plain(model, own, texts, truncation=True, max_length=25))
 
@@ -191,7 +198,7 @@ def test_a_tokenizer_files_own_padding_and_truncation_count(length, tmp_path):
     own.enable_truncation(12, direction="left")
     own.save(str(tmp_path / "tokenizer.json"))
     wanted = called(model, ids=[text.ids for text in own.encode_batch(texts)])
-    assert_scores(lens_of(model, texts, tokenizer=tmp_path / "tokenizer.json"), texts, wanted)
+    assert_scores(extractor_of(model, texts, tokenizer=tmp_path / "tokenizer.json"), texts, wanted)
 
 
 def test_a_long_text_is_read_whole_and_changes_no_other(tmp_path):
@@ -202,9 +209,7 @@ def test_a_long_text_is_read_whole_and_changes_no_other(tmp_path):
     texts = worlds.as_strings([long, *ids])
     wanted = np.vstack([model(torch.tensor(rows)).detach() for rows in (long[None], ids)])
     assert_scores(rulelens.load(tmp_path, model).extractor, texts, wanted)
-    assert (
-        found.observe(texts).checksums[1:] == found.kept.checksums
-    ).all()
+    assert (found.observe(texts).checksums[1:] == found.kept.checksums).all()
     for item in found.explain(texts[0]).evidence:
         width, channel = divmod(item.feature, 4)
         values = model.convs[width](model.embedding(torch.tensor(long[None])).mT)[0, channel]
@@ -226,9 +231,9 @@ def test_what_cannot_be_passed_on_is_refused():
         (rows(token_type_ids=holes * torch.arange(40)[:, None] % 2), "token types cannot be"),
     ]:
         with pytest.raises(RulelensError, match=message):
-            lens_of(model, inputs)
+            extractor_of(model, inputs)
     with pytest.raises(RulelensError, match="padding id is not known"):
-        lens_of(Averaging(), batch["input_ids"])
+        extractor_of(Averaging(), batch["input_ids"])
 
 
 class Attending(nn.Module):
@@ -245,17 +250,17 @@ class Attending(nn.Module):
 def test_a_mask_is_given_under_another_name_unless_it_marks_the_padding():
     model, own = Attending(hides=0).eval(), tokenizer()
     wanted = np.vstack([called(model, ids=own([text])["input_ids"]) for text in LONGER])
-    assert_scores(lens_of(model, TEXTS, tokenizer=own, text_length=24), LONGER, wanted)
+    assert_scores(extractor_of(model, TEXTS, tokenizer=own, text_length=24), LONGER, wanted)
     with pytest.raises(RulelensError, match="seems to mark the padding"):
-        lens_of(Attending(hides=1).eval(), TEXTS, tokenizer=own, text_length=24)
+        extractor_of(Attending(hides=1).eval(), TEXTS, tokenizer=own, text_length=24)
 
 
 def test_rules_that_were_made_without_the_mask_say_so(tmp_path):
     model, ids = Attending(hides=0).eval(), worlds.reviews() % len(TOKENS)
     model.out.bias.data[0] += float(np.diff(called(model, ids=ids)).mean())
     found = rulelens.extract(model, ids.astype(float), cut="out", max_rules=2)
-    route = replace(found.record.extractor, words=Vocabulary.of(TOKENS, None))
-    replace(found, record=replace(found.record, route=route)).save(tmp_path / "rules.json")
+    extractor = replace(found.record.extractor, modality=Text(Vocabulary.of(TOKENS, None)))
+    replace(found, record=replace(found.record, extractor=extractor)).save(tmp_path / "rules.json")
     with pytest.warns(rulelens.PreprocessingWarning, match="without the model's attention mask"):
         assert (rulelens.load(tmp_path, model).predict(ids) == found.predict(ids)).all()
 
@@ -267,7 +272,7 @@ def test_a_model_that_answers_otherwise_than_in_the_plain_call_is_refused():
 
     model = FirstForSequenceClassification(classifier("GPT2").config).eval()
     with pytest.raises(RulelensError, match="answers otherwise here"):
-        lens_of(model, TEXTS, tokenizer=tokenizer())
+        extractor_of(model, TEXTS, tokenizer=tokenizer())
 
 
 def test_a_saved_folder_brings_its_tokenizer_to_every_command(command):

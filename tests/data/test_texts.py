@@ -85,9 +85,9 @@ def test_vocabularies_in_any_usual_form(vocabulary):
     "tokenizer", [str.split, lambda text: [1, 2], lambda text: {"input_ids": [[1, 2]]}]
 )
 def test_a_tokenizer_may_give_tokens_or_ids(tokenizer):
-    assert Vocabulary.of(WORDS.vocabulary, tokenizer).encode(["so dull"], tokenizer, 3).tolist() == [
-        [1, 2, 0]
-    ]
+    assert Vocabulary.of(WORDS.vocabulary, tokenizer).encode(
+        ["so dull"], tokenizer, 3
+    ).tolist() == [[1, 2, 0]]
 
 
 @pytest.mark.parametrize(

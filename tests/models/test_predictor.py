@@ -30,7 +30,9 @@ def trained(objective, y=TWO, table=TABLE, **options):
 
 def answers(model, x):
     opened = open_model(model, x, Setup())
-    return opened.extractor.network.forward(opened.extractor.conform(opened.samples[:]))[1].argmax(1)
+    return opened.extractor.network.forward(opened.extractor.conform(opened.samples[:]))[1].argmax(
+        1
+    )
 
 
 @pytest.mark.parametrize(

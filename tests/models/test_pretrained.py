@@ -134,9 +134,9 @@ def test_rules_on_pixels_see_the_same_crop_without_the_model(folder, tmp_path):
     found = rulelens.extract(folder.model, PHOTOS, cut="input", max_rules=2)
     found.save(tmp_path / "rules.json")
     cropped = processor()(PICTURES, do_normalize=False, return_tensors="np")["pixel_values"]
-    view = found.extractor.space
+    space = found.extractor.space
     seen = rulelens.load(tmp_path).features(folder.photos)
-    np.testing.assert_allclose(seen, view.of(cropped), atol=1e-5)
+    np.testing.assert_allclose(seen, space.of(cropped), atol=1e-5)
 
 
 def test_what_would_get_round_the_processor_is_refused(folder):

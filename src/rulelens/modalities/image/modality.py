@@ -47,7 +47,7 @@ class Image(Modality):
         shape, scaling = extractor.wiring.input_shape, extractor.wiring.scaling or Scaling()
         if processing := self.processing:
             inputs = as_images(inputs)
-            white = processing.white_of(inputs, shape)
+            white = processing.white_of(inputs, shape, alike=scaling == Scaling())
             if white is not None or not processing.prepared:
                 inputs = Processed(
                     inputs, processing, self._processor, white, shape, scaling.mean, scaling.std
