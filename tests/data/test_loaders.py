@@ -16,7 +16,7 @@ import rulelens
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import as_samples
 from rulelens.errors import DataError, LimitError
-from rulelens.extraction import checks as sanity
+from rulelens.modalities.scale import CHECKED_SAMPLES
 from tests import zoo
 
 X = zoo.images()
@@ -133,7 +133,7 @@ def test_labels_cost_no_second_reading(explained):
     rows.reads.clear()
     explained.evaluate(rows)
     # Two checks of the new data each read a few rows again.
-    assert rows.reads.total() < 340 + 2 * sanity.TRIAL_SAMPLES
+    assert rows.reads.total() < 340 + 2 * CHECKED_SAMPLES
 
 
 @pytest.mark.parametrize(
