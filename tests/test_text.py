@@ -98,17 +98,17 @@ def test_a_rules_phrases_are_counted_over_the_right_texts(found):
     for condition, phrases in zip(rule.conditions, found.phrases(0), strict=True):
         width, channel = divmod(condition.feature, 4)
         starts = model.convs[width](model.embedding(torch.tensor(X)).mT)[:, channel].argmax(1)
-        rows = (
-            rule.fires(features)
-            if condition.op == ">="
-            else ~condition.holds(features[:, condition.feature])
-        )
-        wanted = Counter(
+        winners = np.array([
             " ".join(WORDS[t] if t else "<padding>" for t in ids[start : start + width + 1])
-            for ids, start in zip(X[rows], starts[rows], strict=True)
-        )
+            for ids, start in zip(X, starts, strict=True)
+        ])  # fmt: skip
+        high = features[:, condition.feature] >= condition.threshold
+        wanted = Counter(winners[rule.fires(features) if condition.op == ">=" else high])
         assert {phrase.text: phrase.count for phrase in phrases} == wanted
-        assert all(count > 1 and "<" not in text for text, count in condition.phrases)
+        # A phrase that too few covered texts share is counted in all that reach the threshold.
+        for text, count in condition.phrases:
+            having = sum(f" {text} " in f" {winner} " for winner in winners[high])
+            assert count == (wanted[text] if wanted[text] >= 5 else having) >= 5
         assert f'like "{condition.phrases[0][0]}"' in found.rules.describe(rule)
     assert found.rules.describe(rule).startswith("IF the text has ")
 
@@ -196,7 +196,8 @@ def test_every_one_of_many_filters_is_found(masked):
     found = rulelens.extract(
         zoo.balanced(lambda: Wide(masked), X), X, vocabulary=WORDS, max_rules=4
     )
-    assert {found.extractor.space.filters(found.kept).filter(at).exact for at in found.rules.tested} == {True}
+    filters = found.extractor.space.filters(found.kept)
+    assert {filters.filter(at).exact for at in found.rules.tested} == {True}
 
 
 def test_raw_texts_are_padded_on_the_side_that_the_ids_were():

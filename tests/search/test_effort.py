@@ -56,7 +56,8 @@ def test_a_budget_ends_the_search_with_a_rule_for_each_class(ticks, seconds, max
     # Winding up takes a few more looks, but no more work.
     assert next(ticks) < seconds + 100
     assert {rule.label for rule in found.rules} == {0, 1, 2}
-    assert len(found.rules) <= (max_rules or 1000)
+    # With no time, each class has only its first rule. With no budget at all, there are 42.
+    assert len(found.rules) <= (3 if seconds < 1 else max_rules or 55)
     assert found.evaluate(NEW).fidelity > 0.6
 
 
