@@ -5,8 +5,8 @@ from torch import nn
 
 import rulelens
 from rulelens.extraction.opening import open_model
-from rulelens.features.pixels.choosing import pixel_view
 from rulelens.features.pixels.normalisation import LUMINANCE, Normalisation
+from rulelens.features.pixels.space import pixels_for
 from rulelens.modalities.setup import Setup
 from tests import worlds, zoo
 
@@ -104,7 +104,7 @@ def test_rules_on_pixels_hold_when_an_unseen_cue_is_reversed(name, how, tmp_path
 
 def view_of(model, x):
     opened = open_model(model, x, Setup())
-    return pixel_view(opened.extractor.modality.geometry, opened.extractor, opened.samples)
+    return pixels_for(opened.extractor.modality.geometry, opened.extractor, opened.samples)
 
 
 @pytest.mark.parametrize("name", BLIND)

@@ -47,9 +47,9 @@ def test_each_image_gets_its_share_of_copies_and_the_network_labels_them():
     model = zoo.linear([[1.0] + [0] * 15, [0] * 16], [0, 0.5])
     model = nn.Sequential(nn.Flatten(), model)
     x = np.random.default_rng(0).random((100, 1, 4, 4), np.float32)
-    pool = rulelens.extract(model, x).observe(x)
+    observed = rulelens.extract(model, x).observe(x)
     binner = Binner(np.array([0]), [np.array([0.5], np.float32)])
-    (piece,) = ImageCopier(pool, 0, ALONE).pieces(350, binner)
+    (piece,) = ImageCopier(observed, 0, ALONE).pieces(350, binner)
     assert set(np.bincount(piece.source)) == {3, 4} and len(piece.source) == 350
     np.testing.assert_array_equal(piece.classes, 1 - piece.codes[:, 0])
 

@@ -57,7 +57,9 @@ def reports(tmp_path_factory):
         ("table", table, test),
     ]:
         path = tmp_path_factory.mktemp(kind) / "report.html"
-        explanation.report(path, x, np.arange(len(x)) % 2)
+        labels = explanation.observe(x).classes.copy()
+        labels[::10] = labels[::10] == 0
+        explanation.report(path, x, labels)
         found[kind] = (explanation.parent or explanation).rules, explanation.scored_on(x), path
     return found
 

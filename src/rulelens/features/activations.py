@@ -94,10 +94,6 @@ class Activations(Remembering):
     def inputs(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.extractor.conform(self.samples[rows])
 
-    def count_distinct(self, rows: np.ndarray) -> int:
-        """Copies of one sample count once."""
-        return len(np.unique(self.checksums[rows]))
-
     def shared(self, rows: np.ndarray) -> bool:
         """Whether what these samples have in common may be named. Copies of one count once."""
         return bool(is_shared(len(np.unique(self.identities[rows]))))

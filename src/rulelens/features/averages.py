@@ -1,16 +1,19 @@
 """A few weighted values that stand for a column or a pixel, so that it can be averaged over."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rulelens.data.samples import spread
-from rulelens.features.activations import Activations
 from rulelens.rules.feature import Distribution
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
+if TYPE_CHECKING:
+    from rulelens.features.activations import Activations
 
-def distribution(activations: Activations, index: int, count: int, most_rows: int) -> Distribution:
+
+def averaged(activations: "Activations", index: int, count: int, most_rows: int) -> Distribution:
     """Values of one input feature with their shares of the samples. None is a gap.
 
     Categories and common values stand for themselves, and the rest by the means of their strata.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from rulelens.errors import OptionError
+from rulelens.features.averages import averaged
 from rulelens.models.backend import INPUT
 from rulelens.models.network import as_matrix
 from rulelens.models.probe import Probe
@@ -20,7 +21,7 @@ from rulelens.rules.ruleset import RuleSet
 if TYPE_CHECKING:
     from rulelens.features.activations import Activations
     from rulelens.features.phrases.winners import Phrase
-    from rulelens.features.pixels.probe import BlockProbe
+    from rulelens.features.pixels.space import BlockProbe
 
 Span = tuple[int, int] | None
 """Where something starts and ends in a sequence, such as a text. None if it is not there."""
@@ -33,6 +34,9 @@ class FeatureSpace(ABC):
     """Whether the features follow from a sample alone, so that rules run without the model."""
     from_zero: ClassVar[bool] = False
     """Whether a contribution is measured from zero, and not from the average over the data."""
+    strata: ClassVar[int] = 16
+    most_averaged: ClassVar[int] = 50_000
+    """An average is over so many values, from so many samples. Each costs a run of the model."""
     independent: ClassVar[bool] = False
     """Whether a person could change one feature of a sample, and leave the others."""
     introduction: ClassVar[str] = ""
@@ -67,7 +71,9 @@ class FeatureSpace(ABC):
 
     def distribution(self, index: int, activations: "Activations") -> Distribution:
         """The values that a contribution is averaged over. Without any, it is taken from zero."""
-        return ()
+        return (
+            () if self.from_zero else averaged(activations, index, self.strata, self.most_averaged)
+        )
 
     def named(self, names: Sequence[str], activations: "Activations") -> dict[int, Feature]:
         """The features that have a name whether or not a rule tests them, such as the user's."""

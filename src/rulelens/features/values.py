@@ -7,13 +7,9 @@ import numpy as np
 
 from rulelens.data.images.geometry import Geometry
 from rulelens.features.activations import Activations
-from rulelens.features.averages import distribution
 from rulelens.features.pixels.space import Pixels
 from rulelens.features.space import FeatureSpace
-from rulelens.rules.feature import Distribution, Feature
-
-# Each value costs a run of the model in every reason.
-STRATA, MOST_ROWS = 16, 50_000
+from rulelens.rules.feature import Feature
 
 
 @dataclass(frozen=True)
@@ -25,9 +21,6 @@ class Values(FeatureSpace):
     @property
     def n_features(self) -> int:
         return self.size
-
-    def distribution(self, index: int, activations: Activations) -> Distribution:
-        return distribution(activations, index, STRATA, MOST_ROWS)
 
     def named(self, names: Sequence[str], activations: Activations) -> dict[int, Feature]:
         return {

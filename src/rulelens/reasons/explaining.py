@@ -32,18 +32,17 @@ class Explainer:
         decisions = rules.decide(sample.features)
         label = int(sample.classes[0]) if extractor.model else None
         firing = np.flatnonzero(rules.fires(sample.features)[0]).tolist()
-        fired, numbers = replace(rules, rules=tuple(rules[at] for at in firing)), tuple(firing)
-        if label is not None and not decisions.fired[0, label]:
-            made = _local(rules, self.known, sample)
-            fired, numbers = replace(made, rules=(*made, *fired)), (None, *firing)
-
-        features = {index: fired.feature(index) for index in fired.tested}
         turns, untried = None, tuple[str, ...]()
         if label is not None and extractor.space.independent:
             self._alternatives = self._alternatives or Alternatives.of(rules, sample, self.known)
-            turns, untried = self._alternatives.turns(sample)
-            feature = self._alternatives.rules.feature
-            features = {turn.feature: feature(turn.feature) for turn in turns} | features
+            rules, (turns, untried) = self._alternatives.rules, self._alternatives.turns(sample)
+        fired = replace(self.rules, rules=tuple(rules[at] for at in firing))
+        if label is not None and not decisions.fired[0, label]:
+            made = _local(rules, self.known, sample)
+            fired, firing = replace(made, rules=(*made, *fired)), [None, *firing]
+
+        features = {turn.feature: rules.feature(turn.feature) for turn in turns or ()}
+        features |= {index: fired.feature(index) for index in fired.tested}
         baseline, shares = contributions(features, fired.tested, sample, self.known)
         (spans,) = extractor.space.spans(list(features), sample, self.known)
         evidence = []
@@ -54,7 +53,7 @@ class Explainer:
         evidence.sort(key=lambda item: -abs(item.contribution or 0))
         pictures = viewer.pictures(fired, fired.rules, sample, sample.inputs(slice(1)))
         return Reason(
-            label, int(decisions.classes[0]), Case(decisions.cases[0]), fired, numbers,
+            label, int(decisions.classes[0]), Case(decisions.cases[0]), fired, tuple(firing),
             tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, turns,
             untried,
         )  # fmt: skip
@@ -82,6 +81,5 @@ def _local(rules: RuleSet, known: Activations | None, sample: Activations) -> Ru
         features, both.classes, raw=space.on_input, categorical=space.categorical,
         clocks=space.clocks, allowed=known.usable,
     )  # fmt: skip
-    rule = replace(local_rule(problem), local=True)
-    made = replace(space.with_untested(rules, known), rules=(rule,))
+    made = replace(rules, rules=(replace(local_rule(problem), local=True),))
     return space.described(with_stats(made, both), known)

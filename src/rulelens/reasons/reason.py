@@ -147,7 +147,10 @@ class Reason(Viewable):
 
     def figure(self) -> "Figure":
         """The contributions as a bar chart."""
-        return views().figure(self)
+        return views().reason.figure(self)
+
+    def _repr_html_(self) -> str:
+        return views().reason.notebook(self)
 
     def as_dict(self) -> dict[str, Any]:
         names, numbered = self.rules.class_names, zip(self.rules, self.numbers, strict=True)

@@ -85,20 +85,17 @@ class Cards:
 
     def plain(self, number: int) -> RuleCard:
         """The words and the figures alone."""
-        rule = self.rules[number]
-        parts = [
-            ClauseCard(c, self.rules.feature(c.feature)) for c in clauses(rule, self.rules.feature)
-        ]
+        rule, feature = self.rules[number], self.rules.feature
+        parts = (ClauseCard(own, feature(own.feature)) for own in clauses(rule, feature))
         return RuleCard(number, rule, class_text(self.rules.class_names[rule.label]), tuple(parts))
 
     def pictured(self, number: int) -> RuleCard:
         card = self.plain(number)
         if (activations := self.activations) is None:
             return card
-        if not self.examples:
-            covered = np.flatnonzero(card.rule.fires(activations.features))
-            if activations.count_distinct(covered) < FEWEST_IN_A_MEAN:
-                return card
+        covered = activations.checksums[card.rule.fires(activations.features)]
+        if not self.examples and len(np.unique(covered)) < FEWEST_IN_A_MEAN:
+            return card
         return replace(card, centroid=self.viewer.centroid(self.rules, card.rule, activations))
 
     def full(self, number: int) -> RuleCard:

@@ -90,7 +90,7 @@ class Figures:
                 f"Rule {index} has {plural(len(rule.conditions), 'condition')}, counted from 0."
             )
         feature = rule.conditions[condition].feature
-        values, classes = self.activations.features[:, feature], self.activations.observed.classes
+        values, classes = self.activations.features[:, feature], self.activations.classes
         values, classes = values[~np.isnan(values)], classes[~np.isnan(values)]
         groups = {class_text(rules.class_names[rule.label]): values[classes == rule.label]}
         if len(others := np.setdiff1d(classes, rule.label)) < MOST_CLASSES:

@@ -31,10 +31,8 @@ class Summary(Viewable):
     """How the model's outputs were read, where they leave a doubt."""
 
     def as_dict(self) -> dict[str, Any]:
-        rules = [
-            rule_as_dict(self.rules, self.rules[at], at)
-            for at in widest_first(self.rules, self.shown)
-        ]
+        chosen = widest_first(self.rules, self.shown)
+        rules = [rule_as_dict(self.rules, self.rules[at], at) for at in chosen]
         found = {"cut": self.cut, "scores": scores_as_dict(self.scores), "rules": rules}
         more = {"matches": list(map(match_as_dict, self.matches)), "reading": self.reading}
         return found | {name: value for name, value in more.items() if value}
@@ -112,16 +110,13 @@ class CutList(Viewable):
         ]
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
-        rows = [
-            (
-                cut.name,
-                cut.kind,
-                _verdict(cut),
+        rows = []
+        for cut in self.cuts:
+            shape, count = (
                 " x ".join(map(str, cut.shape or ())),
                 f"{cut.n_features:,}" if cut.shape else "",
             )
-            for cut in self.cuts
-        ]
+            rows.append((cut.name, cut.kind, _verdict(cut), shape, count))
         yield table(("cut", "layer", "works", "takes", "features"), rows, left=3)
 
 

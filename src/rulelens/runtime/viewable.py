@@ -6,7 +6,10 @@ from typing import Any
 
 
 class Viewable:
-    """A result whose views `report.views` finds by its type, when one is first asked for."""
+    """A result whose views `report.views` finds by its type, when one is first asked for.
+
+    One that has a chart or a notebook view reaches those through `views` too.
+    """
 
     def __rich_console__(self, *_: Any) -> Iterator[Any]:
         return views().lines(self)
@@ -18,9 +21,6 @@ class Viewable:
         out = io.StringIO()
         Console(file=out, width=400, color_system=None, force_jupyter=False).print(self)
         return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
-
-    def _repr_html_(self) -> str | None:
-        return views().notebook(self)
 
 
 def views() -> Any:

@@ -88,10 +88,8 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
         ways = [FeatureMap.of(layer, (made.axis + turn) % 3) for turn in range(3)]
         likely = ways[:1] * (ways[0].channels > made.channels)
         likely += [way for way in ways if way.channels == made.channels]
-        if (
-            not likely
-            and (widest := max(ways, key=lambda way: way.channels)).channels > made.channels
-        ):
+        widest = max(ways, key=lambda way: way.channels)
+        if not likely and widest.channels > made.channels:
             likely = [widest]
         found += [max(likely, key=likeness)] if len(likely) > 1 else likely
     return found[::-1]

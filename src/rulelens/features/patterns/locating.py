@@ -37,10 +37,10 @@ class Patterns:
     """A few on which the features are active."""
 
     def pattern(self, feature: int, middle: float) -> Pattern:
+        field = _box(*self._profile(feature), self.geometry)
         if (order := self._order) is None:
-            return Pattern(None, "", _box(*self._profile(feature), self.geometry), middle)
-        slot, field = order.slot(feature), _box(*self._profile(feature), self.geometry)
-        return Pattern(order.channel(feature), self._places[slot], field, middle)
+            return Pattern(None, "", field, middle)
+        return Pattern(order.channel(feature), self._places[order.slot(feature)], field, middle)
 
     def regions(self, feature: int, images: np.ndarray) -> list[Region]:
         """The part of each image that the feature looks at. After pooling, where it peaks."""

@@ -5,6 +5,7 @@ texts it rises and falls with that maximum, whatever activation lies between. Ea
 located by blanking words out.
 """
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -151,11 +152,8 @@ class Filters:
     def _pooled(self, texts: np.ndarray, found: _Convolution, masking: int) -> np.ndarray:
         """Which windows of each text take part in the maximum."""
         used = texts != self.words.padding
-        edges = (
-            found.starts,
-            found.ends - 1,
-            np.arange(len(found.starts)).clip(max=texts.shape[1] - 1),
-        )
+        middles = np.arange(len(found.starts)).clip(max=texts.shape[1] - 1)
+        edges = found.starts, found.ends - 1, middles
         return used[:, edges[masking - 1]] if masking else np.ones((len(texts), 1), bool)
 
     def _resized(self, length: int) -> "Filters":
@@ -198,9 +196,7 @@ class Filters:
             readings.append({feature: candidates[at] for feature, at in followed.items()})
         # A feature may fit several readings. The one that fits most features is the network's.
         readings.sort(key=len, reverse=True)
-        return {
-            feature: source for found in reversed(readings) for feature, source in found.items()
-        }
+        return dict(ChainMap(*readings))
 
 
 def _maps(result: np.ndarray, channels_last: bool) -> np.ndarray:

@@ -54,18 +54,10 @@ class Winners:
         The commonest come first.
         """
         rows = self._rows(rule, condition)[0]
-        firsts, _, counts, means = self._grouped(
-            condition, rows, self.windows(condition.feature, rows)
-        )
-        spans = self.spans[condition.feature]
-        return [
-            Phrase(
-                self._text(rows[firsts[at]], *spans[rows[firsts[at]]]),
-                int(counts[at]),
-                float(means[at]),
-            )
-            for at in np.argsort(-counts, kind="stable")
-        ]
+        windows, spans = self.windows(condition.feature, rows), self.spans[condition.feature]
+        firsts, _, counts, means = self._grouped(condition, rows, windows)
+        texts = (self._text(row, *spans[row]) for row in rows[firsts])
+        return sorted(map(Phrase, texts, counts.tolist(), means.tolist()), key=lambda p: -p.count)
 
     def typical(self, rule: Rule, condition: Condition) -> list[Phrase]:
         """A few phrases to print: frequent, strong, of real words, and unlike each other.
@@ -87,9 +79,8 @@ class Winners:
         """The texts whose winners belong to the condition, and all that reach its threshold."""
         high = self.features[:, condition.feature] >= condition.threshold
         reached = np.flatnonzero(high & (self.spans[condition.feature][:, 1] > 0))
-        return reached[
-            rule.fires(self.features)[reached]
-        ] if condition.op == ">=" else reached, reached
+        covered = reached[rule.fires(self.features)[reached]] if condition.op == ">=" else reached
+        return covered, reached
 
     def _grouped(
         self, condition: Condition, rows: np.ndarray, ids: np.ndarray
@@ -97,12 +88,8 @@ class Winners:
         """For each distinct row of ids: where it first comes, the groups, counts and means."""
         keys = np.ascontiguousarray(ids).view(f"V{ids.shape[1] * ids.itemsize}").ravel()
         _, firsts, groups, counts = np.unique(keys, True, True, True)
-        return (
-            firsts,
-            groups,
-            counts,
-            np.bincount(groups, self.features[rows, condition.feature], len(counts)) / counts,
-        )
+        sums = np.bincount(groups, self.features[rows, condition.feature], len(counts))
+        return firsts, groups, counts, sums / counts
 
     def _quotable(self, condition: Condition, rows: np.ndarray, length: int) -> list[Phrase]:
         windows = self.windows(condition.feature, rows)

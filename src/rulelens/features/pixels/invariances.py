@@ -54,9 +54,7 @@ def normalisation_for(
     several = len(mixes or range(geometry.channels)) > 1
     scopes: list[Scope] = ["channel", "image"] if several and not mixes else ["image"]
     centred: Scope = next((scope for scope in scopes if _ignores_exposure(model, scope)), "")
-    scaled: Scope = next(
-        (scope for scope in scopes if model.ignores(_gain(model, scope, centred))), ""
-    )
+    scaled: Scope = next((own for own in scopes if model.ignores(_gain(model, own, centred))), "")
     if centred and not scaled and not _exposure_misleads(model, Normalisation(mixes), centred):
         centred = ""  # Plain pixels read better.
     found = Normalisation(mixes, centred, scaled)
@@ -195,9 +193,8 @@ def _tint(model: Watched, mixes: Mixes) -> Edit:
     def edit(pictures: np.ndarray) -> np.ndarray:
         change = (tints - pictures) @ unseen
         room = np.where(change > 0, high - pictures, pictures - low).clip(0)
-        return pictures + change * (room / np.abs(change).clip(1e-30)).min(3, keepdims=True).clip(
-            0, 1
-        )
+        share = (room / np.abs(change).clip(1e-30)).min(3, keepdims=True)
+        return pictures + change * share.clip(0, 1)
 
     return edit
 
@@ -254,9 +251,8 @@ def _exposure_misleads(model: Watched, mixing: Normalisation, scope: Scope) -> b
         return False
     values = mixing.of(model.real)
     means = values.mean(AXES[scope])
-    return (
-        _goes_with_class(model, means) or means.var(0).mean() > MOST_EXPOSURE * values.var(0).mean()
-    )
+    drowns = means.var(0).mean() > MOST_EXPOSURE * values.var(0).mean()
+    return _goes_with_class(model, means) or drowns
 
 
 def _goes_with_class(model: Watched, values: np.ndarray) -> bool:

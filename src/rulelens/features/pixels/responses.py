@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from rulelens.models.answers import MOST_REJECTED_SHARE, answers, too_many_rejec
 from rulelens.models.network import Network
 from rulelens.rules.feature import Region
 from rulelens.runtime.progress import task
-
-if TYPE_CHECKING:
-    from rulelens.features.pixels.space import Pixels
 
 # A part counts when it moves a feature by this share of what the most telling part does.
 LEAST_RESPONSE = 0.002
@@ -72,22 +69,6 @@ class Nudger:
         found = self.responses([within(band) for band in bands], title)
         down, across = np.split(found, [len(rows) - 1])
         return down.repeat(np.diff(rows), axis=0), across.repeat(np.diff(columns), axis=0)
-
-
-def pixel_responses(nudger: Nudger, pixels: "Pixels", wanted: np.ndarray) -> np.ndarray:
-    """For each feature of `pixels` and each measured value, whether it responds.
-
-    Only the `wanted` features are tried. The mean of all channels counts where each of them does.
-    """
-    spots = [pixels.spot(feature) for feature in range(pixels.n_features)]
-    derived = np.array([channel is None and pixels.geometry.channels > 1 for _, channel in spots])
-    tried = np.flatnonzero(wanted & ~derived)
-    sizes = nudger.responses([within(*spots[feature]) for feature in tried], "Probing the pixels")
-    found = np.zeros((len(spots), sizes.shape[1]), bool)
-    found[tried] = responding(sizes)
-    for feature in np.flatnonzero(derived):
-        found[feature] = found[feature - pixels.geometry.channels : feature].all(0)
-    return found
 
 
 def responding(sizes: np.ndarray) -> np.ndarray:

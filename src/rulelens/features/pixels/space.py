@@ -1,28 +1,39 @@
 """The features of rules on an image itself: its pixels or, if it is large, the means of blocks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from rulelens.data.images.geometry import Geometry, within
+from rulelens.data.samples import Samples, spread
 from rulelens.features.activations import Activations
-from rulelens.features.averages import distribution
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.pixels.invariances import Watched, normalisation_for
 from rulelens.features.pixels.normalisation import Normalisation
-from rulelens.features.pixels.probe import BlockProbe
-from rulelens.features.pixels.responses import Nudger, features_of, pixel_responses, telling_rows
+from rulelens.features.pixels.responses import (
+    MOST_IMAGES,
+    Nudger,
+    features_of,
+    responding,
+    telling_rows,
+)
 from rulelens.features.space import FeatureSpace
 from rulelens.models.backend import INPUT
-from rulelens.models.network import as_matrix
-from rulelens.models.probe import Probe
-from rulelens.rules.feature import Distribution, Feature, Region
+from rulelens.models.network import Network, as_matrix
+from rulelens.models.probe import LOWEST_SCORE, Probe
+from rulelens.rules.feature import Feature, Region
 
 # Up to 64 x 64 in grey, or 36 x 36 in colour, a single pixel still says something.
 MOST_SINGLE_VALUES = 4096
 BLOCKS_ACROSS = 14
-# Each value costs a run of the model in every reason, and an image costs far more than a row.
-STRATA, MOST_AVERAGED = 4, 2000
+IMAGES_AT_ONCE = 32
+# The images that are changed to see what the model ignores: so many, of so many values if possible.
+FEWEST_WATCHED, MOST_WATCHED, WATCHED_VALUES = 8, 64, 2**21
+# They are chosen among so many times more, so that a rare class is there too.
+CHOICE = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,8 @@ class Pixels(FeatureSpace):
     geometry: Geometry = field(compare=False)
     block: int
     normalisation: Normalisation | None = None
+
+    strata, most_averaged = 4, 2000  # An image costs the model far more than a row does.
 
     def __post_init__(self) -> None:
         if self.block < 1:
@@ -66,14 +79,11 @@ class Pixels(FeatureSpace):
             geometry.pictures(batch)[:] = pictures
         if self.block == 1:
             return as_matrix(batch)
-        rows, columns = (
-            np.arange(0, size, self.block) for size in (geometry.height, geometry.width)
-        )
+        sides = geometry.height, geometry.width
+        rows, columns = (np.arange(0, side, self.block) for side in sides)
         sums = np.add.reduceat(geometry.pictures(batch), rows, axis=1, dtype=np.float64)
         sums = np.add.reduceat(sums, columns, axis=2)
-        areas = np.outer(
-            np.diff(rows, append=geometry.height), np.diff(columns, append=geometry.width)
-        )
+        areas = np.outer(np.diff(rows, append=sides[0]), np.diff(columns, append=sides[1]))
         means = sums / areas[:, :, None]
         if self._with_mean:
             means = np.concatenate([means, means.mean(3, keepdims=True)], axis=3)
@@ -82,10 +92,7 @@ class Pixels(FeatureSpace):
     def feature(self, index: int, activations: Activations) -> Feature:
         return Feature(self.name(index))
 
-    def distribution(self, index: int, activations: Activations) -> Distribution:
-        return distribution(activations, index, STRATA, MOST_AVERAGED)
-
-    def probe(self, activations: Activations, seed: int = 0) -> Probe | BlockProbe:
+    def probe(self, activations: Activations, seed: int = 0) -> "Probe | BlockProbe":
         if self.block == 1 and not self.normalisation:
             return super().probe(activations, seed)
         network = activations.extractor.network
@@ -95,8 +102,23 @@ class Pixels(FeatureSpace):
     def responses(self, units: list[int], activations: Activations) -> np.ndarray:
         images = activations.inputs(telling_rows(activations.hidden[:, units]))
         nudger = Nudger(self.geometry, images, features_of(activations.extractor.network, units))
-        varying = np.ptp(activations.features, axis=0) > 0
-        return pixel_responses(nudger, self, varying) & varying[:, None]
+        return self.responding(nudger, activations.features)
+
+    def responding(self, nudger: Nudger, features: np.ndarray) -> np.ndarray:
+        """For each feature and each measured value, whether that responds.
+
+        Only features that vary are tried. The mean of all channels counts where each of them does.
+        """
+        spots, channels = list(map(self.spot, range(self.n_features))), self.geometry.channels
+        derived = np.array([channel is None and channels > 1 for _, channel in spots])
+        varying = np.ptp(features, axis=0) > 0
+        tried = np.flatnonzero(varying & ~derived)
+        sizes = nudger.responses([within(*spots[at]) for at in tried], "Probing the pixels")
+        found = np.zeros((len(spots), sizes.shape[1]), bool)
+        found[tried] = responding(sizes)
+        for feature in np.flatnonzero(derived):
+            found[feature] = found[feature - channels : feature].all(0)
+        return found & varying[:, None]
 
     def region(self, index: int, feature: Feature) -> Region:
         return self._place(index)[0]
@@ -138,10 +160,8 @@ class Pixels(FeatureSpace):
         top, left, channel = index[0] * self.block, index[1] * self.block, index[2]
         bottom = min(top + self.block, self.geometry.height)
         region = Region(top, left, bottom, min(left + self.block, self.geometry.width))
-        return (
-            region,
-            channel if self.geometry.channels > 1 and channel < self._seen.channels else None,
-        )
+        single = self.geometry.channels > 1 and channel < self._seen.channels
+        return region, channel if single else None
 
     @property
     def _normal(self) -> Normalisation:
@@ -162,3 +182,64 @@ class Pixels(FeatureSpace):
             return geometry.shape
         down, across = (math.ceil(size / self.block) for size in (geometry.height, geometry.width))
         return down, across, geometry.channels + self._with_mean
+
+
+@dataclass(frozen=True)
+class BlockProbe:
+    """The search's oracle for features that cannot be turned back into an image."""
+
+    network: Network
+    pixels: Pixels
+    features: np.ndarray
+    images: Callable[[np.ndarray], np.ndarray]
+    """The images of some rows."""
+    cheap: bool = False
+
+    def responsive(self) -> np.ndarray:
+        def margins(images: np.ndarray) -> np.ndarray:
+            scores = self.network.forward(images)[1].clip(LOWEST_SCORE)
+            return scores - scores.mean(1, keepdims=True)
+
+        rows = np.unique(np.linspace(0, len(self.features) - 1, MOST_IMAGES).astype(int))
+        model = Watched(self.network, self.pixels.geometry, self.images(rows))
+        # A model that gives only classes shows a response only on the border between two.
+        images = model.images if model.graded else model.as_images(model.pictures)
+        nudger = Nudger(self.pixels.geometry, images, margins)
+        return self.pixels.responding(nudger, self.features).any(1)
+
+    def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
+        """Trying each stair would take a pass of the whole network, so all of them count."""
+        return [np.ones(len(steps), bool) for steps in edges]
+
+    def classify(self, features: np.ndarray, share: float = 1) -> np.ndarray:
+        return np.full(len(features), -1)
+
+    def moved(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The scores of the given samples, each with one block shifted to a new mean."""
+        shifts, scores = values - self.features[rows, columns], []
+        for start in range(0, len(rows), IMAGES_AT_ONCE):
+            part = slice(start, start + IMAGES_AT_ONCE)
+            images = np.array(self.images(rows[part]), np.float32, order="C")
+            self.pixels.shift(images, columns[part], shifts[part])
+            scores.append(self.network.forward(images)[1])
+        return np.concatenate(scores)
+
+
+def pixels_for(
+    geometry: Geometry,
+    extractor: FeatureExtractor,
+    samples: Samples,
+    block: int | None = None,
+    classes: np.ndarray | None = None,
+) -> Pixels:
+    """Pixels or blocks as the model sees them. `classes` are its own, if known."""
+    count = int(np.clip(WATCHED_VALUES // geometry.size, FEWEST_WATCHED, MOST_WATCHED))
+    rows = np.arange(len(samples)) if classes is not None else spread(len(samples), CHOICE * count)
+    classes = Activations.of(extractor, samples, rows=rows).classes if classes is None else classes
+    turns = np.empty(len(rows))
+    for label in np.unique(classes):
+        turns[classes == label] = np.random.default_rng(0).permutation((classes == label).sum())
+    chosen = np.sort(rows[np.argsort(turns, kind="stable")[:count]])
+    images, size = extractor.conform(samples[chosen]), block or Pixels.suiting(geometry).block
+    found = normalisation_for(extractor.network, geometry, images, size, fixed=block is not None)
+    return Pixels(geometry, *found)

@@ -15,7 +15,7 @@ from rulelens.data.samples import Samples, spread
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.patterns.space import PatternUnits
-from rulelens.features.pixels.choosing import pixel_view
+from rulelens.features.pixels.space import pixels_for
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.base import Modality
 from rulelens.modalities.image.editing import ImageEditor
@@ -81,7 +81,7 @@ class Image(Modality):
     def input_features(
         self, extractor: FeatureExtractor, samples: Samples, named: bool
     ) -> FeatureSpace:
-        return extractor.space if named else pixel_view(self.geometry, extractor, samples)
+        return extractor.space if named else pixels_for(self.geometry, extractor, samples)
 
     @property
     def editor(self) -> ImageEditor:
@@ -94,7 +94,7 @@ class Image(Modality):
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
     ) -> FeatureSpace:
-        return pixel_view(self.geometry, whole.extractor, whole.samples, block, whole.classes)
+        return pixels_for(self.geometry, whole.extractor, whole.samples, block, whole.classes)
 
     def copier(
         self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
