@@ -6,7 +6,6 @@ from torch import nn
 import rulelens
 from rulelens.data.images.geometry import Geometry
 from rulelens.modalities.image.augmentation import Mover, warp
-from rulelens.modalities.image.copies import ImageCopier
 from rulelens.runtime.workers import ALONE
 from rulelens.search.bins import Binner
 from tests import zoo
@@ -49,7 +48,7 @@ def test_each_image_gets_its_share_of_copies_and_the_network_labels_them():
     x = np.random.default_rng(0).random((100, 1, 4, 4), np.float32)
     observed = rulelens.extract(model, x).observe(x)
     binner = Binner(np.array([0]), [np.array([0.5], np.float32)])
-    (piece,) = ImageCopier(observed, 0, ALONE).pieces(350, binner)
+    (piece,) = observed.extractor.modality.copier(observed, 0, ALONE).pieces(350, binner)
     assert set(np.bincount(piece.source)) == {3, 4} and len(piece.source) == 350
     np.testing.assert_array_equal(piece.classes, 1 - piece.codes[:, 0])
 

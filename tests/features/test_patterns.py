@@ -110,7 +110,7 @@ def joined(*maps):
 def all_patterns(model, x):
     opened = open_model(model, x, Setup())
     extractor = opened.cut_at(None)
-    patterns = Activations(extractor, opened.samples, Activations.of(extractor, opened.samples)).patterns
+    patterns = extractor.space.patterns(Activations.of(extractor, opened.samples))
     return [patterns.pattern(at, 0) for at in range(extractor.n_features)]
 
 

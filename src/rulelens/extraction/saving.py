@@ -12,7 +12,7 @@ from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.phrases.lists import PhraseLists
 from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.pixels.space import Pixels
-from rulelens.features.units import Units
+from rulelens.features.space import Units
 from rulelens.features.values import Values
 from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -128,8 +128,8 @@ class FeatureSpace(ABC):
 
     def crops(
         self, index: int, feature: Feature, count: int, activations: "Activations"
-    ) -> list[np.ndarray]:
-        """What it sees in the images that excite it most, then in as many that do least."""
+    ) -> list[list[np.ndarray]]:
+        """What it sees in the images that excite it most, and in those that do least."""
         return []
 
     def phrase_effects(
@@ -141,3 +141,21 @@ class FeatureSpace(ABC):
     def phrases(self, rule: Rule, activations: Callable[[], "Activations"]) -> "list[list[Phrase]]":
         """For each condition, every winning n-gram with its count."""
         raise OptionError("Only rules on a text network's features, with a vocabulary, have these.")
+
+
+@dataclass(frozen=True)
+class Units(FeatureSpace):
+    """The values at the cut. A kind of data that can say what they respond to has a subclass."""
+
+    size: int
+
+    on_input, from_zero = False, True
+    subject = "the model's inner features"
+
+    @property
+    def n_features(self) -> int:
+        return self.size
+
+    def middle(self, index: int, activations: "Activations") -> float:
+        """The median, which parts a unit's strong values from its weak ones."""
+        return float(f"{np.quantile(activations.features[:, index], 0.5, method='lower'):.4g}")

@@ -17,8 +17,7 @@ from rulelens.data.texts.encodings import as_encodings
 from rulelens.errors import DataError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
-from rulelens.features.space import FeatureSpace
-from rulelens.features.units import Units
+from rulelens.features.space import FeatureSpace, Units
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.showing import Viewer

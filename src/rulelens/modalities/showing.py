@@ -65,7 +65,7 @@ class Viewer:
 
     def crops(
         self, index: int, feature: Feature, count: int, activations: Activations
-    ) -> list[np.ndarray]:
+    ) -> list[list[np.ndarray]]:
         """The feature space's crops, as bytes."""
         return []
 

@@ -1,6 +1,7 @@
 """The steps from one sample to its `Reason`."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Explainer:
         rules, extractor, viewer = self.rules, sample.extractor, sample.extractor.modality.viewer
         decisions = rules.decide(sample.features)
         label = int(sample.classes[0]) if extractor.model else None
-        firing = np.flatnonzero(rules.fires(sample.features)[0]).tolist()
+        firing: list[Any] = np.flatnonzero(rules.fires(sample.features)[0]).tolist()
         turns, untried = None, tuple[str, ...]()
         if label is not None and extractor.space.independent:
             self._alternatives = self._alternatives or Alternatives.of(rules, sample, self.known)

@@ -1,5 +1,6 @@
 """A card for each rule and feature of a report, with what the kept samples show of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
@@ -30,16 +31,11 @@ class SizedPhrase:
 
 
 @dataclass(frozen=True)
-class Crops:
-    strong: Picture
-    weak: Picture
-
-
-@dataclass(frozen=True)
 class ClauseCard:
     clause: Clause
     feature: Feature
-    crops: Crops | None = None
+    crops: Sequence[Picture] = ()
+    """A strip of those where the feature is strong, and one of those where it is weak."""
     phrases: tuple[SizedPhrase, ...] = ()
     distribution: Distribution | None = None
 
@@ -68,7 +64,7 @@ class FeatureCard:
     index: int
     feature: Feature
     rules: tuple[int, ...]
-    crops: Crops | None
+    crops: Sequence[Picture]
     phrases: tuple[str, ...]
 
 
@@ -81,7 +77,7 @@ class Cards:
     """Whether single samples, or parts of them, may be shown."""
     shown: Activations | None = None
     """Where examples come from: the samples that were scored, so that they fit the figures."""
-    _crops: dict[int, Crops | None] = field(default_factory=dict)
+    _crops: dict[int, Sequence[Picture]] = field(default_factory=dict)
 
     def plain(self, number: int) -> RuleCard:
         """The words and the figures alone."""
@@ -125,7 +121,7 @@ class Cards:
                 phrases.setdefault(condition.feature, {}).update(dict.fromkeys(texts))
         feature, crops = self.rules.feature, self._crops.get
         return tuple(
-            FeatureCard(at, feature(at), tuple(users[at]), crops(at), tuple(phrases[at])[:6])
+            FeatureCard(at, feature(at), tuple(users[at]), crops(at, ()), tuple(phrases[at])[:6])
             for at in sorted(users, key=lambda at: (-len(users[at]), at))
         )
 
@@ -135,8 +131,7 @@ class Cards:
             return replace(part, phrases=self._phrases(conditions[0], rule, activations))
         if self.examples and index not in self._crops:
             crops = self.viewer.crops(index, part.feature, CROPS, activations)
-            half = len(crops) // 2
-            self._crops[index] = Crops(strip(crops[:half]), strip(crops[half:])) if crops else None
+            self._crops[index] = [strip(side) for side in crops]
         if self._crops.get(index):
             return replace(part, crops=self._crops[index])
         values, own = activations.features[:, index], activations.classes == rule.label

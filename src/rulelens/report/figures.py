@@ -109,17 +109,15 @@ class Figures:
             raise OptionError(
                 f"Feature {index} is no hidden feature of an image that a rule tests."
             )
-        crops = self._viewer.crops(index, known, whole("count", count, 1), self.activations)
-        half = len(crops) // 2
-        captioned = [
-            (Picture(crop), "weak" if at >= half else "strong") for at, crop in enumerate(crops)
-        ]
+        strong, weak = self._viewer.crops(index, known, whole("count", count, 1), self.activations)
+        captioned = [(Picture(crop), "strong") for crop in strong]
+        captioned += [(Picture(crop), "weak") for crop in weak]
         box = known.pattern.field
         title = (
             f"{known.title} {known.pattern.place} ({known.name}; it sees rows "
             f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
         )
-        return plots.panels(captioned, title, across=half)
+        return plots.panels(captioned, title, across=len(strong))
 
     @property
     def _viewer(self) -> Viewer:

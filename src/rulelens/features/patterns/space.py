@@ -9,7 +9,7 @@ from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
 from rulelens.features.patterns.locating import Patterns
 from rulelens.features.pixels.responses import telling_rows
-from rulelens.features.units import Units, median
+from rulelens.features.space import Units
 from rulelens.rules.feature import Feature, Region
 
 
@@ -24,10 +24,8 @@ class PatternUnits(Units):
     )
 
     def feature(self, index: int, activations: Activations) -> Feature:
-        middle = median(activations.features[:, index])
-        return Feature(
-            f"feature {index}", pattern=self.patterns(activations).pattern(index, middle)
-        )
+        pattern = self.patterns(activations).pattern(index, self.middle(index, activations))
+        return Feature(f"feature {index}", pattern=pattern)
 
     def region(self, index: int, feature: Feature) -> Region | None:
         pattern = feature.pattern
@@ -36,18 +34,21 @@ class PatternUnits(Units):
 
     def crops(
         self, index: int, feature: Feature, count: int, activations: Activations
-    ) -> list[np.ndarray]:
+    ) -> list[list[np.ndarray]]:
         if feature.pattern is None:
             return []
         values = activations.features[:, index]
         order = np.argsort(-values, kind="stable")
         # After a ReLU many images tie for last, and those should not all be of one class.
         weakest = order[values[order] <= values[order[-min(count, len(order))]]]
-        images = activations.inputs(np.r_[order[:count], weakest[spread(len(weakest), count)]])
+        strong = activations.inputs(order[:count])
+        weak = activations.inputs(weakest[spread(len(weakest), count)])
         # Where a pattern is absent it has no peak, so those images are cropped like the others.
-        regions = 2 * self.patterns(activations).regions(index, images[: len(images) // 2])
-        pictures = self.geometry.pictures(images)
-        return [picture[within(own)] for picture, own in zip(pictures, regions, strict=True)]
+        regions = self.patterns(activations).regions(index, strong)
+        return [
+            [picture[within(own)] for picture, own in zip(pictures, regions, strict=True)]
+            for pictures in map(self.geometry.pictures, (strong, weak))
+        ]
 
     def patterns(self, activations: Activations) -> Patterns:
         def locate() -> Patterns:

@@ -9,8 +9,7 @@ from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.features.activations import Activations
 from rulelens.features.phrases.filters import Filters, synthetic_texts, varied_rows
 from rulelens.features.phrases.winners import Phrase, Winners, quoting, winning_spans
-from rulelens.features.space import Span
-from rulelens.features.units import Units, median
+from rulelens.features.space import Span, Units
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
@@ -32,7 +31,7 @@ class PhraseUnits(Units):
     )
 
     def feature(self, index: int, activations: Activations) -> Feature:
-        middle = median(activations.features[:, index])
+        middle = self.middle(index, activations)
         kind = replace(self.filters(activations).filter(index), middle=middle)
         return Feature(f"feature {index}", filter=kind)
 

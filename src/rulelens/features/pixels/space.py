@@ -205,7 +205,7 @@ class BlockProbe:
         # A model that gives only classes shows a response only on the border between two.
         images = model.images if model.graded else model.as_images(model.pictures)
         nudger = Nudger(self.pixels.geometry, images, margins)
-        return self.pixels.responding(nudger, self.features).any(1)
+        return np.any(self.pixels.responding(nudger, self.features), axis=1)
 
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
         """Trying each stair would take a pass of the whole network, so all of them count."""

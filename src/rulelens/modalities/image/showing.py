@@ -51,9 +51,9 @@ class ImageViewer(Viewer):
 
     def crops(
         self, index: int, feature: Feature, count: int, activations: Activations
-    ) -> list[np.ndarray]:
+    ) -> list[list[np.ndarray]]:
         crops = activations.extractor.space.crops(index, feature, count, activations)
-        return [self._shades(activations).bytes(crop) for crop in crops]
+        return [list(map(self._shades(activations).bytes, side)) for side in crops]
 
     def _contents(
         self, rules: RuleSet, rule: Rule, activations: Activations, rows: np.ndarray
