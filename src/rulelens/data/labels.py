@@ -148,7 +148,7 @@ def better_order(answers: np.ndarray, labels: np.ndarray, n_classes: int) -> np.
         gain += (excess[moved, order[moved]] - excess[moved, moved]).sum()
         at_stake += (judging[moved, order[moved]] + judging[moved, moved]).sum()
     # Luck that shows in both halves is counted by both, which doubles the variance.
-    return _best(sum(tables)) if gain > Z_BETTER * np.sqrt(2 * at_stake) else None
+    return _best(np.add(*tables)) if gain > Z_BETTER * np.sqrt(2 * at_stake) else None
 
 
 def _counts(answers: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:

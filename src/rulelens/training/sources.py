@@ -26,7 +26,7 @@ def training_set(source: Any, wanted: Wanted) -> Dataset:
     elif isinstance(inputs, ImageFiles):
         channels, *sides = inputs.sample_shape
         shrink = min(1, LARGEST_READ_SIDE / max(sides))
-        inputs = inputs.shaped(channels, *(max(round(shrink * side), 1) for side in sides), False)
+        inputs = inputs.shaped((channels, *(max(round(shrink * side), 1) for side in sides)), False)
     return replace(dataset, inputs=inputs)
 
 

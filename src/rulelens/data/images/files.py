@@ -33,7 +33,7 @@ class ImageFiles(LazySamples):
 
     folder: Folder
     entries: tuple[Entry, ...]
-    sample_shape: tuple[int, int, int]
+    sample_shape: tuple[int, ...]
     white: int = 1
 
     def __post_init__(self) -> None:
@@ -47,8 +47,8 @@ class ImageFiles(LazySamples):
         channels = 3 if any(image.mode == "RGB" for image in trial) else 1
         return ImageFiles(folder, tuple(entries), (channels, height, width))
 
-    def shaped(self, channels: int, height: int, width: int, as_bytes: bool) -> "ImageFiles":
-        return replace(self, sample_shape=(channels, height, width), white=255 if as_bytes else 1)
+    def shaped(self, shape: tuple[int, ...], as_bytes: bool) -> "ImageFiles":
+        return replace(self, sample_shape=shape, white=255 if as_bytes else 1)
 
     def only(self, rows: slice | np.ndarray) -> "ImageFiles":
         chosen = row_numbers(rows, len(self)).tolist()

@@ -40,7 +40,7 @@ def read_loader(source: Any) -> Dataset:
         rows, shuffled = _rows_of(loader)
         if not len(rows):
             raise DataError("The loader gives no samples.")
-        dataset = loader.dataset
+        dataset: Any = loader.dataset
         while type(dataset) is data.Subset:
             dataset, rows = dataset.dataset, as_array(dataset.indices)[rows]
         plain = type(dataset).__getitem__ is data.TensorDataset.__getitem__

@@ -53,7 +53,7 @@ class Image(Modality):
                     inputs, processing, self._processor, white, shape, scaling.mean, scaling.std
                 )
         elif isinstance(inputs, ImageFiles):
-            inputs = inputs.shaped(*self._sizes, scaling.scale is not None)
+            inputs = inputs.shaped(self._sizes, scaling.scale is not None)
         return extractor, inputs
 
     def as_batch(self, sample: Any, wiring: Wiring) -> Any:

@@ -206,7 +206,7 @@ def _fitted(images: ImageFiles, backend: Backend, setup: Setup) -> ImageFiles:
     as_bytes = backend.takes_bytes or (setup.scaling or Scaling()).scale is not None
     errors = []
     for channels in (shape[0], 4 - shape[0]):
-        fitted = images.shaped(channels, *shape[1:], as_bytes)
+        fitted = images.shaped((channels, *shape[1:]), as_bytes)
         try:
             connect(backend, fitted[:2], setup.scaling, setup.output)
         except (ModelError, OptionError) as error:

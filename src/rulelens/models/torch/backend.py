@@ -282,8 +282,8 @@ def _unwrapped(model: nn.Module) -> nn.Module:
 
 def _choose_device(wanted: str | None, home: torch.device) -> torch.device:
     if wanted is None:
-        offered = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
-        found = (torch.device(kind) for kind, is_available in offered.items() if is_available())
+        offered = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        found = (torch.device(kind) for kind, available in offered.items() if available)
         return next(found, home) if home.type == "cpu" else home
     try:
         return torch.empty(0, device=wanted).device

@@ -155,7 +155,8 @@ class Survey:
         return result
 
     def _enter(self, name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
-        role = next((role for kind, role in ROLES.items() if isinstance(module, kind)), "other")
+        roles = (role for kind, role in ROLES.items() if isinstance(module, kind))
+        role: Role = next(roles, "other")
         taken = next(chain(args, kwargs.values()), None)
         self._note(Layer(name, type(module).__name__, role, self._shape(taken)))
         self._running.append(name)
