@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from sklearn.metrics import accuracy_score
 from torch import nn
 
 import rulelens
@@ -149,7 +150,7 @@ def trained(kind: Kind, x: np.ndarray, y: np.ndarray, seed: int) -> nn.Module:
 
 @torch.no_grad()
 def accuracy(model: nn.Module, x: np.ndarray, y: np.ndarray) -> float:
-    return float((model(torch.tensor(x)).argmax(1).numpy() == y).mean())
+    return accuracy_score(y, model(torch.tensor(x)).argmax(1).numpy())
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
 import rulelens
 from experiments import image_paper
@@ -33,8 +34,8 @@ def pooled(source: Source, searches: int, lab: Lab, trial: int) -> Measures:
     classes = model.predict(split.x_test)
     among, covered = fired[np.arange(len(classes)), classes], fired.any(1)
     return {
-        "train": np.mean(model.predict(split.x_train) == split.y_train),
-        "test": np.mean(classes == split.y_test),
+        "train": accuracy_score(split.y_train, model.predict(split.x_train)),
+        "test": accuracy_score(split.y_test, classes),
         "paper_fidelity": np.mean(among | ~covered),
         "rules": len({frozenset(rule.conditions) for each in found for rule in each.rules}),
         "explained": np.mean(among & (fired.sum(1) == 1)),

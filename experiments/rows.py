@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
+from sklearn.metrics import accuracy_score
 
 import rulelens
 from experiments.datasets import Split
@@ -61,7 +61,7 @@ def network_row(name: str, source: Source, trials: int) -> Row:
         model, split = subject.model, subject.split
         return {
             "train": model.outcome.training_accuracy,
-            "test": np.mean(model.predict(split.x_test) == split.y_test),
+            "test": accuracy_score(split.y_test, model.predict(split.x_test)),
         }
 
     return Row(name, measure, trials, is_network=True)

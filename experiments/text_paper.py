@@ -67,16 +67,13 @@ def against_svm(name: str, rank: int, lab: Lab, _: int) -> Measures:
     groups = _accuracies(lab)
     rival = sorted(SVMS, key=lambda svm: -np.mean(groups[svm]))[rank]
     own, other = groups[name], groups[rival]
-    # Tukey's test, for one pair out of all the groups.
-    freedom = len(groups) * (len(own) - 1)
-    variance = np.mean([np.var(group, ddof=1) for group in groups.values()])
-    distance = abs(np.mean(own) - np.mean(other)) / np.sqrt(variance / len(own))
+    pair = list(groups).index(name), list(groups).index(rival)
     return {
         "c": SVMS[rival],
         "rules_1": np.mean(own),
         "median": np.median(own),
         "svm": np.mean(other),
-        "p": stats.studentized_range.sf(distance, len(groups), freedom),
+        "p": stats.tukey_hsd(*groups.values()).pvalue[pair],
         "paired_p": stats.ttest_rel(own, other).pvalue,
     }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # As in rulelens's own vote.
@@ -50,11 +51,11 @@ def score(found: Found, train: Samples, test: Samples, labels: np.ndarray) -> di
     return {
         "rules": len(rules),
         "conditions": sum(len(rule.conditions) for rule in rules) / max(len(rules), 1),
-        "fidelity": float(np.mean(answers == classes)),
+        "fidelity": accuracy_score(classes, answers),
         "coverage": float(np.mean(classes_fired > 0)),
         "explained": float(np.mean(among & (classes_fired == 1))),
         "paper_fidelity": float(np.mean(among | (classes_fired == 0))),
-        "accuracy": float(np.mean(answers == labels)),
+        "accuracy": accuracy_score(labels, answers),
     }
 
 

@@ -45,11 +45,8 @@ def test_a_threshold_between_neighbouring_float32_values_parts_them():
 
 def test_agrees_with_the_scores_of_rulelens():
     rng = np.random.default_rng(0)
-    x, x_test, labels = (
-        rng.normal(size=(300, 4)),
-        rng.normal(size=(300, 4)),
-        rng.integers(3, size=300),
-    )
+    x, x_test = rng.normal(size=(2, 300, 4))
+    labels = (x_test[:, :3] + rng.normal(size=(300, 3))).argmax(1)
 
     def model(rows):
         return rows[:, :3]

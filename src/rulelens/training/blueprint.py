@@ -3,19 +3,13 @@
 import math
 from dataclasses import dataclass
 
-import pydantic
-
 from rulelens.data.tables.columns import Columns
 from rulelens.training.recipe import MOST_MEMBERS, MOST_STAIRS, SMALLEST_SIDE, Activation, Network
-
-STRICT = pydantic.ConfigDict(allow_inf_nan=False, extra="forbid")
 
 
 @dataclass(frozen=True)
 class InputSpec:
     """The samples that a network takes."""
-
-    __pydantic_config__ = STRICT
 
     shape: tuple[int, ...]
     """Of one sample: (features,), (tokens,) or (channels, height, width)."""
@@ -51,8 +45,6 @@ class InputSpec:
 
 @dataclass(frozen=True)
 class Blueprint:
-    __pydantic_config__ = STRICT
-
     network: Network
     class_names: tuple[str, ...]
     intake: InputSpec
@@ -79,8 +71,6 @@ class Blueprint:
 @dataclass(frozen=True)
 class Outcome:
     """How training went."""
-
-    __pydantic_config__ = STRICT
 
     epochs: int
     """Passes over the samples; under arcing, those of all the members."""

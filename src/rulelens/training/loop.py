@@ -25,7 +25,7 @@ PATIENT_STEPS, FEWEST_PATIENT_EPOCHS, MOST_PATIENT_EPOCHS = 600, 3, 30
 # Without it, a score that creeps toward zero would keep an easy task training to the last epoch.
 LEAST_GAIN = 1e-4
 # Augmented images move further than a search's copies, but little enough to keep a digit legible.
-MOVING_STRENGTH = 1.75
+MOVING_STRENGTH = 2.5
 
 
 @dataclass(frozen=True)
