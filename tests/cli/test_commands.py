@@ -90,7 +90,7 @@ def test_layers_takes_one_of_several_outputs(command):
     np.save("x.npy", np.random.default_rng(0).normal(size=(40, 4)).astype(np.float32))
     for output, other in [("kind", "size"), ("size", "kind")]:
         listed = command("layers", "net.py:Net", "x.npy", "--output", output, "--json")
-        usable = {cut["name"] for cut in json.loads(listed.out) if cut["features"]}
+        usable = {cut["name"] for cut in json.loads(listed.out) if not cut["problem"]}
         assert output in usable and other not in usable
 
 

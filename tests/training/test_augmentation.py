@@ -17,8 +17,9 @@ def moved_dots(turn, width):
 
 def test_shift_moves_a_dot_a_little():
     distances = abs(moved_dots(False, 41) - 8)
-    assert distances.mean() > 1
-    assert np.quantile(distances, 0.95) < 6
+    # The manual's sizes: a shift along each axis, and a stretch and a tilt at 8 pixels out.
+    typical = np.linalg.norm([0.04 * 41, 0.04 * 41, 0.09 * 8, np.radians(9) * 8])
+    assert np.sqrt(np.mean(distances**2)) == pytest.approx(typical, rel=0.15)
 
 
 @pytest.mark.parametrize("width", [41, 61])

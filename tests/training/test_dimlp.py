@@ -4,7 +4,7 @@ import torch
 from scipy.special import expit, softmax
 
 import rulelens
-from rulelens.training import ensembles
+from rulelens.training import loop
 from rulelens.training.loop import fit
 from rulelens.training.trainer import train
 
@@ -76,7 +76,7 @@ def test_one_rule_set_on_the_networks_own_thresholds_is_exact(model, table):
 
 def test_bagging_gives_each_member_a_bootstrap_sample(table, monkeypatch):
     given = []
-    monkeypatch.setattr(ensembles, "fit", lambda *a: given.append(a[1]) or fit(*a))
+    monkeypatch.setattr(loop, "fit", lambda *a: given.append(a[1]) or fit(*a))
     train(*table, ensemble="bagging", tuning=0, epochs=1)
     draws = given[0].draws
     assert draws.sum(0).tolist() == [400] * 25
@@ -86,8 +86,8 @@ def test_bagging_gives_each_member_a_bootstrap_sample(table, monkeypatch):
 
 def test_arcing_draws_a_sample_by_one_plus_its_mistakes_to_the_fourth(table, monkeypatch):
     x, y = table[0], np.arange(400) % 2
-    odds, bootstrap = [], ensembles.bootstrap
-    monkeypatch.setattr(ensembles, "bootstrap", lambda o: odds.append(o) or bootstrap(o))
+    odds, bootstrap = [], loop.bootstrap
+    monkeypatch.setattr(loop, "bootstrap", lambda o: odds.append(o) or bootstrap(o))
     model = train(x, y, ensemble="arcing", tuning=0, epochs=2)
     wrong = model.member_scores(torch.from_numpy(x)).argmax(2).numpy() != y[:, None]
     for member, found in enumerate(odds):

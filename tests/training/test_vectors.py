@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from rulelens.errors import DataError
-from rulelens.training.vectors import read_vectors
+from rulelens.training.vocabulary import read_vectors
 
 GLOVE = "the 1 2\ncafé -0.5 1e-1\n2 3 4\n"
 WANTED = {"the": [1, 2], "café": [-0.5, pytest.approx(0.1)], "2": [3, 4]}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rulelens.errors import ModelError, RulelensError, first_line
+from rulelens.errors import ModelError, first_line
 from rulelens.models.feeding import Feed
 from rulelens.models.huggingface import with_head_last
 from rulelens.models.torch.backend import named_tensors
@@ -42,8 +42,6 @@ class Tuner:
         with learning(seed, next(model.parameters()).device), task("Fine-tuning a copy"):
             try:
                 return self._best_copy(model)
-            except RulelensError:
-                raise
             except RuntimeError as error:
                 raise ModelError(f"The model cannot be trained: {first_line(error)}") from error
 

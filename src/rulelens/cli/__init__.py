@@ -1,5 +1,5 @@
 """The command line: argument handling and nothing else."""
 
-from rulelens.cli.running import main
+from rulelens.cli.app import main
 
 __all__ = ["main"]

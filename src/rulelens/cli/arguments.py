@@ -1,12 +1,11 @@
 """The arguments and options that several commands share."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rulelens.errors import OptionError, PreprocessingWarning
+from rulelens.errors import OptionError
 
 DATA, MODEL, INPUT, OUTPUT = "Data", "Model", "What the model takes", "Output"
 
@@ -102,8 +101,3 @@ def image_shape(size: str | None) -> tuple[int, ...] | None:
     if not all(map(str.isdecimal, sides)):
         raise OptionError(f"--image-size takes a number, or HEIGHTxWIDTH, not {size!r}.")
     return tuple(map(int, sides * 2 if len(sides) == 1 else sides))
-
-
-def allow_odd_data(anyway: bool) -> None:
-    if anyway:
-        warnings.simplefilter("default", PreprocessingWarning)

@@ -10,7 +10,6 @@ from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Saved
 from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
-from rulelens.runtime.progress import showing_progress
 
 REJECT = "What to reject; each may repeat"
 
@@ -28,11 +27,10 @@ def audit(
     """Find what the model leans on, where it is weak, and what it reads against the labels."""
     reserve([out] if out else [], overwrite)
     found, dataset = saved.explanation, saved.read(data, training=True)
-    with showing_progress(None):
-        samples = found.observe(dataset, anyway=saved.anyway)
-        findings = found.audit(samples)
-        if out:
-            found.report(out, samples, examples=examples, audit=findings)
+    samples = found.observe(dataset, anyway=saved.anyway)
+    findings = found.audit(samples)
+    if out:
+        found.report(out, samples, examples=examples, audit=findings)
     show_json(findings.as_dict()) if json else show(findings)
     if out:
         tell(f"\nWrote {out}")
@@ -72,15 +70,14 @@ def repair(
         *boxes,
         *(known.get(name, name) for name in column or ()),
     ]
-    with showing_progress(None):
-        cues = found.audit(dataset, anyway=saved.anyway).cues if cue else ()
-        if any(not 0 <= number < len(cues) for number in cue or ()):
-            raise OptionError(f"The audit of {data} has {len(cues)} cues, counted from 0.")
-        rejected += [cues[number] for number in cue or ()]
-        setup: dict[str, Any] = vars(Setup.of(found.extractor, found.class_names)) | {
-            "device": saved.device
-        }
-        done = rulelens.mend(saved.network, dataset, None, rejected, test=testing, **setup)
+    cues = found.audit(dataset, anyway=saved.anyway).cues if cue else ()
+    if any(not 0 <= number < len(cues) for number in cue or ()):
+        raise OptionError(f"The audit of {data} has {len(cues)} cues, counted from 0.")
+    rejected += [cues[number] for number in cue or ()]
+    setup: dict[str, Any] = vars(Setup.of(found.extractor, found.class_names)) | {
+        "device": saved.device
+    }
+    done = rulelens.mend(saved.network, dataset, None, rejected, test=testing, **setup)
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")
@@ -103,6 +100,5 @@ def compare(
     found, dataset = saved.explanation, saved.read(data)
     later = replace(saved, rules=other_rules, model=other_model or saved.model)
     later = replace(later, weights=other_weights) if other_weights or other_model else later
-    with showing_progress(None):
-        comparison = found.compare(later.explanation, dataset, anyway=saved.anyway)
+    comparison = found.compare(later.explanation, dataset, anyway=saved.anyway)
     show_json(comparison.as_dict()) if json else show(comparison)

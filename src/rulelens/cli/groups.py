@@ -1,6 +1,7 @@
 """Options that several commands share, declared once as the fields of a dataclass."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, wraps
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
+from rulelens.errors import PreprocessingWarning
 
 if TYPE_CHECKING:
     from rulelens.data.dataset import Dataset
-    from rulelens.data.reading import Wanted
     from rulelens.explanation import Explanation
 
 
@@ -50,7 +51,8 @@ class Source:
     anyway: shared.Anyway = False
 
     def __post_init__(self) -> None:
-        shared.allow_odd_data(self.anyway)
+        if self.anyway:
+            warnings.simplefilter("default", PreprocessingWarning)
 
     @cached_property
     def helpers(self) -> dict[str, Any]:
@@ -98,14 +100,13 @@ class Fresh(Source):
             "output": self.output,
         }
 
-    @property
-    def wanted(self) -> "Wanted":
+    def read(self, data: str, label: str | None, **changes: Any) -> "Dataset":
+        from rulelens.data.reading import read_dataset
         from rulelens.modalities.setup import Setup
 
         wanted = Setup(**self.setup).completed_by(self.network).wanted_by(self.network)
-        return replace(
-            wanted, label=self.label, text_column=self.text_column, drop=tuple(self.drop or ())
-        )
+        changes |= {"label": label, "text_column": self.text_column, "drop": tuple(self.drop or ())}
+        return read_dataset(data, replace(wanted, **changes))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,5 @@
 """The commands that start from a model."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,6 @@ from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
 from rulelens.options import Method
 from rulelens.runtime.files import together
-from rulelens.runtime.progress import showing_progress
 
 if TYPE_CHECKING:
     from rulelens.explanation import Explanation
@@ -35,20 +33,17 @@ def demo(
     reserve([out / RULES, out / REPORT], overwrite)
     from rulelens.demo import demo_digits
 
-    with showing_progress(None):
-        digits = demo_digits()
-        found = rulelens.extract(digits.model, digits.x_train, labels=digits.y_train)
-        _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
+    digits = demo_digits()
+    found = rulelens.extract(digits.model, digits.x_train, labels=digits.y_train)
+    _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
 
 
 def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> None:
     """List the layers of a model, and say which can be the cut."""
-    from rulelens.data.reading import read_dataset
     from rulelens.report.summary import CutList
 
-    dataset = read_dataset(data, fresh.wanted)
-    with showing_progress(None):
-        cuts = CutList(rulelens.layers(fresh.network, dataset, **fresh.setup))
+    dataset = fresh.read(data, fresh.label)
+    cuts = CutList(rulelens.layers(fresh.network, dataset, **fresh.setup))
     show_json(cuts.as_dict()) if json else show(cuts)
 
 
@@ -81,14 +76,12 @@ def extract(
     reserve([out / RULES, out / REPORT] if out else [], overwrite)
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
-    from rulelens.data.reading import read_dataset
     from rulelens.runtime.workers import connected
 
-    wanted = fresh.wanted
-    training = read_dataset(data, wanted)
+    training = fresh.read(data, fresh.label)
     test_label = test_label or shared.label_column(fresh.label)
-    testing = read_dataset(test, replace(wanted, label=test_label, part="test")) if test else None
-    with showing_progress(None), connected(scheduler) as client:
+    testing = fresh.read(test, test_label, part="test") if test else None
+    with connected(scheduler) as client:
         found = rulelens.extract(
             fresh.network, training, cut=cut, method=method, max_rules=max_rules,
             max_conditions=max_conditions, stairs=stairs, thorough=thorough,

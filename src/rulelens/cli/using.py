@@ -11,7 +11,6 @@ from rulelens.cli.arguments import DATA, option
 from rulelens.cli.groups import Saved
 from rulelens.cli.output import show, show_json
 from rulelens.errors import OptionError
-from rulelens.runtime.progress import showing_progress
 
 
 def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
@@ -20,8 +19,7 @@ def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> 
     from rulelens.rules.plain import scores_as_dict
 
     found, dataset = saved.explanation, saved.read(data)
-    with showing_progress(None):
-        scores = found.evaluate(dataset, anyway=saved.anyway)
+    scores = found.evaluate(dataset, anyway=saved.anyway)
     show_json(scores_as_dict(scores)) if json else show(Summary(found.rules, scores, found.cut, 0))
 
 
@@ -41,8 +39,7 @@ def explain(
         if train
         else dataset
     )
-    with showing_progress(None):
-        reason = found.explain(dataset.sample(index), data=others.inputs, anyway=saved.anyway)
+    reason = found.explain(dataset.sample(index), data=others.inputs, anyway=saved.anyway)
     show_json(reason.as_dict()) if json else show(reason)
 
 
@@ -51,8 +48,7 @@ def predict(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> N
     from rulelens.rules.exports.table import inert
 
     found, dataset = saved.explanation, saved.read(data)
-    with showing_progress(None):
-        decisions = found.decide(dataset, anyway=saved.anyway)
+    decisions = found.decide(dataset, anyway=saved.anyway)
     columns = "sample", "prediction", "case"
     names = [found.class_names[label] for label in decisions.classes]
     cases = [str(rulelens.Case(case)) for case in decisions.cases]

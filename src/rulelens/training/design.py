@@ -14,7 +14,7 @@ from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import DataError, OptionError
 from rulelens.training.blueprint import Blueprint, InputSpec
 from rulelens.training.inputs import channels_first, conformed
-from rulelens.training.layers import PHRASE_WIDTHS
+from rulelens.training.network import PHRASE_WIDTHS
 from rulelens.training.recipe import SMALLEST_SIDE, Network, Recipe
 from rulelens.training.vocabulary import Vectors, given_words, words_of
 

@@ -15,13 +15,11 @@ from rulelens.runtime.progress import showing_progress
 from rulelens.training.blueprint import Blueprint, Outcome
 from rulelens.training.descent import learning
 from rulelens.training.design import choose_network, design, gather
-from rulelens.training.ensembles import arc, bag
-from rulelens.training.loop import Examples, TrainingData, fit
+from rulelens.training.loop import Examples, TrainingData, arc, bag, fit
 from rulelens.training.model import TrainedModel
 from rulelens.training.preparing import Standardise
 from rulelens.training.recipe import Activation, Augmentation, Ensemble, Network, Recipe
-from rulelens.training.sources import training_set
-from rulelens.training.targets import read_classes, tuning_mask
+from rulelens.training.sources import read_classes, training_set, tuning_mask
 from rulelens.training.vocabulary import Vectors
 
 # A weight, its gradient, Adam's two moments, the running mean and the best so far.
@@ -96,7 +94,9 @@ def train(
 def _trained(
     blueprint: Blueprint, data: TrainingData, vectors: Vectors, recipe: Recipe
 ) -> TrainedModel:
-    _require_room(blueprint)
+    with torch.device("meta"):
+        count = sum(tensor.numel() for tensor in TrainedModel(blueprint).parameters())
+    require_memory(BYTES_FOR_A_WEIGHT * count, f"Training a network of {count:,} weights")
     with learning(recipe.seed):
         model = TrainedModel(blueprint)
         for layer in model.children():
@@ -122,9 +122,3 @@ def _start_vectors(embedding: nn.Embedding, words: tuple[str, ...], vectors: Vec
     blank = np.zeros(embedding.embedding_dim, np.float32)
     table = np.stack([blank, *(vectors.get(word, blank) for word in words[1:])])
     embedding.weight.requires_grad_(False).copy_(torch.from_numpy(table))
-
-
-def _require_room(blueprint: Blueprint) -> None:
-    with torch.device("meta"):
-        count = sum(tensor.numel() for tensor in TrainedModel(blueprint).parameters())
-    require_memory(BYTES_FOR_A_WEIGHT * count, f"Training a network of {count:,} weights")
