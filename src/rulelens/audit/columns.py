@@ -8,7 +8,7 @@ import numpy as np
 from rulelens.audit.findings import Change, Cue
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
-from rulelens.features.trials import Trial
+from rulelens.features.trials import Trial, classes_of
 from rulelens.modalities.columns import Variable, few, other_values, within
 from rulelens.rules.rate import Rate
 from rulelens.rules.ruleset import RuleSet
@@ -59,7 +59,7 @@ def _changes(column: Variable, most: int) -> tuple[Trial, np.ndarray, np.ndarray
     rng = None if each else np.random.default_rng(column.index)
     at, after = other_values(column.cells[rows], values, rng)
     edited = column.edit.set(activations.inputs(rows)[at], after)
-    trial = Trial.run(extractor.network, activations.classes[rows[at]], edited)
+    trial = Trial(activations.classes[rows[at]], classes_of(extractor.network, edited))
     return trial, column.cells[rows[at]], after
 
 

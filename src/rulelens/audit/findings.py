@@ -1,7 +1,7 @@
 """What an audit, a comparison and a repair find. Only a cue's `changes` hold samples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -278,9 +278,12 @@ class Repair(Viewable):
 
 
 def _plain(item: Any, *names: str) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return [plain(part) for part in value]
-        return value.as_dict() if hasattr(value, "as_dict") else value
+    return {name: _as_json(getattr(item, name)) for name in names}
 
-    return {name: plain(getattr(item, name)) for name in names}
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_as_json(part) for part in value]
+    if isinstance(value, Figures | Cue):
+        return value.as_dict()
+    return asdict(value) if isinstance(value, Rate) else value

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulelens.audit.findings import Change, Cue
 from rulelens.features.activations import Activations
-from rulelens.features.trials import Trial
+from rulelens.features.trials import Trial, classes_of
 from rulelens.modalities.edits import Candidate
 from rulelens.modalities.showing import Example
 from rulelens.rules.rate import Rate
@@ -108,10 +108,10 @@ def _tried(candidate: Candidate, activations: Activations, count: int) -> _Outco
         rows = rng.permutation(own)[:count]
         before, old = activations.inputs(rows), activations.classes[rows]
         after = change(before, activations.inputs(rng.choice(donors, len(rows))), rng)
-        trial, sham = Trial.run(network, old, after), Rate()
+        trial, sham = Trial(old, classes_of(network, after)), Rate()
         if edit.leaves_seam:
             alike = change(before, activations.inputs(rng.choice(own, len(rows))), rng)
-            sham = Trial.run(network, old, alike).rate(label)
+            sham = Trial(old, classes_of(network, alike)).rate(label)
         sides.append(_Side(before, after, trial, trial.rate(label), sham))
     return _Outcome(candidate, len(havers), len(havers) / len(activations), *sides)
 

@@ -89,17 +89,11 @@ def mend(
     balancer, rng = Balancer(extractor, connection.samples, edits), np.random.default_rng(seed)
 
     checking = stratified_mask(labels, CHECKING_SHARE * (test is None), rng)
-    data, truth, rows = None, labels, np.flatnonzero(checking)
+    data, checker, truth, rows = None, balancer, labels, np.flatnonzero(checking)
     if test is not None:
         paired = isinstance(test, tuple | list) and len(test) == 2
         data = as_dataset(Dataset(*test) if paired else test, extractor.wanted())
-
-    def checker_of(extractor: FeatureExtractor) -> Balancer:
-        reader, samples = (extractor, connection.samples) if data is None else extractor.read(data)
-        return Balancer(reader, samples, edits)
-
-    checker = checker_of(extractor)
-    if data is not None:
+        checker = Balancer(*extractor.read(data), edits)
         if data.labels is None:
             raise DataError("The test samples need their true labels.")
         rows = np.arange(len(checker.samples))
@@ -116,7 +110,8 @@ def mend(
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)
         mended = open_model(tuned, x, settings)
         _update_outcome(tuned, mended, labels)
-        after = _standing(checker_of(mended.extractor), rows, truth)
+        read = (mended.extractor, checker.samples) if data is None else mended.extractor.read(data)
+        after = _standing(Balancer(*read, edits), rows, truth)
         left = _cues_of(mended, connection) if recheck else ()
         return replace(done, after=after, model=tuned, leans_on=left)
 

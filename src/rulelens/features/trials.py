@@ -17,10 +17,6 @@ class Trial:
     new: np.ndarray
     """-1 where the model gives no answer. Such an edit is not counted."""
 
-    @staticmethod
-    def run(network: Network, old: np.ndarray, edited: np.ndarray) -> "Trial":
-        return Trial(old, classes_of(network, edited))
-
     @property
     def turned(self) -> np.ndarray:
         return (self.new != self.old) & self._answered

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
@@ -50,9 +49,6 @@ class Rate:
         both = self + other
         chance = hypergeom.sf(self.count - 1, both.total, both.count, self.total)
         return bool(chance <= SIGNIFICANCE / 2 / tried)
-
-    def as_dict(self) -> dict[str, Any]:
-        return {"count": self.count, "total": self.total}
 
     def __add__(self, other: "Rate") -> "Rate":
         return Rate(self.count + other.count, self.total + other.total)

@@ -132,11 +132,11 @@ class PhraseEdit(Mark):
 
     def take(self, texts: np.ndarray, donors: np.ndarray, rng: Generator) -> np.ndarray:
         """The rest of the text closes up."""
-        changed = np.array(texts)
-        for text, inside in zip(changed, self._inside(texts), strict=True):
-            if inside.any():
-                gap, rest = np.full(inside.sum(), self.words.padding or 0), text[~inside]
-                text[:] = np.r_[gap, rest] if self.words.pad_left else np.r_[rest, gap]
+        changed, starts = np.array(texts), self._starts(texts)
+        for row in np.flatnonzero(starts.any(1)):
+            inside = np.convolve(starts[row], np.ones(len(self.ids))) > 0
+            gap, rest = np.full(inside.sum(), self.words.padding or 0), texts[row, ~inside]
+            changed[row] = np.r_[gap, rest] if self.words.pad_left else np.r_[rest, gap]
         return changed
 
     def extended(self, texts: np.ndarray) -> "PhraseEdit":
@@ -162,9 +162,3 @@ class PhraseEdit(Mark):
     def _starts(self, texts: np.ndarray) -> np.ndarray:
         places = max(texts.shape[1] - len(self.ids) + 1, 0)
         return np.all([texts[:, at : at + places] == t for at, t in enumerate(self.ids)], axis=0)
-
-    def _inside(self, texts: np.ndarray) -> np.ndarray:
-        starts, inside = self._starts(texts), np.zeros(texts.shape, bool)
-        for at in range(len(self.ids)):
-            inside[:, at : at + starts.shape[1]] |= starts
-        return inside
