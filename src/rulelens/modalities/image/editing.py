@@ -140,7 +140,7 @@ class RegionEdit(Mark):
             self.geometry.pictures(images)[:, band] = self.geometry.pictures(after)[:, band]
             return np.ptp(network.forward(images)[1] - usual, axis=1).mean()
 
-        for places in np.indices(self.mask.shape):
+        for places in np.meshgrid(*map(np.arange, self.mask.shape), indexing="ij"):
             lines = np.unique(places[self.mask])
             parts = np.array_split(lines, min(len(lines), MOST_BANDS))
             bands = np.array([np.isin(places, part) for part in parts])
