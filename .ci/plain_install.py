@@ -35,7 +35,7 @@ assert not [package for package in EXTRAS if find_spec(package)]
 
 scores = json.loads(command("demo --json"))["scores"]
 assert scores["network_accuracy"] > 0.95 and scores["fidelity"] > 0.85, scores
-assert "<img" in Path("rulelens-demo/report.html").read_text("utf-8")
+assert "data:image/png" in Path("rulelens-demo/report.html").read_text("utf-8")
 
 wine = load_wine(as_frame=True)
 model = RandomForestClassifier(20, random_state=0).fit(wine.data, wine.target)
