@@ -90,7 +90,7 @@ def extract(
             anyway=fresh.anyway, **fresh.setup,
         )  # fmt: skip
         if trace:
-            all_kept = found.activations is not None and len(found.activations) == len(training)
+            all_kept = found.kept is not None and len(found.kept) == len(training)
             samples = None if all_kept else training
             found = found.trace(
                 samples, max_rules=max_traced, n_jobs=jobs, client=client, anyway=fresh.anyway

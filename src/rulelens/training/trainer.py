@@ -104,7 +104,7 @@ def _trained(
                 layer.measure(data.training.inputs)
             elif isinstance(layer, nn.Embedding):
                 _start_vectors(layer, blueprint.intake.vocabulary, vectors)
-        method = {"bagging": bag, "arcing": arc, None: fit}[recipe.ensemble]
+        method = {"bagging": bag, "arcing": arc}[recipe.ensemble] if recipe.ensemble else fit
         epochs = method(model, data, recipe)
     model.zero_grad()
     training, tuning = data.training, data.tuning
