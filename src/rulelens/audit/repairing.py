@@ -204,7 +204,7 @@ def _tuned(
 ) -> Any:
     from rulelens.audit.tuning import Tuner
 
-    network, editor = balancer.extractor.network, balancer.extractor.modality.editor
+    network = balancer.extractor.network
     size = int(np.clip(BATCH_VALUES // math.prod(balancer.samples.shape[1:]), 4, BATCH))
     backend = network.backend
     feed = backend.feed if isinstance(backend, Fed) else None
@@ -213,7 +213,7 @@ def _tuned(
         inputs = network.for_model(np.concatenate(balancer.copies(chosen, rng)))
         inputs = backend.prepare(inputs) if isinstance(backend, Prepared) else inputs
         inputs = feed.closed_up(inputs) if feed else inputs
-        return inputs.astype(np.int64 if feed else editor.dtype), np.tile(labels[chosen], 2)
+        return inputs.astype(np.int64 if feed else np.float32), np.tile(labels[chosen], 2)
 
     rows = rng.permutation(rows)
     judges, learners = np.split(rows, [min(MOST_JUDGES, math.ceil(JUDGING_SHARE * len(rows)))])

@@ -17,10 +17,10 @@ from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
 from rulelens.data.tables.columns import Columns, find_column
 from rulelens.data.tables.values import Kind
 from rulelens.data.text_files import read_lines, read_text
-from rulelens.errors import DataError, first_line
+from rulelens.errors import DataError
 from rulelens.rules.spelling import Spellings, folded, spelling_key
 from rulelens.runtime.files import FilePath
-from rulelens.runtime.foreign import is_a
+from rulelens.runtime.foreign import is_a, reported_as
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".idx", ".gz", "")
 USUAL_TEXT_COLUMNS = ("text", "sentence", "review", "content", "body", "message")
@@ -199,10 +199,8 @@ def read_vocabulary(source: FilePath) -> Any:
     path, _ = _located(source)
     if path.suffix.lower() != ".json":
         return [line.strip() for line in read_lines(path)]
-    try:
+    with reported_as(DataError, f"{path} is not JSON"):
         return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise DataError(f"{path} is not JSON: {first_line(error)}") from error
 
 
 def _read_labels(source: str, count: int) -> Any:

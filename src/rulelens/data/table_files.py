@@ -86,9 +86,9 @@ def read_table(
     cells = sheet_cells(file) if suffix in WORKBOOKS else text_cells(file)
     header, body = find_table(cells, names, kinds)
     _require_distinct(file, header)
-    grid = np.array(body.rows, object)
+    matrix = np.array(body.rows, object)
     found = [
-        CellColumn(name, grid[:, at], kind, body.place)
+        CellColumn(name, matrix[:, at], kind, body.place)
         for at, (name, kind) in enumerate(zip(header, _kinds(header, kinds), strict=True))
     ]
     return pd.DataFrame(typing.values(found, body.separator))

@@ -28,8 +28,6 @@ class Editor:
     examples: ClassVar[int] = 1
     """The samples that are shown for each edit of a mark."""
     most_samples: ClassVar[int] = sys.maxsize
-    dtype: ClassVar[type] = np.float32
-    """In which a model is trained on the samples."""
 
     def candidates(self, rules: RuleSet, activations: Activations) -> list[Candidate]:
         return []

@@ -276,8 +276,7 @@ def _are_features(network: Network, name: str) -> bool:
 
 
 def _weighted(network: Network) -> list[Layer]:
-    layers = network.backend.layers(survey_batch(network))
-    return [layer for layer in layers if layer.role in ("linear", "convolution")]
+    return [layer for layer in network.layers() if layer.role in ("linear", "convolution")]
 
 
 def _follows(labels: np.ndarray, scores: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -64,11 +64,9 @@ def list_cuts(network: Network, inputs: np.ndarray) -> list[Cut]:
 
 def body_layers(network: Network) -> list[Layer]:
     """The layers in front of the cut whose results can be read."""
-    batch = survey_batch(network)
-    found = network.backend.layers(batch)
-    layers = list(takewhile(lambda layer: layer.name != network.wiring.cut, found))
+    layers = list(takewhile(lambda layer: layer.name != network.wiring.cut, network.layers()))
     names = [layer.name for layer in layers if layer.gives]
-    readable = network.backend.results(batch, names) if names else {}
+    readable = network.backend.results(survey_batch(network), names) if names else {}
     return [layer for layer in layers if layer.name in readable]
 
 
@@ -77,8 +75,7 @@ class _Prover:
         self._network = network
         self._inputs = inputs[: network.batch_size]
         self._scores = network.forward(self._inputs)[1]
-        found = network.backend.layers(survey_batch(network))
-        self.layers = {layer.name: layer for layer in found if layer.name != INPUT}
+        self.layers = {layer.name: layer for layer in network.layers() if layer.name != INPUT}
 
     def prove(self, name: str) -> Cut:
         if name == INPUT:
@@ -109,10 +106,8 @@ class _Prover:
         return next((cut for cut in map(self.prove, names) if cut.works), None)
 
     def refusal(self, cause: str) -> ModelError:
-        working: list[str] = []
-        for name in reversed(self.layers):
-            if len(working) < MOST_NAMED and self.prove(name).works:
-                working.append(name)
+        proved = (name for name in reversed(self.layers) if self.prove(name).works)
+        working = list(islice(proved, MOST_NAMED))
         names = ", ".join(repr(name) for name in [INPUT, *reversed(working)])
         more = " `rulelens layers` lists them all." if len(working) == MOST_NAMED else ""
         return ModelError(f"{cause} These cuts work: {names}.{more}")

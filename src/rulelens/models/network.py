@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from rulelens.errors import DataError, LimitError, ModelError, OptionError
-from rulelens.models.backend import INPUT, Backend, OutOfMemoryError, Run
+from rulelens.models.backend import INPUT, Backend, Layer, OutOfMemoryError, Run
 from rulelens.models.layout import Shape, arrange, layouts
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.limits import MOST_INPUT_VALUES
@@ -101,6 +101,9 @@ class Network:
     def cut_at(self, cut: str, shape: Shape) -> "Network":
         return replace(self, wiring=replace(self.wiring, cut=cut, feature_shape=shape))
 
+    def layers(self) -> list[Layer]:
+        return self.backend.layers(survey_batch(self))
+
     def forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The feature matrix and the scores."""
         features, scores = self._in_batches(self._forward, self.batch_size, inputs)
@@ -151,8 +154,7 @@ class Network:
         cut, shape = self.wiring.cut, self.wiring.feature_shape
         if cut != INPUT and not (self.backend.batch_size or self._head_runs_alone):
             return None
-        layers = self.backend.layers(survey_batch(self))
-        head = dropwhile(lambda layer: cut not in (INPUT, layer.name), layers)
+        head = dropwhile(lambda layer: cut not in (INPUT, layer.name), self.layers())
         weighted = [layer for layer in head if layer.role in ("linear", "convolution")]
         if not weighted:  # The model shows nothing, so only the features can tell.
             return math.prod(shape) if max(shape, default=1) == math.prod(shape) else None

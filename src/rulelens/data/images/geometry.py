@@ -43,11 +43,8 @@ class Geometry:
         """In words, the ninth of the image that holds a point."""
         down = ("top", "", "bottom")[min(2, int(3 * (row + 0.5) / self.height))]
         across = ("left", "", "right")[min(2, int(3 * (column + 0.5) / self.width))]
-        return (
-            f"at the {down} {across}".replace("  ", " ").strip()
-            if down or across
-            else "in the centre"
-        )
+        sides = f"{down} {across}".strip()
+        return f"at the {sides}" if sides else "in the centre"
 
 
 def within(region: Region, channel: int | None = None) -> tuple[Any, ...]:

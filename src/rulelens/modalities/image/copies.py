@@ -14,7 +14,6 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.shards import Shard, results
 from rulelens.modalities.image.augmentation import Mover
 from rulelens.models.answers import answers, classes_or_none
-from rulelens.models.connecting import survey_batch
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.workers import Workers
 from rulelens.search.bins import Binner
@@ -44,8 +43,7 @@ class ImageCopier:
 
     def affordable(self, effort: float) -> int:
         network = self.activations.extractor.network
-        layers = network.backend.layers(survey_batch(network))
-        values = sum(math.prod(layer.gives) for layer in layers if layer.gives)
+        values = sum(math.prod(layer.gives) for layer in network.layers() if layer.gives)
         size = math.prod(network.wiring.input_shape)
         each = MOVING_COST * size + values if values else UNKNOWN_GROWTH * size
         count = int(effort * LAYER_VALUES // each)

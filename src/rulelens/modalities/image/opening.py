@@ -27,7 +27,6 @@ from rulelens.modalities.setup import Setup
 from rulelens.models import huggingface
 from rulelens.models.backend import Backend, Layer
 from rulelens.models.connecting import connect
-from rulelens.models.network import survey_batch
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.channels import channels_last
 
@@ -59,7 +58,7 @@ def as_image(
 ) -> FeatureExtractor:  # fmt: skip
     """As it is, unless the samples and the model's layers show that they are images."""
     network, shape = extractor.network, extractor.wiring.input_shape
-    layers = network.backend.layers(survey_batch(network)) if len(shape) > 1 else []
+    layers = network.layers() if len(shape) > 1 else []
     # Rows of numbers that a convolution runs along are signals.
     along = any(layer.role == "convolution" and len(layer.gives or ()) == 2 for layer in layers)
     image = samples.shape[1:] if len(shape) == 1 else shape

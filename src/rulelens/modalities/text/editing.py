@@ -29,7 +29,7 @@ class TextEditor(Editor):
     words: Vocabulary
     tokenizer: Any
 
-    has_columns, noun, dtype = False, "phrase", np.int64
+    has_columns, noun = False, "phrase"
     scope = (
         "Tried {tried} that the rules respond to: each was deleted from texts that have it, and "
         "inserted into others. {listed}. This cannot see wording that no rule responds to or that "
