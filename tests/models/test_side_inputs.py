@@ -8,7 +8,7 @@ from torch import nn
 
 from rulelens.errors import ModelError
 from rulelens.models.connecting import connect
-from rulelens.models.loading import open_backend
+from rulelens.models.loading import load_model, open_backend
 from tests.models.keras_zoo import keras, layers
 
 IDS = np.array([[3, 1, 0, 0], [2, 0, 0, 0], [1, 2, 3, 1], [3, 3, 2, 0]])
@@ -42,7 +42,7 @@ def as_onnx(model, folder):
     axes = {name: {0: "batch"} for name in names}
     path = folder / "model.onnx"
     torch.onnx.export(model, EXAMPLE, path, input_names=names, dynamic_axes=axes, dynamo=False)
-    return path
+    return load_model(path)
 
 
 FORMS = {

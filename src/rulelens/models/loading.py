@@ -1,6 +1,5 @@
 """From whatever the user calls a model to its backend. Frameworks are imported only when needed."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -50,8 +49,7 @@ def is_trainable(model: Any) -> bool:
 
 @naming_extras()
 def open_backend(model: Any, device: str | None = None) -> Backend:
-    if isinstance(model, str | os.PathLike):
-        model = load_model(model)
+    """For anything that `is_network`."""
     if isinstance(model, Backend):
         return model
     # On its PyTorch backend, a Keras model is a torch.nn.Module too.
@@ -59,18 +57,13 @@ def open_backend(model: Any, device: str | None = None) -> Backend:
         from rulelens.models.keras.backend import KerasBackend
 
         return KerasBackend(model, device)
-    if is_a(model, "torch", "nn.Module") or is_a(model, "torch", "export.ExportedProgram"):
-        from rulelens.models.torch.backend import TorchBackend
-
-        return TorchBackend(model, device)
     if is_a(model, "onnx", "ModelProto"):
         from rulelens.models.onnx.backend import OnnxBackend
 
         return OnnxBackend(model, device)
-    raise ModelError(
-        f"A {type(model).__name__} is not a model that rulelens can run. "
-        "Pass a torch.nn.Module, a Keras model, or the path of a model file."
-    )
+    from rulelens.models.torch.backend import TorchBackend
+
+    return TorchBackend(model, device)
 
 
 @naming_extras()
