@@ -11,7 +11,7 @@ from rulelens.errors import OptionError, RulelensError
 
 FilePath = str | os.PathLike[str]
 
-_drafts: ContextVar[dict[Path, Path] | None] = ContextVar("drafts by target", default=None)
+_pending: ContextVar[dict[Path, Path] | None] = ContextVar("pending by target", default=None)
 
 
 def write_text(path: FilePath, text: str) -> None:
@@ -21,12 +21,12 @@ def write_text(path: FilePath, text: str) -> None:
 def write_bytes(path: FilePath, content: bytes) -> None:
     """Write beside the target, then rename: a crash or a full disk leaves the old file whole."""
     target = Path(path).resolve()
-    with together() as drafts, _writing(path):
+    with together() as pending, _writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".rulelens-{secrets.token_hex(6)}.tmp")
-        with drafts.setdefault(target, draft).open("wb") as file:
+        temporary = target.with_name(f".rulelens-{secrets.token_hex(6)}.tmp")
+        with pending.setdefault(target, temporary).open("wb") as file:
             if target.exists():
-                drafts[target].chmod(target.stat().st_mode & 0o777)
+                pending[target].chmod(target.stat().st_mode & 0o777)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -35,20 +35,20 @@ def write_bytes(path: FilePath, content: bytes) -> None:
 @contextmanager
 def together() -> Iterator[dict[Path, Path]]:
     """No file that is written inside replaces an old one until all of them are on the disk."""
-    if (drafts := _drafts.get()) is not None:
-        yield drafts
+    if (pending := _pending.get()) is not None:
+        yield pending
         return
-    token = _drafts.set(drafts := {})
+    token = _pending.set(pending := {})
     try:
-        yield drafts
-        for target, draft in drafts.items():
+        yield pending
+        for target, temporary in pending.items():
             with _writing(target):
-                draft.replace(target)
+                temporary.replace(target)
     finally:
-        _drafts.reset(token)
-        for draft in drafts.values():
+        _pending.reset(token)
+        for temporary in pending.values():
             with suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
 
 
 @contextmanager
