@@ -50,7 +50,7 @@ def test_blank_images_get_no_score():
     found = rulelens.extract(worlds.corner_cnn(), worlds.corners())
     greys = np.linspace(0.3, 0.5, 50, dtype="float32")[:, None, None, None] + np.zeros((1, 8, 8))
     for blank in (greys, worlds.corners(1).repeat(50, 0)):
-        with pytest.raises(RulelensError, match="blank or all alike"):
+        with pytest.raises(RulelensError, match="are blank"):
             found.evaluate(blank)
 
 

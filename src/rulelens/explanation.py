@@ -300,7 +300,7 @@ class Explanation:
             own = self.extractor.own_labels
             x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
         if not checked:
-            check_answers(x, self.class_names, anyway)
+            check_answers(x, self.class_names, anyway, new=True)
         return x
 
     def _basis(self, activations: Activations, as_test: bool = False) -> Basis:

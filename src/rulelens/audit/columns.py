@@ -19,6 +19,8 @@ MOST_EDITS, MOST_VALUES, VALUES_AT_ONCE = 2**21, 2**28, 2**24
 FEWEST_ROWS = 20
 # A row takes each other value in turn, which makes the figure exact, where they are so few.
 FEW_VALUES = 16
+# To place a bound, a few rows whose answer turned are tried with many values.
+SWEPT_ROWS, SWEPT_VALUES = 4, 128
 
 
 def column_cues(rules: RuleSet, activations: Activations) -> tuple[dict[str, Rate], list[Cue]]:
@@ -30,9 +32,9 @@ def column_cues(rules: RuleSet, activations: Activations) -> tuple[dict[str, Rat
             # In a very wide table, the tested columns are measured more closely than the others.
             rivals = len(tested) if column.index in tested else width
             edits = min(min(MOST_EDITS, MOST_VALUES // width) // rivals, VALUES_AT_ONCE // width)
-            trial, before, after = _changes(column, max(edits, FEWEST_ROWS))
+            trial, rows, after = _changes(column, max(edits, FEWEST_ROWS))
             effects[column.feature.name] = trial.rate()
-            cues += [_cue(rules, column, trial, before, after)] if trial.turned.any() else []
+            cues += [_cue(rules, column, trial, rows, after)] if trial.turned.any() else []
             advance(1)
     return effects, cues
 
@@ -51,7 +53,7 @@ def column_scope(effects: Mapping[str, Rate]) -> str:
 
 
 def _changes(column: Variable, most: int) -> tuple[Trial, np.ndarray, np.ndarray]:
-    """The answers for rows in which the column takes another value; and its old and new values."""
+    """The answers for rows in which the column takes another value; those rows and values."""
     extractor, activations = column.activations.extractor, column.activations
     values = extractor.modality.editor.values(column.index, column.cells)
     rows = spread(len(activations), most)
@@ -60,10 +62,22 @@ def _changes(column: Variable, most: int) -> tuple[Trial, np.ndarray, np.ndarray
     at, after = other_values(column.cells[rows], values, rng)
     edited = column.edit.set(activations.inputs(rows)[at], after)
     trial = Trial(activations.classes[rows[at]], classes_of(extractor.network, edited))
-    return trial, column.cells[rows[at]], after
+    return trial, rows[at], after
 
 
-def _cue(rules: RuleSet, column: Variable, trial: Trial, old: np.ndarray, new: np.ndarray) -> Cue:
+def _swept(column: Variable, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values from all over the column, and the answers that they give in some of these rows."""
+    activations, rows = column.activations, rows[spread(len(rows), SWEPT_ROWS)]
+    values = np.unique(column.cells[~np.isnan(column.cells)])
+    if len(values) <= FEW_VALUES or column.index in activations.extractor.space.categorical:
+        return values[:0], values[:0]
+    at, after = other_values(column.cells[rows], values[spread(len(values), SWEPT_VALUES)])
+    edited = column.edit.set(activations.inputs(rows)[at], after)
+    return after, classes_of(activations.extractor.network, edited)
+
+
+def _cue(rules: RuleSet, column: Variable, trial: Trial, rows: np.ndarray, new: np.ndarray) -> Cue:
+    old, closer = column.cells[rows], _swept(column, np.unique(rows[trial.turned]))
     names, turned, effect = rules.class_names, trial.turned, trial.rate()
     values, classes = np.array([old, new])[:, turned], np.array([trial.old, trial.new])[:, turned]
     before, after = (column.example(values[at, 0], names[classes[at, 0]]) for at in (0, 1))
@@ -71,7 +85,7 @@ def _cue(rules: RuleSet, column: Variable, trial: Trial, old: np.ndarray, new: n
     tests = ({condition.feature for condition in rule.conditions} for rule in rules)
     users = tuple(at for at, tested in enumerate(tests) if column.index in tested)
     cue = Cue(column.feature.title, effect.share, users, column.edit, (change,), effect=effect)
-    if not (sides := list(column.sides(values.ravel(), classes.ravel()))):
+    if not (sides := list(column.sides(values.ravel(), classes.ravel(), closer))):
         return cue
     # The cue is the values that fewest rows have, as a mark is the exception in an image.
     sides.sort(key=lambda side: within(side, column.cells).sum())

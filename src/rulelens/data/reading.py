@@ -170,7 +170,9 @@ def _kinds(wanted: Wanted) -> dict[str, Kind]:
         if column.kind in ("number", "whole"):
             kinds[column.name] = "number"
         elif column.clock and column.clock.kind == "date":
-            kinds[column.name] = "date"
+            # Only its own column knows when a quarter such as 2024Q1, or a week, begins.
+            named = column.dtype.startswith(("period[Q", "period[W"))
+            kinds[column.name] = "text" if named else "date"
     if wanted.text_column:
         kinds[wanted.text_column] = "text"
     return kinds

@@ -21,7 +21,7 @@ ADVICE = "Check that the inputs are scaled, normalised and ordered as they were 
 FEWEST_SAMPLES, MOST_LISTED = 30, 12
 # With few classes one may rightly have nearly all samples. With many, it hardly ever does.
 NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
-LEAST_KAPPA, LEAST_RANKING = 0.1, 0.65
+LEAST_KAPPA, LEAST_RANKING, MOSTLY = 0.1, 0.65, 0.6
 
 
 def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
@@ -43,13 +43,21 @@ def check_samples(
         _doubt(" ".join([*doubts[:MOST_LISTED], advice]), anyway)
 
 
-def check_answers(activations: Activations, class_names: Sequence[str], anyway: bool) -> None:
-    """The model must do better than chance on any labels, and tell the samples apart."""
+def check_answers(
+    activations: Activations, class_names: Sequence[str], anyway: bool, new: bool = False
+) -> None:
+    """The model must do better than chance on any labels, and tell the samples apart.
+
+    `new` samples may have been picked by its answers: those of one class, or its errors.
+    """
     classes, labels, count = activations.observed.classes, activations.labels, len(activations)
-    if (
-        labels is not None
-        and (order := better_order(classes, labels, len(class_names))) is not None
-    ):
+    order = None if labels is None else better_order(classes, labels, len(class_names))
+    if new and labels is not None and not (classes == labels).any():
+        # Errors scatter, and a wrong order does not. With two classes, these are the same.
+        mended = 0 if order is None else (order[classes] == labels).mean()
+        if mended < NEARLY_ALL_OF_MANY or len(np.unique(labels)) <= 2:
+            return
+    if order is not None:
         listed = ", ".join(repr(class_names[at]) for at in order[:MOST_LISTED])
         _doubt(
             f"The network is right on {(classes == labels).mean():.0%} of the labels, but on "
@@ -66,6 +74,8 @@ def check_answers(activations: Activations, class_names: Sequence[str], anyway: 
         return
     if labels is not None and (labels != labels[0]).any():
         accuracy = (classes == labels).mean()
+        if new and given[commonest] == 1 and accuracy > MOSTLY:
+            return
         chance = given @ np.bincount(labels, minlength=len(class_names)) / count
         unskilled = (accuracy - chance) / (1 - chance) < max(LEAST_KAPPA, 2 / np.sqrt(count))
         # A sound model may hardly ever choose a rare class, but it still ranks those samples first.
@@ -79,7 +89,7 @@ def check_answers(activations: Activations, class_names: Sequence[str], anyway: 
         found = f"The network gives {class_names[commonest]!r} for {given.max():.1%} of the samples"
         if activations.extractor.modality.are_blank(activations):
             _doubt(f"{found}, which are blank or all alike. Is the preprocessing right?", anyway)
-        elif labels is None or labels[0] != commonest:
+        elif not new and (labels is None or labels[0] != commonest):
             _warn(f"{found}. Is the preprocessing right? {ADVICE}")
 
 

@@ -82,8 +82,11 @@ class Variable:
     def edit(self) -> ColumnEdit:
         return ColumnEdit(self.index, self.feature.name, self.activations.features.shape[1])
 
-    def sides(self, values: np.ndarray, classes: np.ndarray) -> Iterator[Rule]:
-        """What speaks for a class, given both values of each change that turned an answer."""
+    def sides(self, values: np.ndarray, classes: np.ndarray, closer: Pair) -> Iterator[Rule]:
+        """What speaks for a class, given both values of each change that turned an answer.
+
+        `closer` holds further values and their answers, which only narrow a bound down.
+        """
         index, present = self.index, ~np.isnan(values)
 
         def speaks_for(*conditions: Condition) -> int | None:
@@ -96,15 +99,15 @@ class Variable:
             clear = (sure and rate.share >= CLEARLY) or (rate.share == 1 and not chosen)
             return label if clear else None
 
-        if index in self.activations.extractor.space.categorical:
-            listed, shared = range(len(self.feature.categories)), self.activations.shared
+        if index in (categorical := self.activations.extractor.space.categorical):
+            listed, shared = range(categorical[index]), self.activations.shared
             codes = [code for code in listed if self.vetted or shared(self.cells == code)]
             labels = [speaks_for(Condition(index, "in", categories=(code,))) for code in codes]
             for label in sorted({label for label in labels if label is not None}):
                 own = (code for code, its in zip(codes, labels, strict=True) if its == label)
                 yield Rule(label, (Condition(index, "in", categories=tuple(own)),))
         else:
-            cuts = _bounds(values[present], classes[present], self.feature.clock)
+            cuts = _bounds(values[present], classes[present], closer, self.feature.clock)
             bounds = list(filter(self._parts_many, cuts))
             lows = [(), *((Condition(index, ">=", bound),) for bound in bounds)]
             highs = [*((Condition(index, "<", bound),) for bound in bounds), ()]
@@ -145,7 +148,8 @@ def other_values(own: np.ndarray, values: np.ndarray, rng: Generator | None = No
         at, picks = np.nonzero(np.arange(len(values)) < counts[:, None])
     else:
         at = np.flatnonzero(counts)
-        picks = rng.integers(counts[at])
+        # Not the seed's own stream: data that was drawn from it would get its own values back.
+        picks = rng.spawn(1)[0].integers(counts[at])
     return at, values[picks + (picks >= first[at]) * (beyond - first)[at]]
 
 
@@ -154,7 +158,9 @@ def few(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= MOST_NAMED else f"{len(names):,} of the columns"
 
 
-def _bounds(values: np.ndarray, classes: np.ndarray, clock: Clock | None) -> list[float]:
+def _bounds(
+    values: np.ndarray, classes: np.ndarray, closer: Pair, clock: Clock | None
+) -> list[float]:
     """Round numbers that cut the values into ranges of one class each, as far as that can be."""
     from sklearn.tree import DecisionTreeClassifier
 
@@ -171,10 +177,14 @@ def _bounds(values: np.ndarray, classes: np.ndarray, clock: Clock | None) -> lis
     bounds = set()
     for at in np.flatnonzero(np.diff(given)):
         low, high = distinct[at : at + 2].tolist()
+        more, answers = closer
+        low = float(more[(more < high) & (answers == given[at])].max(initial=low))
+        high = float(more[more > low].min(initial=high))
         if clock:
             bounds.add(clock.round_between(low, high) or high)
             continue
-        up, down = values[classes == given[at + 1]], values[classes == given[at]]
+        up = np.r_[values[classes == given[at + 1]], high]
+        down = np.r_[values[classes == given[at]], low]
         middle = (low + high) / 2 if (distinct % 1).any() else (low + high + 1) // 2
         shorter = [*(float(f"{middle:.{digits}g}") for digits in range(1, 16)), high]
         wrong = [(up < bound).sum() + (down >= bound).sum() for bound in shorter]

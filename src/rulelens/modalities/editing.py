@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rulelens.data.samples import Samples
-from rulelens.data.tables.columns import is_nameless
+from rulelens.data.tables.columns import is_nameless, rare_name
 from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
@@ -79,7 +79,8 @@ class Editor:
         """Any model's edit for these samples. None if they have no such part."""
         if not isinstance(edit, ColumnEdit):
             return None
-        names, name = self.names(extractor), edit.name
+        names = self.names(extractor)
+        name = next((own for own in names if rare_name(own) == edit.name), edit.name)
         if is_nameless(names) or is_nameless([name]):
             return edit if len(names) == edit.among else None
         return ColumnEdit(names.index(name), name, len(names)) if name in names else None

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulelens.data.samples import Samples, spread
+from rulelens.data.tables.profiles import grown
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.runtime.privacy import FEWEST_SHARING
 
-# Inputs count as being on another scale when most are this many times outside the known sizes.
+# Inputs count as being on another scale when a fifth are this many times outside the known sizes.
 SIZE_SLACK = 2
-# Or when their lowest, mean or highest values lie outside the known ones by this share of the span.
+# Or when the levels of most lie outside the known ones by this share of the span.
 LEVEL_SLACK = 0.4
 # Any sample may be odd, so fewer than these must be far further out.
 FEW_SAMPLES, SLACK_FOR_FEW = 10, 10
+# A sample is blank if its values span under this share of what all known ones spanned.
+FLAT = 0.3
 LEVELS = {"lowest": np.min, "mean": np.mean, "highest": np.max}
 # A scale is taken from so many values, within these numbers of samples, and checked on a few.
 SURVEYED_VALUES, SURVEYED_SAMPLES, CHECKED_SAMPLES = 2**21, (100, 2000), 64
@@ -38,25 +41,41 @@ class Scale:
         return Scale(_usual_range(np.abs(levels).max(0)), tuple(map(_usual_range, levels)))
 
     def changes(self, extractor: FeatureExtractor, samples: Samples) -> list[str]:
-        """In words, how most of these samples are scaled otherwise, if they are."""
-        trial = extractor.conform(samples[spread(len(samples), CHECKED_SAMPLES)])
-        levels, (low, high) = _levels(trial), self.sizes
-        few = SLACK_FOR_FEW if len(trial) < FEW_SAMPLES else 1
+        """In words, how many of these samples are scaled otherwise or blank, if they are."""
+        # Evenly spaced samples could miss every second or third one altogether.
+        count = min(len(samples), CHECKED_SAMPLES)
+        rows = np.random.default_rng(0).choice(len(samples), count, replace=False)
+        trial = extractor.conform(samples[np.sort(rows)])
+        levels, (low, high), rich = _levels(trial), self.sizes, trial[0].size >= FEW_SAMPLES
+        few = SLACK_FOR_FEW if count < FEW_SAMPLES else 1
         sizes, slack = np.abs(levels).max(0), SIZE_SLACK * few
         # One blank sample is no sign, and nor is a small one where the values are few.
-        telling = few == 1 or (sizes > 0) & (trial[0].size >= FEW_SAMPLES)
-        outside = (sizes > high * slack) | ((sizes < low / slack) & telling)
-        tests = [("largest", sizes, low, high, outside)]
-        for name, values, (low, high) in zip(LEVELS, levels, self.levels, strict=False):
-            margin = few * LEVEL_SLACK * (self.levels[-1][1] - self.levels[0][0])
-            outside = (values < low - margin) | (values > high + margin)
-            tests.append((name, values, low, high, outside))
+        small = (sizes < low / slack) & (few == 1 or (sizes > 0) & rich)
+        outside = (sizes > high * slack) | small
+        tests = [("largest", sizes, self.sizes, outside)]
+        if self.levels:
+            (lowest, mean, highest), (floors, means, peaks) = levels, self.levels
+            blank = rich & (highest - lowest < FLAT * (peaks[0] - floors[1]))
+            if grown(blank.sum(), count, 0):
+                return [f"About {blank.mean():.0%} of the samples are blank."]
+            margin = few * LEVEL_SLACK * (peaks[1] - floors[0])
+            for name, values, known in zip(LEVELS, levels, self.levels, strict=True):
+                tests.append((name, values, known, _beyond(values, known, margin)))
+            # Light on dark for dark on light: the mean is a usual one only when it is mirrored.
+            mirrored = lowest + highest - mean
+            inverted = _beyond(mean, means) & ~_beyond(mirrored, means) & rich
+            tests.append(("mean", mean, means, inverted & (abs(mean - mirrored) > margin / 2)))
         return [
-            f"The {name} value in a typical sample is {np.median(values):.3g}, but it was "
-            f"{low:g} to {high:g} in the samples that the rules were made from."
-            for name, values, low, high, outside in tests
-            if 2 * outside.sum() > len(trial)
+            f"The {name} value is about {np.median(values[odd]):.3g} in {odd.mean():.0%} of the "
+            f"samples, but it was {' to '.join(f'{end:g}' for end in dict.fromkeys(known))} in "
+            "those that the rules were made from."
+            for name, values, known, odd in tests
+            if odd.mean() > 0.5 or (odd is outside and rich and grown(odd.sum(), count, 0))
         ][:1]
+
+
+def _beyond(values: np.ndarray, known: Range, margin: float = 0) -> np.ndarray:
+    return (values < known[0] - margin) | (values > known[1] + margin)
 
 
 def _levels(samples: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ class Predictor(Backend):
             raise regression(f"it is a {type(model).__name__}")
         self._model = model = as_function(model)
         self._output = output
+        self.names = getattr(model, "feature_names_in_", ())
         self.gives_probabilities = False
         """Known once it has run."""
         self._scorer = getattr(model, "predict_proba", None)

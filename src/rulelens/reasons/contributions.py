@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
+from rulelens.features.values import STRATA
 from rulelens.rules.feature import Feature
 
 FROM_ZERO = "Each contribution is measured against that feature at zero."
-FROM_AVERAGE = "Each contribution is measured against the average over the data's values."
+FROM_AVERAGE = (
+    "Each contribution is measured against the average over the data's values. It is in logits or "
+    "log-probabilities, if the model gives either."
+)
 FROM_TYPICAL = (
     "This rule file keeps no averages, so each contribution is measured against the median or "
     "commonest value. Give samples to compare with."
@@ -27,6 +32,8 @@ def contributions(
         own = feature.distribution
         if space.from_zero:
             baseline, own = FROM_ZERO, ((0.0, 1.0),)
+        elif known and space.categorical.get(index) == 0:  # None of its values is ever stored.
+            own = tuple((cell, 1) for cell in known.features[spread(len(known), STRATA), index])
         elif not own and known:
             own = space.distribution(index, known)
         elif not own and index in tested:

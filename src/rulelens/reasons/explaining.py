@@ -38,7 +38,9 @@ class Explainer:
             self._alternatives = self._alternatives or Alternatives.of(rules, sample, self.known)
             rules, (turns, untried) = self._alternatives.rules, self._alternatives.turns(sample)
         fired = replace(self.rules, rules=tuple(rules[at] for at in firing))
-        if label is not None and not decisions.fired[0, label]:
+        # Where only columns that no rule can test turn the answer, a rule would fit by chance.
+        by_chance = turns and all(extractor.space.categorical.get(t.feature) == 0 for t in turns)
+        if label is not None and not decisions.fired[0, label] and not by_chance:
             made = _local(rules, self.known, sample)
             fired, firing = replace(made, rules=(*made, *fired)), [None, *firing]
 

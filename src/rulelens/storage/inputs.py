@@ -91,6 +91,7 @@ class Image(Schema):
 class Text(Schema):
     kind: Literal["text"]
     words: Vocabulary
+    blank: float = 0.1
 
 
 class Table(Schema):

@@ -50,6 +50,9 @@ class Codebook:
 
         Columns other than the `needed` ones may be absent or unreadable, and are then all gaps.
         """
+        columns = self.columns.revealed(as_frame(table).columns if is_frame(table) else ())
+        if columns is not self.columns:
+            return replace(self, columns=columns).read(table, needed)
         frame, met = self._aligned(table, needed), dict(self.met)
         matrix = np.full(frame.shape, np.nan)
         numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
@@ -109,7 +112,7 @@ class Codebook:
     def _by_type(self) -> list[tuple[str, list[int]]]:
         places: dict[str, list[int]] = {}
         for at, column in enumerate(self.columns.columns):
-            if column.dtype in PLAIN:
+            if column.dtype in PLAIN and column.kind != "category":
                 places.setdefault(column.dtype, []).append(at)
         return list(places.items())
 
@@ -128,7 +131,7 @@ class Codebook:
         import pandas as pd
 
         column, gaps = self.columns.columns[at], np.isnan(values)
-        if column.dtype in PLAIN:
+        if column.dtype in PLAIN and column.kind != "category":
             plain = _as_plain(values, column.dtype)
             return pd.Series(values if plain is None else plain)
         if column.clock:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 # Numbers with up to so many values, like a grade, single out no more than a category does.
 FEW_NUMBERS = 16
+# Rows that only ignored columns tell apart are copies, unless they are over this share and number.
+COPIED_SHARE, COPIED_ROWS = 0.05, 25
+# Beyond this, a double would round whole numbers, so codes that large are categories.
+EXACT = 2**53
+RARE = "rare column "
 MOST_LISTED = 12
 
 
@@ -92,16 +97,28 @@ class Columns:
     """Which of SciPy's two kinds of sparse input the model takes, if any."""
 
     @staticmethod
-    def of(frame: "pd.DataFrame") -> "Columns":
+    def of(frame: "pd.DataFrame", read: Collection[int] | None = None) -> "Columns":
         names = [str(label) for label in frame.columns]
         if twice := sorted(name for name, count in Counter(names).items() if count > 1):
             raise DataError(f"The table has several columns named {twice[0]!r}. Rename one.")
-        samples = sample_numbers(frame)
+        samples = sample_numbers(frame, read)
         columns = (
             _column(name, cells, samples)
             for name, (_, cells) in zip(names, frame.items(), strict=True)
         )
         return Columns(tuple(columns), numbered=list(frame.columns) == list(range(len(names))))
+
+    def renamed(self, names: Mapping[str, str]) -> "Columns":
+        if not any(name in names for name in self.names):
+            return self
+        columns = (replace(own, name=names.get(own.name, own.name)) for own in self.columns)
+        return replace(self, columns=tuple(columns))
+
+    def revealed(self, header: Iterable[Any]) -> "Columns":
+        """With those names of a header that stand here as digests."""
+        header = header if any(name.startswith(RARE) for name in self.names) else ()
+        guesses = (own for name in map(str, header) for own in (name, name.strip(), folded(name)))
+        return self.renamed({rare_name(guess): guess for guess in guesses})
 
     @cached_property
     def names(self) -> list[str]:
@@ -162,6 +179,11 @@ def aligned(table: Any, names: Sequence[str]) -> "pd.DataFrame":
     return frame
 
 
+def rare_name(name: str) -> str:
+    """For a column whose name is a value that few rows have, as a word or a one-hot category is."""
+    return RARE + digest(name).split()[-1]
+
+
 def is_nameless(names: Iterable[str]) -> bool:
     return all(re.fullmatch(r"(feature |column )?\d+", name) for name in names)
 
@@ -183,20 +205,38 @@ def frame_of_array(array: np.ndarray, names: Sequence[str] | None) -> "pd.DataFr
     return pd.DataFrame(array, columns=names if fits else default).infer_objects()
 
 
-def sample_numbers(frame: "pd.DataFrame") -> np.ndarray:
-    """A number for each row, which its copies share.
+def sample_numbers(frame: "pd.DataFrame", read: Collection[int] | None = None) -> np.ndarray:
+    """A number for each row, which its copies share. Columns that are not `read` may differ.
 
     In a table of a few categories, equal rows are bound to occur, and are different samples.
     """
     from pandas.api.types import is_numeric_dtype
-    from pandas.util import hash_pandas_object
 
-    numbers = hash_pandas_object(frame, index=False).to_numpy() if frame.size else np.arange(0)
+    if read is not None and len(read) < frame.shape[1]:
+        fewer = _hashed(frame.iloc[:, list(read)])
+        if 2 * len(np.unique(fewer)) <= len(frame):
+            # Rows are then equal by chance as well, and only ids are known to tell nothing.
+            kept = [at in read or not _is_id(cells) for at, (_, cells) in enumerate(frame.items())]
+            fewer = sample_numbers(frame.loc[:, kept] if any(kept) else frame)
+        _, places, counts = np.unique(fewer, return_inverse=True, return_counts=True)
+        many = counts[places] > max(COPIED_SHARE * len(frame), COPIED_ROWS)
+        return np.where(many, sample_numbers(frame), fewer)
+    numbers = _hashed(frame)
     coarse = 2 * len(np.unique(numbers)) <= len(frame) and all(
         cells.nunique() <= (FEW_NUMBERS if is_numeric_dtype(cells) else MOST_CATEGORIES)
         for _, cells in frame.items()
     )
-    return np.arange(len(frame)) if coarse else numbers
+    return np.arange(len(frame), dtype=np.uint64) if coarse else numbers
+
+
+def _hashed(frame: "pd.DataFrame") -> np.ndarray:
+    from pandas.util import hash_pandas_object
+
+    return hash_pandas_object(frame, index=False).to_numpy() if frame.size else np.arange(0)
+
+
+def _is_id(cells: "pd.Series") -> bool:
+    return cells.is_unique and not (cells.dtype.kind == "f" and (cells % 1).any())
 
 
 def _column(name: str, cells: "pd.Series", samples: np.ndarray) -> Column:
@@ -211,6 +251,8 @@ def _column(name: str, cells: "pd.Series", samples: np.ndarray) -> Column:
     if kind == "boolean":
         return replace(column, kind="boolean")
     if kind == "integer":
+        if present.abs().max() > EXACT and present.nunique() <= MOST_CATEGORIES:
+            return replace(column, low=0, **category_fields(cells, samples))
         column = replace(column, kind="whole")
     elif kind not in NUMBERS:
         if not (fields := time_fields(present, kind, len(present) < len(cells))):

@@ -5,7 +5,7 @@ Drift passes, and so does a subset such as one region or only the old.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from rulelens.data.samples import spread
 from rulelens.data.tables.categories import MOST_CATEGORIES
+from rulelens.rules.clock import UNITS
 from rulelens.rules.wording import number
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
@@ -33,10 +34,13 @@ LEAST_FACTOR, SURE_FACTOR, SURE_NEAR_ZERO = 1.8, 6, 50
 # How far scaled quantiles may lie from the known ones, as a share of the distance between them.
 SHAPE_SLACK = 0.15
 # Dates move on. Only those that are off by decades were read wrongly.
-DATE_REACH = 30 * 365 * 86_400
+DATE_REACH = 30 * 365 * UNITS["day"]
 # Under this share, a number is no usual value of its column.
 MEASURED = 0.01
 FILLERS = (0, -1, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)))
+FILLER_DATES = ("1900-01-01", "1970-01-01", "2000-01-01")
+# The one common change of units that is more than a factor.
+FAHRENHEIT = (1.8, 32)
 
 Quantiles = tuple[float, float, float, float, float]
 
@@ -81,10 +85,12 @@ def broken_columns(
     """The faults of a table's tested columns, and of the model's own if it is asked."""
     listed = enumerate(columns.columns)
     used = {at: own for at, own in listed if at in tested or (ask_model and own.profile)}
-    return column_faults(used, matrix)
+    return column_faults(used, matrix, columns.columns)
 
 
-def column_faults(columns: Mapping[int, "Column"], matrix: np.ndarray) -> list[str]:
+def column_faults(
+    columns: Mapping[int, "Column"], matrix: np.ndarray, every: Collection["Column"] = ()
+) -> list[str]:
     """A sentence for each of these columns that is broken. The keys are places in the matrix."""
     if len(matrix) < FEWEST_ROWS:
         return []
@@ -95,60 +101,82 @@ def column_faults(columns: Mapping[int, "Column"], matrix: np.ndarray) -> list[s
     for at, column in columns.items():
         known = column.profile or _presumed(column)
         known = replace(known, rows=math.ceil(known.rows * len(rows) / len(matrix)))
-        if fault := _fault(column, known, rows[:, at].astype(np.float64), what_if):
+        values = rows[:, at].astype(np.float64)
+        if fault := _fault(column, known, values, what_if, every or columns.values()):
             sentences.append(f"Column {column.name!r} {fault}.")
     return sentences
 
 
-def _fault(column: "Column", known: Profile, values: np.ndarray, what_if: bool) -> str | None:
+def _fault(
+    column: "Column", known: Profile, values: np.ndarray, what_if: bool, every: Iterable["Column"]
+) -> str | None:
     present = values[~np.isnan(values)]
     gaps = len(values) - len(present)
-    if _grown(gaps, len(values), known.gaps, LEEWAY):
+    # The share of the rows that common categories had which are now gone.
+    counts = _counts(column, present) if column.kind == "category" else ()
+    pairs = zip(known.shares[:-1], counts, strict=False)
+    lost = (1 - known.gaps) * sum(share for share, now in pairs if share >= LEEWAY / 2 and not now)
+    if _emptied(known, gaps, len(values), lost):
         before = f", against {known.gaps:.0%} when the rules were made" if column.profile else ""
         return f"is empty in {gaps / len(values):.0%} of the rows{before}"
     if len(present) < FEWEST_ROWS or known.gaps == 1:
         return None
+    # Where the gaps are gone, less of a filler is suspect: it has taken their place.
+    filled = bool(column.profile) and not gaps and known.gaps >= LEEWAY / 4
+    leeway = min(LEEWAY, known.gaps / 2) if filled else LEEWAY
     if column.kind == "category":
-        return _unknown(column, known, present)
-    if column.kind != "date" and column.profile and (fault := _stuck(known, present, what_if)):
+        # A new category is drift. One that takes the place of another is that under a new name.
+        return _unknown(column, known, present, min(leeway, LEEWAY / 2) if lost or filled else 0.5)
+    if column.profile and (fault := _stuck(column, known, present, what_if, leeway)):
         return fault
-    return _moved(column, known, present[present != 0] if column.profile else present)
+    return _moved(column, known, present, leeway, every)
 
 
-def _unknown(column: "Column", known: Profile, codes: np.ndarray) -> str | None:
-    counts, before = _counts(column, codes), known.shares[-1]
-    # A new category is drift. One that takes the place of a common one is that under a new name.
-    replaced = any(
-        share >= LEEWAY / 2 and not count
-        for share, count in zip(known.shares[:-1], counts, strict=False)
-    )
-    if _grown(counts[-1], len(codes), before, LEEWAY / 2 if replaced else 0.5):
+def _emptied(known: Profile, gaps: int, total: int, lost: float) -> bool:
+    rise = gaps / total - known.gaps
+    # Gaps took just the share of a category, as when "None" is read as one, and not as in a subset.
+    took = abs(rise - lost) < lost / 4 and _unlikely(gaps, total, known.gaps / (1 - lost + CHANCE))
+    flooded = rise > 0.5 and gaps > max(GROWTH * known.gaps * known.rows, GROWTH * FEWEST_ROWS)
+    return took or flooded or grown(gaps, total, known.gaps)
+
+
+def _unknown(column: "Column", known: Profile, codes: np.ndarray, leeway: float) -> str | None:
+    if grown(count := _counts(column, codes)[-1], len(codes), known.shares[-1], leeway):
         listed = ", ".join(map(repr, column.categories[:3])) if not column.hashed else ""
         return (
-            f"holds values that the rules do not know in {counts[-1] / len(codes):.0%} of its rows"
+            f"holds values that the rules do not know in {count / len(codes):.0%} of its rows"
             + f"; they know values such as {listed}" * bool(listed)
         )
     return None
 
 
-def _stuck(known: Profile, numbers: np.ndarray, what_if: bool) -> str | None:
-    distinct, counts = np.unique(numbers, return_counts=True)
-    value, count = float(distinct[counts.argmax()]), int(counts.max())
-    before = known.zeros if value == 0 else known.commonest
-    # A subset may hold one value alone, but not many more rows of it than all the data had.
-    too_many = count > GROWTH * before * known.rows
+def _stuck(
+    column: "Column", known: Profile, numbers: np.ndarray, what_if: bool, leeway: float
+) -> str | None:
+    clock = column.clock if column.kind == "date" else None
+    fillers = (0, *map(clock.seconds, FILLER_DATES)) if clock else FILLERS
     # A measurement that hardly ever came twice is stuck at any value, such as its mean.
-    suspect = value in FILLERS or (known.commonest < MEASURED and not what_if)
-    leeway = LEEWAY if before < MEASURED else NEARLY_ALL
-    if suspect and too_many and _grown(count, len(numbers), before, leeway):
-        return (
-            f"is {number(value)} in {count / len(numbers):.0%} of its rows, against "
-            f"{before:.0%}{' at most' * bool(value)} when the rules were made"
-        )
+    measured = known.commonest < MEASURED and not (what_if or clock)
+    distinct, counts = np.unique(numbers, return_counts=True)
+    often = counts >= FEWEST_ROWS
+    for value, count in zip(distinct[often].tolist(), counts[often].tolist(), strict=True):
+        before = known.zeros if value == 0 else known.commonest
+        # A subset may hold one value alone, but not many more rows of it than all the data had.
+        suspect = (measured or value in fillers) and count > GROWTH * before * known.rows
+        allowed = leeway if before < MEASURED else NEARLY_ALL
+        if suspect and grown(count, len(numbers), before, allowed):
+            was = f"{before:.0%}{' at most' * bool(value)}" if before >= MEASURED else "under 1%"
+            return (
+                f"is {(column.clock.text if column.clock else number)(value)} in "
+                f"{count / len(numbers):.0%} of its rows, against {was} when the rules were made"
+            )
     return None
 
 
-def _moved(column: "Column", known: Profile, numbers: np.ndarray) -> str | None:
+def _moved(
+    column: "Column", known: Profile, present: np.ndarray, leeway: float, every: Iterable["Column"]
+) -> str | None:
+    numbers = present[present != 0] if column.profile else present
     if not known.quantiles or len(numbers) < FEWEST_ROWS:
         return None
     least, low, _, high, most = known.quantiles
@@ -160,52 +188,76 @@ def _moved(column: "Column", known: Profile, numbers: np.ndarray) -> str | None:
         floor = max(least - reach, least / 3) if least > 0 else least - reach
         ceiling = most + reach
     beyond = np.count_nonzero((numbers < floor) | (numbers > ceiling))
-    shown = column.clock.text if column.clock else lambda value: number(float(f"{value:.3g}"))
-    before = f"mostly {shown(low)} to {shown(high)} when the rules were made"
+    outside = np.count_nonzero((numbers < least) | (numbers > most))
     now = np.quantile(numbers, [0.1, 0.5, 0.9], method="nearest")
-    if column.kind != "date" and _rescaled(known, numbers, now):
+    before = f"{_usual(column, low, high, known.zeros)} when the rules were made"
+    change = f"it is {_usual(column, now[0], now[2], np.mean(present == 0))}, but was {before}"
+    if column.kind != "date" and _rescaled(known, numbers, now, outside):
+        return f"is in other units: {change}"
+    if grown(beyond, len(numbers), 0, leeway):
         return (
-            f"is in other units: it is mostly {shown(now[0])} to {shown(now[2])}, but was {before}"
-        )
-    if _grown(beyond, len(numbers), 0, LEEWAY):
-        return (
-            f"is in other units or holds a filler: {beyond / len(numbers):.0%} of its values are "
+            f"is in other units or holds a filler: {beyond / len(present):.0%} of its values are "
             f"far out, and it was {before}"
         )
+    if column.kind != "date" and grown(outside, len(numbers), 0, 0.5):
+        for other in every:
+            if other.profile and _fits(now, other.profile, SHAPE_SLACK) and other is not column:
+                return f"seems to hold the values of {other.name!r}: {change}"
     return None
 
 
-def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray) -> bool:
-    """Whether the numbers are the known ones times some factor, in a way that no subset is."""
+def _usual(column: "Column", low: float, high: float, zeros: float) -> str:
+    if clock := column.clock:
+        step = max((size for size in UNITS.values() if size <= (high - low) / 2), default=1)
+        ends = [clock.text(end // step * step) for end in (low, high)]
+    else:
+        ends = [number(float(f"{end:.3g}")) for end in (low, high)]
+    zero = zeros >= LEEWAY / 2 and not low < 0 < high
+    return f"mostly {'0 or ' * bool(zero)}{' to '.join(dict.fromkeys(ends))}"
+
+
+def _fits(now: np.ndarray, known: Profile, slack: float) -> bool:
+    """Whether these are about the known quantiles at a tenth, a half and nine tenths."""
+    before = np.array(known.quantiles or [np.nan] * 5)[1:-1]
+    return bool(np.abs(now - before).max() <= slack * np.ptp(before))
+
+
+def _rescaled(known: Profile, numbers: np.ndarray, now: np.ndarray, outside: int) -> bool:
+    """Whether the numbers are the known ones in other units, in a way that no subset is."""
     assert known.quantiles
-    least, *before, most = known.quantiles
-    width = before[2] - before[0]
-    if not width or not (factor := (now[2] - now[0]) / width):
+    _, low, _, high, _ = known.quantiles
+    if low == high or not (factor := (now[2] - now[0]) / (high - low)):
         return False
-    slack = SHAPE_SLACK + 2 / math.sqrt(len(numbers))
-    size = max(factor, 1 / factor)
+    slack, size = SHAPE_SLACK + 2 / math.sqrt(len(numbers)), max(factor, 1 / factor)
+    # A few of the known rows lay outside too, and a subset may hold several times as many.
+    spilled = outside > GROWTH * FEWEST_SHARING and grown(outside, len(numbers), 0, LEEWAY / 2)
+    degree, zero = FAHRENHEIT
+    converted = (now - zero) / degree if factor > 1 else now * degree + zero
+    if spilled and abs(size / degree - 1) < slack and _fits(converted, known, slack):
+        return True
     # About zero, a wider or narrower spread is all that a factor shows, and drift does that too.
-    least_factor = SURE_FACTOR if before[0] < 0 < before[2] else LEAST_FACTOR
-    if size < least_factor or np.abs(now / factor - before).max() > slack * width:
+    least_factor = SURE_FACTOR if low < 0 < high else LEAST_FACTOR
+    if size < least_factor or not _fits(now / factor, known, slack):
         return False
-    outside = np.count_nonzero((numbers < least) | (numbers > most))
     # The known rows that lie where the middle 80% of these do, against how many these are.
     shares = np.interp(now[[0, 2]], known.quantiles, [0, 0.1, 0.5, 0.9, 1])
     crowded = len(numbers) > 2 * GROWTH * max(np.ptp(shares) * known.rows, FEWEST_ROWS)
-    sure = SURE_FACTOR if before[0] > before[2] / 4 > 0 else SURE_NEAR_ZERO
-    # A few of the known rows lay outside too, and a subset may hold several times as many.
-    spilled = outside > GROWTH * FEWEST_SHARING and _grown(outside, len(numbers), 0, LEEWAY / 2)
-    return bool(size >= sure or (crowded and size >= SURE_FACTOR) or spilled)
+    sure = SURE_FACTOR if low > high / 4 > 0 else SURE_NEAR_ZERO
+    # Division leaves fractions. Small whole numbers are a subset, like the first days of a year.
+    counted = factor < 1 and sure == SURE_NEAR_ZERO and not (numbers % 1).any()
+    return bool((size >= sure and not counted) or (crowded and size >= SURE_FACTOR) or spilled)
 
 
-def _grown(count: int | np.integer, total: int, before: float, leeway: float) -> bool:
+def grown(count: int | np.integer, total: int, before: float, leeway: float = LEEWAY) -> bool:
     """Whether a share has grown by more than subsets and chance explain."""
     limit = min(leeway + GROWTH * before, NEARLY_ALL)
-    if before >= COMMON or count < FEWEST_ROWS or count <= limit * total:
-        return False
+    return bool(before < COMMON and count > limit * total) and _unlikely(count, total, before)
+
+
+def _unlikely(count: int | np.integer, total: int, share: float) -> bool:
     from scipy.special import bdtrc
 
-    return bool(bdtrc(count - 1, total, max(before, 0.01)) < CHANCE)
+    return bool(count >= FEWEST_ROWS and bdtrc(count - 1, total, max(share, 0.01)) < CHANCE)
 
 
 def _presumed(column: "Column") -> Profile:

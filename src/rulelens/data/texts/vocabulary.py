@@ -264,7 +264,8 @@ def as_texts(inputs: Any) -> list[str] | None:
     ):
         return None
     items = list(inputs) if isinstance(inputs, list | tuple) else inputs.tolist()
-    if not any(isinstance(item, str) for item in items):
+    absent = (not hasattr(item, "__len__") and str(item) in ABSENT for item in items)
+    if not (any(isinstance(item, str) for item in items) or (items and all(absent))):
         return None
     return [
         item if isinstance(item, str) else "" if str(item) in ABSENT else str(item)

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from rulelens.data.tables.columns import Columns
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.date_cells import date_parts
 from rulelens.rules.scores import Observed
 
 LEAK = "Was it meant to be a feature?"
@@ -14,10 +15,10 @@ FEWEST_ROWS = 30
 
 
 def suspect_columns(
-    columns: Columns, usable: np.ndarray, observed: Observed, n_classes: int
+    codebook: Codebook, usable: np.ndarray, observed: Observed, n_classes: int
 ) -> list[str]:
     """A sentence for each that looks like the label or an id, or that rules cannot test."""
-    labels, found = observed.labels, []
+    labels, columns, found = observed.labels, codebook.columns, []
     for at in usable.tolist() if len(observed) >= FEWEST_ROWS else []:
         column, values = columns.columns[at], observed.features[:, at]
         distinct, codes = np.unique(values, return_inverse=True)
@@ -28,10 +29,9 @@ def suspect_columns(
         unique = countable and len(distinct) == len(values)
         responds = f"The model responds to column {column.name!r}"
         if column.kind == "category" and np.mean(values >= len(column.values)) > 0.5:
-            found.append(
-                f"{responds}, but rules cannot test its many different values. If it holds dates, "
-                "parse them with pandas.to_datetime."
-            )
+            dates = date_parts(str(codebook.categories(at).values[-1]))
+            advice = " Parse its dates with pandas.to_datetime." if dates else ""
+            found.append(f"{responds}, but rules cannot test its many different values.{advice}")
         elif same or column.name.strip().lower() in LABEL_NAMES:
             found.append(f"{responds}, which looks like the label. {LEAK}")
         elif unique and (ID_NAME.search(column.name) or np.ptp(values) == len(values) - 1):

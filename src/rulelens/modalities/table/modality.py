@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,10 +12,17 @@ import numpy as np
 from rulelens.data.reading import Wanted
 from rulelens.data.samples import Samples, as_array, is_sparse
 from rulelens.data.tables.codebook import Codebook
-from rulelens.data.tables.columns import Columns, is_frame, spellings
+from rulelens.data.tables.columns import (
+    Columns,
+    is_frame,
+    is_nameless,
+    rare_name,
+    sample_numbers,
+    spellings,
+)
 from rulelens.data.tables.profiles import Profile, broken_columns
-from rulelens.errors import DataError
-from rulelens.features.activations import Activations
+from rulelens.errors import DataError, ModelError
+from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
 from rulelens.features.values import Values, is_flag
@@ -25,13 +33,14 @@ from rulelens.modalities.table.leaks import suspect_columns
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.fingerprint import synthetic_samples
 from rulelens.models.layout import Shape
-from rulelens.models.network import Network, Wiring
+from rulelens.models.network import Network, Wiring, same_scores
 from rulelens.models.predictor import Predictor, Prepared
 from rulelens.rules.clock import Clock
 from rulelens.rules.feature import Feature
 from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.privacy import is_shared
 
-WITNESS_ROWS = 24
+WITNESS_ROWS, TRIED_ROWS = 24, 256
 
 
 @dataclass(frozen=True)
@@ -66,9 +75,13 @@ class Table(Modality):
         """This codebook then gives the model its values."""
         model = extractor.model
         if model and isinstance(model.backend, Prepared):
-            backend = Prepared(model.backend.inner, self.codebook.decode, self.transformer)
-            model = replace(model, backend=backend)
+            model = replace(model, backend=self._prepared(model.backend.inner))
         return replace(extractor, modality=self, model=model)
+
+    def _prepared(self, inner: Backend) -> Prepared:
+        names = getattr(self.transformer, "feature_names_in_", getattr(inner, "names", ()))
+        codebook = replace(self.codebook, columns=self.codebook.columns.revealed(names))
+        return Prepared(inner, codebook.decode, self.transformer)
 
     def as_batch(self, sample: Any, wiring: Wiring) -> Any:
         import pandas as pd
@@ -91,7 +104,7 @@ class Table(Modality):
 
     def adapted(self, backend: Backend, setup: Setup) -> Backend:
         if self.transformer is not None or isinstance(backend, Predictor):
-            return Prepared(backend, self.codebook.decode, self.transformer)
+            return self._prepared(backend)
         if setup.columns is None and (categorical := self.columns.categorical):
             name = self.columns.names[next(iter(categorical))]
             raise DataError(
@@ -120,18 +133,50 @@ class Table(Modality):
         self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
     ) -> tuple[RuleSet, Self]:
         """Only tested columns keep their values. Those that the model reads get a profile."""
+        import pandas as pd
+
         on_input, matrix, kept = whole.extractor.space.on_input, whole.samples[:], []
         tested, everything = set(rules.tested if on_input else ()), range(matrix.shape[1])
         used = tested.union(usable.tolist() if on_input and usable is not None else everything)
+        marks, distinct = whole.identities, whole.distinct
+        if len(used) < len(everything):
+            marks = sample_numbers(pd.DataFrame(matrix), used)
+            distinct = distinct & first_of_their_kind(marks)
+        names = self._rare_names(whole, marks, tested)
         for at, column in enumerate(self.columns.columns):
-            profile = Profile.of(column, matrix[:, at], whole.distinct) if at in used else None
+            profile = Profile.of(column, matrix[:, at], distinct) if at in used else None
             column = replace(column, profile=profile)
             kept.append(column if at in tested else column.withheld())
         if on_input:
-            bare = {at: Feature(own.name) for at, own in rules.features.items() if at not in tested}
+            bare = {
+                at: Feature(names.get(self.columns.names[at], own.name))
+                for at, own in rules.features.items()
+                if at not in tested
+            }
             rules = replace(rules, features={**rules.features, **bare})
-        columns = replace(self.columns, columns=tuple(kept))
+        columns = replace(self.columns, columns=tuple(kept)).renamed(names)
         return rules, replace(self, columns=columns, read_with=None)
+
+    def _rare_names(
+        self, whole: Activations, marks: np.ndarray, tested: Collection[int]
+    ) -> dict[str, str]:
+        """Digests for the names of nearly empty columns, if the model can do without those."""
+        held = np.abs(whole.samples[:]) > 0
+        rare = {
+            at: column.name
+            for at, column in enumerate(self.columns.columns)
+            if at not in tested and column.kind != "category" and not is_nameless([column.name])
+            if not is_shared(len(np.unique(marks[held[:, at]])))
+        }
+        if names := {name: rare_name(name) for name in rare.values()}:
+            rows = np.r_[0, np.flatnonzero(held[:, list(rare)].any(1))[:TRIED_ROWS]]
+            codebook = replace(self.codebook, columns=self.codebook.columns.renamed(names))
+            network = replace(self, read_with=codebook).installed(whole.extractor).network
+            with suppress(ModelError):
+                scores = network.forward(whole.inputs(rows))[1]
+                if same_scores(scores, whole.scores[rows], network.backend.tolerance):
+                    return names
+        return {}
 
     def doubts(
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
@@ -141,7 +186,7 @@ class Table(Modality):
     def leaks(self, whole: Activations, usable: np.ndarray, n_classes: int) -> list[str]:
         if not whole.extractor.space.on_input:
             return []
-        return suspect_columns(self.columns, usable, whole.observed, n_classes)
+        return suspect_columns(self.codebook, usable, whole.observed, n_classes)
 
 
 @dataclass(frozen=True)
@@ -176,7 +221,8 @@ def column_feature(activations: Activations, index: int) -> Feature:
     assert isinstance(table, Table)
     column = table.columns.columns[index]
     if column.kind == "category":
-        return Feature(column.name, table.codebook.categories(index).names)
+        # Without any category, the codes would be shown as numbers.
+        return Feature(column.name, table.codebook.categories(index).names or ("something else",))
     matrix = (
         activations.features if activations.extractor.space.on_input else activations.samples[:]
     )

@@ -12,6 +12,8 @@ from rulelens.data.reading import FileTable
 from rulelens.data.samples import as_array, as_samples, is_lazy, is_sparse, is_streamed, spread
 from rulelens.data.tables.codebook import Codebook
 from rulelens.data.tables.columns import (
+    COPIED_ROWS,
+    COPIED_SHARE,
     Columns,
     aligned,
     as_frame,
@@ -21,6 +23,7 @@ from rulelens.data.tables.columns import (
 )
 from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import DataError, ModelError, OptionError, RulelensError
+from rulelens.features.activations import Activations
 from rulelens.modalities.connecting import Opening, connected
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.table.modality import Table
@@ -46,16 +49,29 @@ def open_table(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Openi
         return None
     frame, codebook = found
     table = Table(codebook.columns, codebook, setup.transformer)
-    backend, samples = table.adapted(backend, setup), as_samples(codebook.encode(frame))
+    adapted, samples = table.adapted(backend, setup), as_samples(codebook.encode(frame))
     try:
-        extractor = connected(model, backend, samples, table, setup)
+        extractor = connected(model, adapted, samples, table, setup)
     except RulelensError as error:
         if is_network(model) and "shape" in str(error):
             raise type(error)(f"{error} {COLUMN_ADVICE}") from error
         raise
-    if isinstance(backend, Prepared) and not (setup.columns or table.columns.as_array):
-        _require_unaltered(backend, frame, samples[:])
-    return replace(extractor, space=table.features), samples
+    if isinstance(adapted, Prepared) and not (setup.columns or table.columns.as_array):
+        _require_unaltered(adapted, frame, samples[:])
+    extractor = replace(extractor, space=table.features)
+    if not setup.columns and _lists_small_category(table.columns, samples[:]):
+        # Its rows may be copies of one, which a row number that the model ignores tells apart.
+        read = Activations.of(extractor, samples, rows=spread(len(frame), CHECKED_ROWS)).usable
+        columns = replace(table.columns, columns=Columns.of(frame, read.tolist()).columns)
+        if columns != table.columns:
+            return open_table(model, backend, frame, replace(setup, columns=columns))
+    return extractor, samples
+
+
+def _lists_small_category(columns: Columns, matrix: np.ndarray) -> bool:
+    few = max(COPIED_SHARE * len(matrix), COPIED_ROWS)
+    listed = ((at, code) for at, count in columns.categorical.items() for code in range(count))
+    return any(np.count_nonzero(matrix[:, at] == code) <= few for at, code in listed)
 
 
 def _table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook] | None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from rulelens.data.dataset import Dataset
 from rulelens.data.reading import Wanted
-from rulelens.data.samples import Samples
+from rulelens.data.samples import Samples, spread
+from rulelens.data.tables.profiles import MOST_ROWS, grown
 from rulelens.data.texts.encodings import as_encodings
 from rulelens.data.texts.vocabulary import Vocabulary, as_texts
 from rulelens.errors import DataError, OptionError, RuleFileError
@@ -35,6 +36,8 @@ LISTS_FOR_A_FILTER = 4
 class Text(Modality):
     words: Vocabulary
     tokenizer: Any = field(default=None, compare=False)
+    blank: float = 0.1
+    """The share of the texts that had no known word. The default is for files that do not say."""
 
     @property
     def wanted(self) -> Wanted:
@@ -107,6 +110,22 @@ class Text(Modality):
                 "none can be listed. Trace on more texts."
             )
         return lists
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        return rules, replace(self, blank=round(float(self._blanks(whole.samples).mean()), 2))
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        blanks = self._blanks(samples)
+        found = f"{blanks.mean():.0%} of the texts are empty, or have no word that the model knows."
+        return [found] if grown(blanks.sum(), len(blanks), self.blank) else []
+
+    def _blanks(self, samples: Samples) -> np.ndarray:
+        ids = np.asarray(samples[spread(len(samples), MOST_ROWS)])
+        return ~self.words.real(ids).reshape(len(ids), -1).any(1)
 
 
 def _thresholds(rules: RuleSet) -> list[tuple[int, float]]:
