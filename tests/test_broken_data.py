@@ -171,9 +171,9 @@ def test_a_reason_shows_no_code_and_no_chance_rule_for_a_column_of_rare_texts():
         reason = found.explain(frame.iloc[row])
         assert reason.local is None
         assert [(turn.text, turn.change) for turn in reason.turns] == [
-            ("zip is something else", "something else")
+            ("zip is something else", "another value")
         ]
-        assert reason.evidence[0].contribution == pytest.approx(0.5, abs=0.2)
+        assert reason.evidence[0].contribution == pytest.approx(0.25, abs=0.1)
 
 
 def published(found, x, folder):
@@ -192,12 +192,12 @@ def with_a_rare_patient(copies):
 
 
 def test_a_rare_word_of_a_sparse_matrix_is_not_named(tmp_path):
-    texts = [*worlds.as_strings(worlds.reviews(200)), "janedoe"]
+    texts = [*worlds.as_strings(worlds.reviews(200)), "janedoe 41112222"]
     counter = CountVectorizer().fit(texts)
     x = counter.transform(texts)
     model = LogisticRegression().fit(x, x[:, 0].toarray().ravel() > 0)
     found = rulelens.extract(model, x, feature_names=counter.get_feature_names_out())
-    assert "janedoe" not in published(found, x, tmp_path)
+    assert not re.search("janedoe|41112222", published(found, x, tmp_path))
     assert (rulelens.load(tmp_path, model).observe(x).classes == model.predict(x)).all()
 
 

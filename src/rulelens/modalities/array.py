@@ -59,6 +59,10 @@ class Array(Modality):
                 column = Column(rules.feature(at).name, "number")
                 profile = Profile.of(column, whole.features[:, at], whole.distinct)
                 profiled[at] = replace(column, profile=profile)
+            # The name of a nearly empty column may be a word that only one sample has.
+            common = (at for at in rules.features if whole.shared(whole.features[:, at] != 0))
+            named = {at: rules.features[at] for at in sorted({*rules.tested, *common})}
+            rules = replace(rules, features=named)
         return rules, replace(self, scale=Scale.of(whole), profiled=profiled)
 
     def doubts(

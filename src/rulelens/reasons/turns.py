@@ -64,6 +64,8 @@ def _change_text(feature: Feature, own: float, values: np.ndarray) -> str:
     """Numbers are not named, since each is some other sample's."""
     if feature.categories or feature.flag:
         names = list(dict.fromkeys(value_text(feature, float(value)) for value in values))
+        if names == [value_text(feature, own)]:  # Both are too rare to have a name.
+            return "another value"
         more = len(names) - NAMED_VALUES
         return " or ".join(names[:NAMED_VALUES]) + f" or {more} more" * (more > 0)
     dated = feature.clock and feature.clock.kind == "date"

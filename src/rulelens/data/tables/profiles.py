@@ -187,17 +187,17 @@ def _moved(
         # What was positive is in other units long before it reaches zero.
         floor = max(least - reach, least / 3) if least > 0 else least - reach
         ceiling = most + reach
-    beyond = np.count_nonzero((numbers < floor) | (numbers > ceiling))
+    beyond = numbers[(numbers < floor) | (numbers > ceiling)]
     outside = np.count_nonzero((numbers < least) | (numbers > most))
     now = np.quantile(numbers, [0.1, 0.5, 0.9], method="nearest")
     before = f"{_usual(column, low, high, known.zeros)} when the rules were made"
     change = f"it is {_usual(column, now[0], now[2], np.mean(present == 0))}, but was {before}"
     if column.kind != "date" and _rescaled(known, numbers, now, outside):
         return f"is in other units: {change}"
-    if grown(beyond, len(numbers), 0, leeway):
+    if grown(len(beyond), len(numbers), 0, leeway if len(set(beyond)) == 1 else LEEWAY):
         return (
-            f"is in other units or holds a filler: {beyond / len(present):.0%} of its values are "
-            f"far out, and it was {before}"
+            f"is in other units or holds a filler: {len(beyond) / len(present):.0%} of its values "
+            f"are far out, and it was {before}"
         )
     if column.kind != "date" and grown(outside, len(numbers), 0, 0.5):
         for other in every:

@@ -165,10 +165,11 @@ class Table(Modality):
         rare = {
             at: column.name
             for at, column in enumerate(self.columns.columns)
-            if at not in tested and column.kind != "category" and not is_nameless([column.name])
+            if at not in tested and column.kind != "category"
             if not is_shared(len(np.unique(marks[held[:, at]])))
         }
-        if names := {name: rare_name(name) for name in rare.values()}:
+        if rare and not is_nameless(self.columns.names):
+            names = {name: rare_name(name) for name in rare.values()}
             rows = np.r_[0, np.flatnonzero(held[:, list(rare)].any(1))[:TRIED_ROWS]]
             codebook = replace(self.codebook, columns=self.codebook.columns.renamed(names))
             network = replace(self, read_with=codebook).installed(whole.extractor).network
