@@ -19,7 +19,7 @@ LEVEL_SLACK = 0.4
 FEW_SAMPLES, SLACK_FOR_FEW = 10, 10
 # A sample is blank if its values span under this share of what all known ones spanned.
 FLAT = 0.3
-LEVELS = {"lowest": np.min, "mean": np.mean, "highest": np.max}
+LEVELS = ("lowest", "mean", "highest")
 # A scale is taken from so many values, within these numbers of samples, and checked on a few.
 SURVEYED_VALUES, SURVEYED_SAMPLES, CHECKED_SAMPLES = 2**21, (100, 2000), 64
 
@@ -80,7 +80,7 @@ def _beyond(values: np.ndarray, known: Range, margin: float = 0) -> np.ndarray:
 
 def _levels(samples: np.ndarray) -> np.ndarray:
     rows = samples.reshape(len(samples), -1).astype(np.float64)
-    return np.array([level(rows, axis=1) for level in LEVELS.values()])
+    return np.array([rows.min(1), rows.mean(1), rows.max(1)])
 
 
 def _usual_range(values: np.ndarray) -> Range:

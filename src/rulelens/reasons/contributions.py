@@ -4,9 +4,10 @@ import numpy as np
 
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
-from rulelens.features.values import STRATA
 from rulelens.rules.feature import Feature
 
+# Each value costs a run of the model.
+TRIED = 16
 FROM_ZERO = "Each contribution is measured against that feature at zero."
 FROM_AVERAGE = (
     "Each contribution is measured against the average over the data's values. It is in logits or "
@@ -33,7 +34,7 @@ def contributions(
         if space.from_zero:
             baseline, own = FROM_ZERO, ((0.0, 1.0),)
         elif known and space.categorical.get(index) == 0:  # None of its values is ever stored.
-            own = tuple((cell, 1) for cell in known.features[spread(len(known), STRATA), index])
+            own = tuple((cell, 1) for cell in known.features[spread(len(known), TRIED), index])
         elif not own and known:
             own = space.distribution(index, known)
         elif not own and index in tested:

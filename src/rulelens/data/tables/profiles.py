@@ -188,7 +188,7 @@ def _moved(
         floor = max(least - reach, least / 3) if least > 0 else least - reach
         ceiling = most + reach
     beyond = numbers[(numbers < floor) | (numbers > ceiling)]
-    outside = np.count_nonzero((numbers < least) | (numbers > most))
+    outside = int(np.count_nonzero((numbers < least) | (numbers > most)))
     now = np.quantile(numbers, [0.1, 0.5, 0.9], method="nearest")
     before = f"{_usual(column, low, high, known.zeros)} when the rules were made"
     change = f"it is {_usual(column, now[0], now[2], np.mean(present == 0))}, but was {before}"

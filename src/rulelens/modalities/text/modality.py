@@ -125,7 +125,7 @@ class Text(Modality):
 
     def _blanks(self, samples: Samples) -> np.ndarray:
         ids = np.asarray(samples[spread(len(samples), MOST_ROWS)])
-        return ~self.words.real(ids).reshape(len(ids), -1).any(1)
+        return self.words.real(ids).reshape(len(ids), -1).sum(1) == 0
 
 
 def _thresholds(rules: RuleSet) -> list[tuple[int, float]]:
