@@ -195,7 +195,7 @@ def test_a_rare_word_of_a_sparse_matrix_is_not_named(tmp_path):
     texts = [*worlds.as_strings(worlds.reviews(200)), "janedoe 41112222"]
     counter = CountVectorizer().fit(texts)
     x = counter.transform(texts)
-    model = LogisticRegression().fit(x, x[:, 0].toarray().ravel() > 0)
+    model = LogisticRegression().fit(x, x[:, 1].toarray().ravel() > 0)
     found = rulelens.extract(model, x, feature_names=counter.get_feature_names_out())
     assert not re.search("janedoe|41112222", published(found, x, tmp_path))
     assert (rulelens.load(tmp_path, model).observe(x).classes == model.predict(x)).all()
