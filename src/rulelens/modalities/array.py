@@ -34,7 +34,7 @@ class Array(Modality):
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
     ) -> tuple[FeatureExtractor, Any]:
         if encoded := as_encodings(inputs):  # Texts that came tokenized, and without their words.
-            backend = extractor.model and extractor.model.backend
+            backend = extractor.model.backend if extractor.model else None
             inputs = ids_for(
                 encoded, None, extractor.feed, extractor.wiring.input_shape[0], backend
             )

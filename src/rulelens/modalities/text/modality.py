@@ -51,7 +51,7 @@ class Text(Modality):
     def encode(
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
     ) -> tuple[FeatureExtractor, Any]:
-        raw, backend = as_texts(inputs), extractor.model and extractor.model.backend
+        raw, backend = as_texts(inputs), extractor.model.backend if extractor.model else None
         if texts := self.words.encodings(raw, self.tokenizer) if raw else as_encodings(inputs):
             least = extractor.wiring.input_shape[0]
             inputs = ids_for(texts, self.words, extractor.feed, least, backend)
