@@ -18,7 +18,7 @@ from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.table.modality import ColumnValues, Table
 from rulelens.modalities.text.modality import Text
-from rulelens.rules.model import Vote
+from rulelens.rules.model import Otherwise, Points, Vote
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.files import FilePath, write_text
 from rulelens.runtime.limits import MOST_RULE_FILE_BYTES
@@ -29,7 +29,7 @@ KINDS: dict[str, type] = {
     **{"array": Array, "image": Image, "text": Text, "table": Table},
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
-    **{"vote": Vote},
+    **{"vote": Vote, "otherwise": Otherwise, "points": Points},
 }
 """The class in memory for each tag of the schema."""
 

@@ -8,6 +8,9 @@ import numpy as np
 
 Op = Literal["<", ">=", "in", "not in", "missing", "present"]
 
+# A short list of names is read at one glance, like a threshold.
+NAMES_IN_A_CONDITION = 3
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -25,10 +28,17 @@ class Condition:
     or_missing: bool = False
     phrases: tuple[tuple[str, int], ...] = ()
     """For text: typical phrases that reach the threshold, each with its count of texts."""
+    words: str = ""
+    """The test in plain words, where its number says little: "darker than 9 images in 10"."""
 
     def __post_init__(self) -> None:
         if self.feature < 0 or not math.isfinite(self.threshold):
             raise ValueError("a condition needs a feature index and a finite threshold")
+
+    @property
+    def size(self) -> int:
+        """How many conditions it counts as: a long set of categories is several."""
+        return max(1, math.ceil(len(self.categories) / NAMES_IN_A_CONDITION))
 
     def holds(self, values: np.ndarray) -> np.ndarray:
         """Which values of the feature pass.

@@ -71,6 +71,8 @@ class Feature:
     """For dates and durations, whose values and thresholds are seconds."""
     distribution: Distribution = ()
     """For a column or a pixel: values and their shares, which a contribution is averaged over."""
+    noun: str = ""
+    """What a sentence calls it, where `name` is an identifier: "brightness in the corners"."""
 
     @property
     def title(self) -> str:
@@ -79,4 +81,4 @@ class Feature:
             return self.alias
         if self.pattern and self.pattern.channel is not None:
             return f"pattern {self.pattern.channel}"
-        return self.name
+        return self.noun or self.name

@@ -7,17 +7,19 @@ first. All numbers are whole, so that numpy and every export add them up to exac
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from rulelens.rules.failures import failures
-from rulelens.rules.rule import Rule
+from rulelens.rules.rule import MOST_POINTS, Rule
 
 # More than all the terms together, and with them still inside 64 bits.
 DECISIVE = 10**18
+# The factors of a term that counts only where its rule fires.
+ALL_OR_NOTHING = (1, 0)
 
 
 class Case(IntEnum):
@@ -29,6 +31,10 @@ class Case(IntEnum):
     """All the rules that fire give one class."""
     CONFLICT = 2
     """Rules of several classes fire. The vote decides among those."""
+    ELSE = 3
+    """No rule fires, so the class is that of the ELSE."""
+    SUM = 4
+    """The points were added up. Lines that pull different ways are no conflict."""
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -70,6 +76,14 @@ class RuleModel(ABC):
     def totals(self, rules: Sequence[Rule]) -> list[Total]:
         """The expression that numpy evaluates and the exports render, in the classes' order."""
 
+    def fits(self, rules: Sequence[Rule], n_classes: int) -> bool:
+        """Whether it can combine these rules."""
+        return all(rule.points is None for rule in rules)
+
+    def without(self, dropped: Sequence[Rule]) -> Self:
+        """The model for the rules that remain."""
+        return self
+
     def predict(
         self, rules: Sequence[Rule], matrix: np.ndarray, fired: np.ndarray | None = None
     ) -> np.ndarray:
@@ -109,6 +123,52 @@ class Vote(RuleModel):
             weight = math.isqrt(self.scale**2 * max(rule.training.support, 1))
             terms.setdefault(rule.label, []).append(Term(at, weight, factors))
         return [Total(label, terms[label], lead=DECISIVE) for label in sorted(terms)]
+
+
+@dataclass(frozen=True)
+class Otherwise(RuleModel):
+    """Rules for one of two classes, and an ELSE that gives the other, `label`."""
+
+    label: int
+
+    cases = (Case.ELSE, Case.AGREE)
+
+    def fits(self, rules: Sequence[Rule], n_classes: int) -> bool:
+        labels = {rule.label for rule in rules}
+        apart = len(labels) <= 1 and self.label in set(range(n_classes)) - labels
+        return apart and super().fits(rules, n_classes)
+
+    def totals(self, rules: Sequence[Rule]) -> list[Total]:
+        if not rules:
+            return [Total(self.label, [])]
+        terms = [Term(at, 0, ALL_OR_NOTHING) for at in range(len(rules))]
+        return sorted([Total(rules[0].label, terms, lead=2), Total(self.label, [], start=1)])
+
+
+@dataclass(frozen=True)
+class Points(RuleModel):
+    """The class with the highest `start` plus the points of its rules that fire."""
+
+    start: tuple[int, ...]
+
+    cases = (Case.SUM,)
+
+    def fits(self, rules: Sequence[Rule], n_classes: int) -> bool:
+        whole = all(rule.points in range(-MOST_POINTS, MOST_POINTS + 1) for rule in rules)
+        return whole and len(self.start) == n_classes and max(map(abs, self.start)) < 2**31
+
+    def without(self, dropped: Sequence[Rule]) -> Self:
+        """What those lines added on average moves into the start."""
+        start = np.array(self.start, float)
+        for rule in dropped:
+            start[rule.label] += (rule.points or 0) * rule.training.share
+        return replace(self, start=tuple(map(round, start.tolist())))
+
+    def totals(self, rules: Sequence[Rule]) -> list[Total]:
+        terms: list[list[Term]] = [[] for _ in self.start]
+        for at, rule in enumerate(rules):
+            terms[rule.label].append(Term(at, rule.points or 0, ALL_OR_NOTHING))
+        return list(map(Total, range(len(terms)), terms, self.start))
 
 
 class Tally:

@@ -25,6 +25,7 @@ def rule_as_dict(rules: RuleSet, rule: Rule, number: int | None) -> dict[str, An
         "text": rules.describe(rule),
         "class": rules.class_names[rule.label],
         "conditions": [_condition(rules, condition) for condition in rule.conditions],
+        **({} if rule.points is None else {"points": rule.points}),
         "local": rule.local,
         "parent": rule.parent,
         "held_out": rule.held_out is not None,
@@ -45,6 +46,8 @@ def _condition(rules: RuleSet, condition: Condition) -> dict[str, Any]:
             found["time"] = feature.clock.text(condition.threshold)
     if condition.or_missing:
         found["or_missing"] = True
+    if condition.words:
+        found["words"] = condition.words
     if condition.phrases:
         found["phrases"] = dict(condition.phrases)
     if condition.categories:

@@ -8,6 +8,8 @@ import numpy as np
 from rulelens.rules.condition import Condition
 
 Z_95 = 1.959964
+# One digit, so that a reader can add up a page in their head.
+MOST_POINTS = 9
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class RuleStats:
     """Of `samples`, the rule fires on `support`.
 
     On `agreed` of those the network gives the rule's class, and on `correct` the true label does.
+    A rule with negative points speaks against its class, so there any other class agrees with it.
     """
 
     samples: int = 0
@@ -53,7 +56,8 @@ class Rule:
 
     `training` is counted on samples that the search saw, `held_out` on samples that it did not.
     A traced rule's `parent` is the index of the rule that it came from. A `local` rule was made
-    for one sample and is no part of the rule set.
+    for one sample and is no part of the rule set. A rule with `points` does not give its
+    class, but adds them to that class's total.
     """
 
     label: int
@@ -62,6 +66,11 @@ class Rule:
     held_out: RuleStats | None = None
     parent: int | None = None
     local: bool = False
+    points: int | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(condition.size for condition in self.conditions)
 
     @property
     def stats(self) -> RuleStats:

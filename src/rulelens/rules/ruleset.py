@@ -12,9 +12,10 @@ from rulelens.rules.exports import dimlpfidex, python, sql
 from rulelens.rules.exports.table import comma_separated, frame, markdown
 from rulelens.rules.failures import failures
 from rulelens.rules.feature import Feature
-from rulelens.rules.model import Decisions, Vote
+from rulelens.rules.model import Decisions, Otherwise, Points, RuleModel, Vote
 from rulelens.rules.rule import Rule
-from rulelens.rules.wording import rule_text
+from rulelens.rules.scorecard import page_text
+from rulelens.rules.wording import class_text, rule_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class RuleSet(Sequence[Rule]):
-    """A sequence of rules, widest first, on a matrix of `n_features` columns."""
+    """A sequence of rules on a matrix of `n_features` columns. The `model` combines them."""
 
     rules: tuple[Rule, ...]
     class_names: tuple[str, ...]
     n_features: int
     features: Mapping[int, Feature] = field(default_factory=dict)
-    model: Vote = field(default_factory=Vote)
+    model: RuleModel = field(default_factory=Vote)
 
     def __post_init__(self) -> None:
         for index, rule in enumerate(self.rules):
@@ -40,6 +41,8 @@ class RuleSet(Sequence[Rule]):
                     raise ValueError(f"rule {index} tests a feature that does not exist")
                 if any(category not in known for category in condition.categories):
                     raise ValueError(f"rule {index} tests a category that does not exist")
+        if not self.model.fits([rule for rule in self if not rule.local], len(self.class_names)):
+            raise ValueError(f"the rules do not fit {self.model}")
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...
@@ -55,7 +58,28 @@ class RuleSet(Sequence[Rule]):
         return f"<RuleSet of {len(self)} rules for {len(self.class_names)} classes>"
 
     def __str__(self) -> str:
-        return "\n".join(map(self.describe, self))
+        if self.start is not None:
+            return page_text(self)
+        lines = list(map(self.describe, self))
+        if self.otherwise is not None:
+            outcome = class_text(self.class_names[self.otherwise])
+            lines.append(f"{'ELSE' if lines else 'ALWAYS'} {outcome}")
+        return "\n".join(lines)
+
+    @property
+    def size(self) -> int:
+        """The conditions in all. A set of categories counts one for every three names."""
+        return sum(rule.size for rule in self)
+
+    @property
+    def start(self) -> tuple[int, ...] | None:
+        """For points: each class's total before any rule fires."""
+        return self.model.start if isinstance(self.model, Points) else None
+
+    @property
+    def otherwise(self) -> int | None:
+        """The class of the ELSE, if there is one."""
+        return self.model.label if isinstance(self.model, Otherwise) else None
 
     @property
     def tested(self) -> list[int]:
@@ -74,7 +98,7 @@ class RuleSet(Sequence[Rule]):
         return self.model.predict(self.rules, self._checked(features))
 
     def decide(self, features: ArrayLike) -> Decisions:
-        """The class of each row, and whether its rules agree, conflict or are silent."""
+        """The class of each row, and how it came about."""
         matrix = self._checked(features)
         fired = np.zeros((len(matrix), len(self.class_names)), bool)
         classes = self.model.predict(self.rules, matrix, fired)

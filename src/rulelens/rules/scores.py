@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
 
 from rulelens.rules.failures import failures
-from rulelens.rules.model import Tally
-from rulelens.rules.rule import RuleStats
+from rulelens.rules.model import Case, Tally
+from rulelens.rules.rule import Rule, RuleStats
 from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scorecard import in_reading_order
 
 CURVE_POINTS = 14
 VALUES_AT_ONCE = 2**23
@@ -35,19 +37,23 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Scores:
-    """Fractions of `samples`. The accuracies are None without true labels."""
+    """Fractions of `samples`. The accuracies are None without true labels.
+
+    Points are never silent and never conflict, so they have only fidelity and the two accuracies.
+    The papers' measures are None for an ELSE too: they let the network answer where no rule fires.
+    """
 
     basis: Basis
     samples: int
     fidelity: float
     """The rules alone, never asking the network, give the network's class."""
-    coverage: float
+    coverage: float | None
     """At least one rule fires."""
-    explained: float
+    explained: float | None
     """A rule fires, and every rule that fires gives the network's class."""
-    conflicts: float
+    conflicts: float | None
     """Rules of several classes fire."""
-    paper_fidelity: float
+    paper_fidelity: float | None
     """No rule fires, or the network's class is among those that fire."""
     per_class: tuple[ClassScores, ...]
     accuracy: float | None = None
@@ -70,7 +76,7 @@ class Point:
 
     rules: int
     fidelity: float
-    coverage: float
+    coverage: float | None
 
     def __post_init__(self) -> None:
         if self.rules < 1:
@@ -145,24 +151,31 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     explained = among & (classes_fired == 1)
     counted = among | ~covered
 
-    rule_counts = np.bincount([rule.label for rule in rules], minlength=len(rules.class_names))
-    measures = None, faithful, covered, explained
-    totals = np.array([np.bincount(classes, flags, len(rule_counts)) for flags in measures], int)
-    per_class = [
-        ClassScores(name, int(n_rules), size, *(hit / size if size else None for hit in hits))
-        for name, n_rules, (size, *hits) in zip(
-            rules.class_names, rule_counts, totals.T.tolist(), strict=True
-        )
+    # Whether a rule fires says nothing of a sum, in which a line may speak against its class.
+    firing, silent = rules.start is None, Case.NONE in rules.model.cases
+
+    def share(flags: np.ndarray, applies: bool = True) -> float | None:
+        return float(flags.mean()) if applies and len(flags) else None
+
+    n_classes = len(rules.class_names)
+    rule_counts = np.bincount([rule.label for rule in rules], minlength=n_classes).tolist()
+    totals = [
+        np.bincount(classes, flags, n_classes) for flags in (None, faithful, covered, explained)
     ]
+    per_class = []
+    for name, n_rules, size, *hits in zip(rules.class_names, rule_counts, *totals, strict=True):
+        shares = [float(hit / size) if size else None for hit in hits]
+        shown = shares if firing else (shares[0], None, None)
+        per_class.append(ClassScores(name, n_rules, int(size), *shown))
 
     scores = Scores(
         basis=basis,
         samples=len(classes),
         fidelity=float(faithful.mean()),
-        coverage=float(covered.mean()),
-        explained=float(explained.mean()),
-        conflicts=float((classes_fired > 1).mean()),
-        paper_fidelity=float(counted.mean()),
+        coverage=share(covered, firing),
+        explained=share(explained, firing),
+        conflicts=share(classes_fired > 1, firing),
+        paper_fidelity=share(counted, silent),
         per_class=tuple(per_class),
     )
     if labels is None:
@@ -171,32 +184,48 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
     paper_right = np.where(counted, network_right, rules_right & (classes_fired == 1))
     return replace(
         scores,
-        accuracy=float(rules_right.mean()),
-        network_accuracy=float(network_right.mean()),
-        paper_accuracy=float(paper_right.mean()),
-        paper_accuracy_agreed=float(network_right[counted].mean()) if counted.any() else None,
+        accuracy=share(rules_right),
+        network_accuracy=share(network_right),
+        paper_accuracy=share(paper_right, silent),
+        paper_accuracy_agreed=share(network_right[counted], silent),
     )
 
 
 def widest_first(rules: RuleSet, count: int | None) -> list[int]:
-    """The numbers of the widest rules. Each class's first comes before any class's second."""
-    firsts = {rule.label: number for number, rule in reversed(list(enumerate(rules)))}
-    order = sorted(range(len(rules)), key=lambda number: firsts[rules[number].label] != number)
+    """The numbers of the widest rules. Each class's first comes before any class's second.
+
+    Of points, those that move the totals most: a line that nearly always holds is like the start.
+    """
+    order = list(range(len(rules)))
+    if rules.start is not None:
+        order.sort(key=lambda number: -_variance(rules[number]))
+    firsts = {rules[number].label: number for number in reversed(order)}
+    order.sort(key=lambda number: firsts[rules[number].label] != number)
     return sorted(order[:count])
+
+
+def _variance(line: Rule) -> float:
+    return (line.points or 0) ** 2 * line.training.share * (1 - line.training.share)
 
 
 def curve(rules: RuleSet, observed: Observed, whole: Scores) -> tuple[Point, ...]:
     """What fewer rules would give. `whole` is what all of them do."""
+    if not rules:
+        return ()
     counts = np.unique(np.geomspace(1, len(rules), CURVE_POINTS).round().astype(int))[:-1].tolist()
     chosen = [widest_first(rules, count) for count in counts]
-    tallies = [Tally(rules.model.totals([rules[at] for at in numbers])) for numbers in chosen]
+    tallies = []
+    for numbers in chosen:
+        model = rules.model.without([rules[at] for at in np.delete(range(len(rules)), numbers)])
+        tallies.append(Tally(model.totals([rules[at] for at in numbers])))
     hits = np.zeros((len(counts), 2))
     for piece in observed.pieces(rules):
         for rows, failed in failures(rules, piece.features):
             for hit, numbers, tally in zip(hits, chosen, tallies, strict=True):
                 some = failed[numbers]
                 hit += (tally.winners(some) == piece.classes[rows]).sum(), (some.min(0) == 0).sum()
-    points = map(Point, counts, *(hits.T / len(observed)).tolist())
+    fidelity, coverage = (hits.T / len(observed)).tolist()
+    points = map(Point, counts, fidelity, repeat(None) if whole.coverage is None else coverage)
     return (*points, Point(len(rules), whole.fidelity, whole.coverage))
 
 
@@ -215,6 +244,7 @@ def matches(
 
 def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
     labels = np.array([rule.label for rule in rules])
+    against = np.array([(rule.points or 0) < 0 for rule in rules])
     counts = np.zeros((3, len(rules)), np.int64)
     for piece in observed.pieces(rules):
         for rows, failed in failures(rules, piece.features):
@@ -222,7 +252,7 @@ def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
             counts[0] += np.bincount(numbers, minlength=len(rules))
             for count, wanted in zip(counts[1:], (piece.classes, piece.labels), strict=True):
                 if wanted is not None:
-                    right = labels[numbers] == wanted[rows][places]
+                    right = (labels[numbers] == wanted[rows][places]) != against[numbers]
                     count += np.bincount(numbers[right], minlength=len(rules))
     return [
         RuleStats(len(observed), support, agreed, None if observed.labels is None else correct)
@@ -231,12 +261,14 @@ def rule_stats(rules: RuleSet, observed: Observed) -> list[RuleStats]:
 
 
 def with_stats(rules: RuleSet, training: Observed, held_back: Observed | None = None) -> RuleSet:
-    """The rules with their counts, widest first."""
+    """The rules with their counts, widest first; or, for points, in the order of their page."""
     seen = rule_stats(rules, training)
     unseen = rule_stats(rules, held_back) if held_back else [None] * len(rules)
     counted = [replace(r, training=seen[at], held_out=unseen[at]) for at, r in enumerate(rules)]
     counted.sort(key=lambda rule: -rule.training.support - (rule.held_out or RuleStats()).support)
-    return replace(rules, rules=tuple(counted))
+    return replace(
+        rules, rules=tuple(counted if rules.start is None else in_reading_order(counted))
+    )
 
 
 def with_held_out(rules: RuleSet, unseen: Observed) -> RuleSet:

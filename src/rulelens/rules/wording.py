@@ -77,9 +77,14 @@ def value_text(feature: Feature, value: float) -> str:
 
 
 def rule_text(rule: Rule, feature: Callable[[int], Feature], class_names: Sequence[str]) -> str:
-    premise = " AND ".join(map(str, clauses(rule, feature)))
-    outcome = class_text(class_names[rule.label])
-    return f"IF {premise} THEN {outcome}" if premise else f"ALWAYS {outcome}"
+    tests, outcome = premise(rule, feature), class_text(class_names[rule.label])
+    if rule.points is not None:
+        outcome = f"{rule.points:+d} for {outcome}"
+    return f"IF {tests} THEN {outcome}" if tests else f"ALWAYS {outcome}"
+
+
+def premise(rule: Rule, feature: Callable[[int], Feature]) -> str:
+    return " AND ".join(map(str, clauses(rule, feature)))
 
 
 def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
@@ -90,7 +95,10 @@ def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
     found, phrased = [], []
     for index, group in groups.items():
         known = feature(index)
-        if known.filter:
+        if all(condition.words for condition in group):
+            words = ", and ".join(c.words for c in sorted(group, key=lambda c: c.threshold))
+            found.append(Clause(tuple(group), words, _column(group, known)))
+        elif known.filter:
             phrased += [(condition, known, known.filter) for condition in group]
         elif known.pattern:
             words = f"{known.title} is {_strength(group, known.pattern)} {known.pattern.place}"

@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pydantic import Field
+
 from rulelens.errors import RuleFileError
 from rulelens.storage.documents import Format, Schema
 from rulelens.storage.inputs import Extractor
@@ -18,6 +20,7 @@ class Condition(Schema):
     categories: tuple[int, ...] = ()
     or_missing: bool = False
     phrases: tuple[tuple[str, int], ...] = ()
+    words: str = ""
 
 
 class Counts(Schema):
@@ -34,6 +37,7 @@ class Rule(Schema):
     held_out: Counts | None = None
     parent: int | None = None
     local: bool = False
+    points: int | None = None
 
 
 class Region(Schema):
@@ -72,6 +76,7 @@ class Feature(Schema):
     filter: Filter | None = None
     clock: Clock | None = None
     distribution: tuple[tuple[float | None, float], ...] = ()
+    noun: str = ""
 
 
 class Vote(Schema):
@@ -81,12 +86,22 @@ class Vote(Schema):
     scale: int
 
 
+class Otherwise(Schema):
+    kind: Literal["otherwise"]
+    label: int
+
+
+class Points(Schema):
+    kind: Literal["points"]
+    start: tuple[int, ...]
+
+
 class Rules(Schema):
     rules: tuple[Rule, ...]
     class_names: tuple[str, ...]
     n_features: int
     features: dict[int, Feature] = {}
-    model: Vote
+    model: Vote | Otherwise | Points = Field(discriminator="kind")
 
 
 class ClassScores(Schema):
@@ -102,10 +117,10 @@ class Scores(Schema):
     basis: Literal["test", "held back", "training", "mixed"]
     samples: int
     fidelity: float
-    coverage: float
-    explained: float
-    conflicts: float
-    paper_fidelity: float
+    coverage: float | None
+    explained: float | None
+    conflicts: float | None
+    paper_fidelity: float | None
     per_class: tuple[ClassScores, ...]
     accuracy: float | None = None
     network_accuracy: float | None = None
@@ -116,7 +131,7 @@ class Scores(Schema):
 class Point(Schema):
     rules: int
     fidelity: float
-    coverage: float
+    coverage: float | None
 
 
 class Options(Schema):

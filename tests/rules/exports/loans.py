@@ -1,7 +1,12 @@
 """Three rules that are small enough to work out by hand."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from rulelens import Condition, Rule, RuleSet
 from rulelens.rules.feature import Feature
+from rulelens.rules.model import Otherwise, Points
 from rulelens.rules.rule import RuleStats
 
 FEATURES = {0: Feature("age"), 1: Feature("status", ("single", "married")), 2: Feature("income")}
@@ -31,6 +36,15 @@ DECIDED = [
     ("refuse", "none"),
     ("refuse", "none"),
 ]
+# The applicants as a matrix, and the same conditions as points and with an ELSE.
+ROWS = np.array([[30, 1, 1], [40, 1, np.nan], [20, 0, 1], [40, 2, 1], [np.nan, np.nan, 1]])
+LINES = {(ADULT,): 3, (ADULT, MARRIED): 4, (NO_INCOME,): -8, (YOUNG,): -2}
+CARD = replace(
+    LOANS,
+    rules=tuple(Rule(1, tests, points=points) for tests, points in LINES.items()),
+    model=Points((0, -3)),
+)
+REFUSALS = replace(LOANS, rules=LOANS.rules[1:], model=Otherwise(1))
 
 
 def one_rule(*names, class_name="yes"):

@@ -7,7 +7,7 @@ import pytest
 
 from rulelens import Case, Condition, Rule, RuleSet
 from rulelens.rules.exports import sql
-from rulelens.rules.model import Vote
+from rulelens.rules.model import Otherwise, Points, Vote
 from tests.rules.exports.engines import in_duckdb, in_python, in_sqlite
 from tests.rules.exports.random_tables import Table, random_rules, random_table
 
@@ -37,6 +37,31 @@ def test_on_random_tables(seed):
     table = random_table(rng)
     rules = random_rules(rng, table, rng.integers(1, 16), rng.integers(2, 6), [1, 2, 3, 4, 12])
     assert everywhere(rules, table) == thrice(decided(rules, table))
+
+
+@pytest.mark.parametrize(
+    ("n_rules", "n_classes"), [(0, 3), (1, 2), (3, 6), (9, 2), (12, 3), (20, 4), (1100, 2)]
+)
+def test_points(n_rules, n_classes):
+    rng = np.random.default_rng(n_rules)
+    table = random_table(rng)
+    rules = random_rules(rng, table, n_rules, n_classes, [0, 1, 1, 1, 2, 3])
+    lines = tuple(replace(rule, points=int(rng.integers(-9, 10))) for rule in rules)
+    start = tuple(rng.integers(-3, 3, n_classes).tolist())
+    rules = replace(rules, rules=lines, model=Points(start))
+    assert everywhere(rules, table) == thrice(decided(rules, table))
+
+
+@pytest.mark.parametrize(("n_rules", "label"), [(0, 1), (3, 0), (4, 1), (40, 0)])
+def test_with_an_else(n_rules, label):
+    rng = np.random.default_rng(n_rules)
+    table = random_table(rng)
+    rules = random_rules(rng, table, n_rules, 2, [2, 3] if n_rules < 40 else [6])
+    own = tuple(replace(rule, label=1 - label) for rule in rules)
+    rules = replace(rules, rules=own, model=Otherwise(label))
+    wanted = decided(rules, table)
+    assert everywhere(rules, table) == thrice(wanted)
+    assert len(set(wanted)) == 1 + bool(n_rules)
 
 
 def test_the_exports_follow_the_constants_of_the_vote():

@@ -6,7 +6,7 @@ import pytest
 from rulelens import Condition, Rule
 from rulelens.errors import OptionError
 from rulelens.rules.rule import RuleStats
-from tests.rules.exports.loans import ADULT, LOANS, MARRIED, NO_INCOME
+from tests.rules.exports.loans import ADULT, CARD, LOANS, MARRIED, NO_INCOME, REFUSALS
 
 NUMERIC = replace(LOANS, rules=(Rule(1, (ADULT, Condition(2, "<", 1e-9)), RuleStats(9, 4, 3)),))
 
@@ -49,3 +49,9 @@ def test_lists_the_covered_samples_if_given_them():
 def test_refuses_conditions_that_are_no_thresholds(condition, message):
     with pytest.raises(OptionError, match=message):
         replace(LOANS, rules=(Rule(0, (condition,)),)).to_dimlpfidex()
+
+
+@pytest.mark.parametrize(("rules", "what"), [(CARD, "points"), (REFUSALS, "an ELSE")])
+def test_refuses_rules_that_do_not_vote(rules, what):
+    with pytest.raises(OptionError, match=f"have {what}, which dimlpfidex"):
+        rules.to_dimlpfidex()

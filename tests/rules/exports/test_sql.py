@@ -8,7 +8,7 @@ from rulelens import Rule, RuleSet
 from rulelens.errors import LimitError, OptionError
 from rulelens.rules.exports import sql
 from tests.rules.exports.engines import in_duckdb, in_sqlite
-from tests.rules.exports.loans import ADULT, APPLICANTS, DECIDED, LOANS, one_rule
+from tests.rules.exports.loans import ADULT, APPLICANTS, CARD, DECIDED, LOANS, one_rule
 
 both_engines = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 
@@ -17,6 +17,24 @@ both_engines = pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 @pytest.mark.parametrize("table", ["samples", "totals", 'my "odd".table; --'])
 def test_gives_the_class_and_the_case(run, table):
     assert run(LOANS.to_sql(table=table), APPLICANTS, table) == DECIDED
+
+
+@both_engines
+def test_points_are_a_plain_sum_that_comes_before_the_cleaning(run):
+    query = CARD.to_sql(keep="age")
+    assert query.split("FROM")[1].splitlines()[5:10] == [
+        "  -3",
+        '    + CASE WHEN "age" >= 30 THEN 3 ELSE 0 END',
+        """    + CASE WHEN "age" >= 30 AND "status" IN ('married') THEN 4 ELSE 0 END""",
+        '    + CASE WHEN "income" IS NULL THEN -8 ELSE 0 END',
+        '    + CASE WHEN "age" < 25.5 THEN -2 ELSE 0 END AS total_1',
+    ]
+    messy = {"age": ["31", "old", "NA"], "status": [" Married"] * 3, "income": [1.0] * 3}
+    assert run(query, messy) == [
+        ("31", "grant", "sum"),
+        ("old", None, "unreadable: age"),
+        ("NA", "refuse", "sum"),
+    ]
 
 
 @both_engines

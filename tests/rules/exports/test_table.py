@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from rulelens.rules.rule import RuleStats
-from tests.rules.exports.loans import LOANS, one_rule
+from tests.rules.exports.loans import CARD, LOANS, REFUSALS, one_rule
 
 
 def test_the_frame_has_a_row_for_each_rule():
@@ -26,6 +26,16 @@ def test_held_out_figures_come_first_and_are_marked():
     assert frame["measured_on"].tolist() == ["held-out", "training"]
     assert frame["precision"].tolist() == [0.75, 1.0]
     assert frame["parent"].tolist() == [7, pd.NA]
+
+
+def test_the_table_of_points_holds_the_starts_and_that_of_an_else_ends_with_it():
+    frame = CARD.to_frame()
+    assert frame["points"].tolist() == [0, -3, 3, 4, -8, -2]
+    assert frame["rule"].tolist() == [pd.NA, pd.NA, 0, 1, 2, 3]
+    assert pd.read_csv(io.StringIO(CARD.to_csv()))["points"].tolist() == [0, -3, 3, 4, -8, -2]
+    assert CARD.to_markdown().splitlines()[3].startswith("|  | grant | -3 | START |")
+    assert REFUSALS.to_frame().iloc[-1][["class", "text"]].tolist() == ["grant", "ELSE"]
+    assert "points" not in LOANS.to_frame()
 
 
 def test_the_csv_reads_back_as_the_frame():

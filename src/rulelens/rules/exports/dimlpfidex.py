@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rulelens.errors import OptionError
+from rulelens.rules.model import Case
 from rulelens.rules.rule import Rule
 
 if TYPE_CHECKING:
@@ -17,6 +18,12 @@ UNKNOWN = -1.0
 
 
 def global_rules(rules: "RuleSet", features: ArrayLike | None) -> str:
+    if Case.NONE not in rules.model.cases:
+        lacks = "an ELSE" if rules.start is None else "points"
+        raise OptionError(
+            f"These rules have {lacks}, which dimlpfidex's format cannot hold. Export to SQL or "
+            "Python, or extract them with the compact method and no size."
+        )
     for index, test in ((at, test) for at, rule in enumerate(rules) for test in rule.conditions):
         if test.op not in ("<", ">=") or test.or_missing:
             what = "categories" if test.op in ("in", "not in") else "missing values"

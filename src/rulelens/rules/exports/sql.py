@@ -1,7 +1,8 @@
-"""The rules as one SELECT, in five steps from the inside out.
+"""The rules as one SELECT, in steps from the inside out.
 
-It tidies each cell's text, reads the cell's value, counts each rule's failed conditions, adds up
-each class's total, and names the winner.
+It tidies each cell's text, reads the cell's value, adds up each class's total, and names the
+winner. So a reader meets the answer and the rules first, and the cleaning last. Where near misses
+count, another step counts each rule's failed conditions.
 """
 
 import math
@@ -14,7 +15,7 @@ from rulelens.rules.exports.sql_syntax import chain, name, string
 from rulelens.rules.exports.sql_values import bound, reading, tidied
 from rulelens.rules.exports.values import Tested
 from rulelens.rules.feature import Feature
-from rulelens.rules.model import Total
+from rulelens.rules.model import ALL_OR_NOTHING, Total
 from rulelens.rules.rule import Rule
 
 if TYPE_CHECKING:
@@ -28,33 +29,37 @@ BITS_IN_COLUMN = 63
 # SQLite would copy a subquery's expressions into every use of them, unless it has an OFFSET.
 ONCE_PER_ROW = "LIMIT 1000000000000000000 OFFSET 0"
 RESULTS = ("prediction", "case")
+STEPS = {
+    "cells": "Each cell, and its text in lower case",
+    "features": "The rest only cleans the columns: it reads numbers, gaps and other spellings",
+    "failures": "How many conditions each rule fails",
+    "totals": "The total of each class",
+}
 
 
 def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]) -> str:
     tested, totals = Tested.by(rules), rules.model.totals(rules)
     features = [column.feature for column in tested]
     _check(totals, features, keep)
-    source = name(table) if schema is None else f"{name(schema)}.{name(table)}"
+    source = ("" if schema is None else f"{name(schema)}.") + f"{name(table)} AS t"
     aliases = _aliases("kept_", len(keep), features)
     (unreadable,) = _aliases("unreadable_", 1, features)
 
     # With its table in front, an unknown column is an error in SQLite, and not a string.
     cells = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
     own_cells, values = _values(tested, unreadable)
-    counts, failed = _failure_counts(rules)
     results = [f"{alias} AS {name(kept)}" for kept, alias in zip(keep, aliases, strict=True)]
     results += _prediction(rules, totals, unreadable), _case(rules, totals, unreadable)
 
-    query = _select(cells + own_cells, f"{source} AS t")
-    steps = {
-        "cells": aliases + values,
-        "features": [*aliases, unreadable, *counts],
-        "failures": [*aliases, unreadable, *(_total(rules, total, failed) for total in totals)],
-        "totals": results,
-    }
-    for inner, columns in steps.items():
-        query = _select(columns, f"(\n{query}{ONCE_PER_ROW}\n) AS {inner}")
-    return query
+    steps, failed = {"cells": cells + own_cells, "features": aliases + values}, None
+    if any(term.factors != ALL_OR_NOTHING for total in totals for term in total.terms):
+        counts, failed = _failure_counts(rules)
+        steps["failures"] = [*aliases, unreadable, *counts]
+    sums = [_total(rules, total, failed) for total in totals if total.terms]
+    steps["totals"] = [*aliases, unreadable, *sums]
+    for step, columns in steps.items():
+        source = f"(\n/* {STEPS[step]} */\n{_select(columns, source)}{ONCE_PER_ROW}\n) AS {step}"
+    return _select(results, source)
 
 
 def _check(totals: list[Total], features: list[Feature], keep: Sequence[str]) -> None:
@@ -99,13 +104,13 @@ def _values(tested: list[Tested], unreadable: str) -> tuple[list[str], list[str]
         cell = name(column.feature.name)
         cells.append(f"t.{cell} AS {cell}")
         if 2 * len(tested) <= MOST_COUNT_COLUMNS:
-            cells.append(f"{tidied(column, f't.{cell}')} AS {text}")
+            cells[-1] += f", {tidied(column, f't.{cell}')} AS {text}"
         else:
             text = tidied(column, f"cells.{cell}")
         value, fault = reading(column, f"cells.{cell}", text)
         values.append(f"{value} AS {cell}")
         if fault:
-            faults += f"\n    WHEN {fault}\n      THEN {string(column.feature.name)}"
+            faults += f"\n    WHEN {fault} THEN {string(column.feature.name)}"
     first = f"CASE{faults}\n  END" if faults else "CAST(NULL AS TEXT)"
     return cells, [*values, f"{first} AS {unreadable}"]
 
@@ -154,31 +159,43 @@ def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
     return columns, failed
 
 
-def _total(rules: "RuleSet", total: Total, failed: list[str]) -> str:
-    fires = chain(" OR ", [f"{failed[term.rule]} = 0" for term in total.terms]) or "1 = 0"
-    parts = [f"CASE WHEN {fires} THEN {total.start + total.lead} ELSE {total.start} END"]
-    for rule, weight, factors in total.terms:
-        *steps, floor = factors[: len(rules[rule].conditions) + 1]
+def _total(rules: "RuleSet", total: Total, failed: list[str] | None) -> str:
+    """Without counts of the `failed` conditions, the rules' own tests stand in the sum."""
+    fires, parts = [], []
+    for at, weight, factors in total.terms:
+        if failed is None:
+            fires.append(chain(" AND ", _tests(rules, rules[at])) or "1 = 1")
+            parts += [f"CASE WHEN {fires[-1]} THEN {weight} ELSE 0 END"] * bool(weight)
+            continue
+        *steps, floor = factors[: len(rules[at].conditions) + 1]
         listed = " ".join(f"WHEN {count} THEN {factor}" for count, factor in enumerate(steps))
-        factor = f"CASE {failed[rule]} {listed} ELSE {floor} END" if steps else floor
+        factor = f"CASE {failed[at]} {listed} ELSE {floor} END" if steps else floor
+        fires.append(f"{failed[at]} = 0")
         parts.append(f"CAST({weight} AS BIGINT) * {factor}")
-    return chain("\n    + ", parts) + f" AS total_{total.label}"
+    start = str(total.start)
+    if total.lead:
+        anywhere = chain(" OR " if failed else "\n    OR ", fires)
+        start = f"CASE WHEN {anywhere} THEN {total.start + total.lead} ELSE {start} END"
+    return chain("\n    + ", [start, *parts]) + f" AS total_{total.label}"
 
 
 def _prediction(rules: "RuleSet", totals: list[Total], unreadable: str) -> str:
-    """The first class that no later one beats."""
-    *earlier, last = labels = [total.label for total in totals]
+    """The last class that beats all before it. A total without terms is just its start."""
+    sums = [f"total_{total.label}" if total.terms else str(total.start) for total in totals]
+    names = [string(rules.class_names[total.label]) for total in totals]
     branches = f"\n    WHEN {unreadable} IS NOT NULL THEN NULL"
-    for place, label in enumerate(earlier, 1):
-        unbeaten = chain(" AND ", [f"total_{label} >= total_{later}" for later in labels[place:]])
-        branches += f"\n    WHEN {unbeaten} THEN {string(rules.class_names[label])}"
-    return f"CASE{branches}\n    ELSE {string(rules.class_names[last])}\n  END AS prediction"
+    for at in range(len(totals) - 1, 0, -1):
+        ahead = chain(" AND ", [f"{sums[at]} > {earlier}" for earlier in sums[:at]])
+        branches += f"\n    WHEN {ahead} THEN {names[at]}"
+    return f"CASE{branches}\n    ELSE {names[0]}\n  END AS prediction"
 
 
 def _case(rules: "RuleSet", totals: list[Total], unreadable: str) -> str:
     """A total reaches its lead just where a rule of its class fires."""
-    fired = [f"CASE WHEN total_{own.label} >= {own.lead} THEN 1 ELSE 0 END" for own in totals]
-    *steps, last = rules.model.cases
-    cases = " ".join(f"WHEN {count} THEN '{case!s}'" for count, case in enumerate(steps))
-    case = "CASE " + chain("\n    + ", fired) + f"\n    {cases} ELSE '{last!s}'\n  END"
+    *steps, case = (f"'{case!s}'" for case in rules.model.cases)
+    if steps:
+        leads = [f"total_{own.label} >= {own.lead}" for own in totals if own.terms]
+        fired = chain("\n    + ", [f"CASE WHEN {lead} THEN 1 ELSE 0 END" for lead in leads]) or 0
+        listed = " ".join(f"WHEN {count} THEN {step}" for count, step in enumerate(steps))
+        case = f"CASE {fired}\n    {listed} ELSE {case}\n  END"
     return f"COALESCE('unreadable: ' || {unreadable}, {case}) AS \"case\""

@@ -43,8 +43,8 @@ def reading(column: Tested, cell: str, text: str) -> tuple[str, str | None]:
     if column.kind == "date":
         return _date(column, text)
     digits = f"LTRIM({text}, '0123456789.+-e') = '' AND TRIM({text}, '.+-e') <> ''"
-    truths = [f"WHEN {_among(text, _words(truth))} THEN {truth}" for truth in "10"]
-    value = _case([f"WHEN {digits} THEN CAST({cell} AS DOUBLE PRECISION)", *truths])
+    truths = " ".join(f"WHEN {_among(text, _words(truth))} THEN {truth}" for truth in "10")
+    value = f"CASE WHEN {digits} THEN CAST({cell} AS DOUBLE PRECISION) {truths} END"
     return value, f"NOT ({digits} OR {_among(text, [*column.gaps, *TRUTHS])})"
 
 

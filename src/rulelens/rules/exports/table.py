@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 TYPES = {
     "rule": "int64",
     "class": "str",
+    "points": "Int64",
     "text": "str",
     "conditions": "int64",
     "measured_on": "str",
@@ -32,13 +33,16 @@ LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x85\u2028\u2029]")
 def frame(rules: "RuleSet") -> "pd.DataFrame":
     import pandas as pd
 
-    return pd.DataFrame(_rows(rules), columns=list(TYPES)).astype(TYPES)
+    types = _types(rules)
+    return pd.DataFrame(_rows(rules), columns=list(types)).astype(types)
 
 
 def comma_separated(rules: "RuleSet") -> str:
     text = io.StringIO()
     # Minimal quoting leaves a carriage return bare in some Pythons, and it would start a new row.
-    writer = csv.DictWriter(text, list(TYPES), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer = csv.DictWriter(
+        text, list(_types(rules)), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+    )
     writer.writeheader()
     writer.writerows(_rows(rules))
     return text.getvalue()
@@ -47,11 +51,11 @@ def comma_separated(rules: "RuleSet") -> str:
 def markdown(rules: "RuleSet") -> str:
     """Columns that are empty for every rule are left out."""
     rows = _rows(rules)
-    columns = [name for name in TYPES if not rows or any(row[name] is not None for row in rows)]
+    columns = [c for c in _types(rules) if not rows or any(row.get(c) is not None for row in rows)]
     lines = [
         [name.replace("_", " ") for name in columns],
         ["---" if TYPES[name] == "str" else "---:" for name in columns],
-        *([_cell(row[name]) for name in columns] for row in rows),
+        *([_cell(row.get(name)) for name in columns] for row in rows),
     ]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
@@ -66,11 +70,25 @@ def inert(text: str) -> str:
     return f"'{text}" if risky and not NUMBER.fullmatch(text) else text
 
 
+def _types(rules: "RuleSet") -> dict[str, str]:
+    """A row for a start or an ELSE has no figures, so whole numbers may then be missing."""
+    whole = "int64" if rules.start is None and rules.otherwise is None else "Int64"
+    types = {name: kind.replace("int64", whole) for name, kind in TYPES.items()}
+    return {name: kind for name, kind in types.items() if name != "points" or rules.start}
+
+
 def _rows(rules: "RuleSet") -> list[dict[str, Any]]:
-    return [
+    """They are complete: the starts come before the rules, and an ELSE after them."""
+    names = list(map(inert, rules.class_names))
+    rows: list[dict[str, Any]] = [
+        {"class": names[label], "points": start, "text": "START"}
+        for label, start in enumerate(rules.start or ())
+    ]
+    rows += [
         {
             "rule": index,
-            "class": inert(rules.class_names[rule.label]),
+            "class": names[rule.label],
+            **({} if rule.points is None else {"points": rule.points}),
             "text": inert(rules.describe(rule)),
             "conditions": len(rule.conditions),
             "measured_on": "held-out" if rule.held_out else "training",
@@ -83,6 +101,9 @@ def _rows(rules: "RuleSet") -> list[dict[str, Any]]:
         }
         for index, rule in enumerate(rules)
     ]
+    if rules.otherwise is not None:
+        rows.append({"class": names[rules.otherwise], "text": "ELSE"})
+    return rows
 
 
 def _cell(value: str | float | None) -> str:

@@ -1,0 +1,72 @@
+"""Points as a page: the order of the lines, the sums that they form, and how to add them up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rulelens.rules.rule import Rule
+from rulelens.rules.wording import class_text, premise
+
+if TYPE_CHECKING:
+    from rulelens.rules.ruleset import RuleSet
+
+
+@dataclass(frozen=True)
+class Sum:
+    """What speaks for one class. `points` has each line's, by the number of its rule."""
+
+    label: int
+    start: int
+    points: dict[int, int]
+
+
+def in_reading_order(rules: Sequence[Rule]) -> list[Rule]:
+    """By class, and the most points first. The bands of one feature stay together, and rise."""
+    groups: dict[tuple[int, frozenset[int]], list[Rule]] = {}
+    for rule in sorted(rules, key=lambda r: (r.label, -abs(r.points or 0), -r.training.support)):
+        tested = frozenset(condition.feature for condition in rule.conditions)
+        groups.setdefault((rule.label, tested), []).append(rule)
+    return [rule for group in groups.values() for rule in sorted(group, key=_band)]
+
+
+def _band(rule: Rule) -> list[tuple[int, float, bool]]:
+    """Tests without a threshold come after the bands, in the order that they had."""
+    bounds = [c for c in rule.conditions if c.op in ("<", ">=")]
+    return sorted((c.feature, c.threshold, c.op == ">=") for c in bounds) or [(2**63, 0, False)]
+
+
+def sums(rules: "RuleSet") -> list[Sum]:
+    """One for each class. Two classes have a single sum: the second's lead over the first."""
+    found = [
+        Sum(total.label, total.start, {term.rule: term.weight for term in total.terms})
+        for total in rules.model.totals(rules)
+    ]
+    if len(found) != 2:
+        return found
+    first, second = found
+    points = second.points | {number: -own for number, own in first.points.items()}
+    return [Sum(second.label, second.start - first.start, points)]
+
+
+def instructions(rules: "RuleSet") -> str:
+    """How to get from the lines of `sums` to the class."""
+    if len(rules.class_names) != 2:
+        return (
+            "For each class, add the points of the lines that hold to its start.\n"
+            "The model says the class with the most, and of equals the first."
+        )
+    (only,), (below, above) = sums(rules), map(class_text, rules.class_names)
+    return (
+        f"Start at {only.start}. Add the points of each line that holds.\n"
+        f"From 1 up, the model says {above}. Below that, it says {below}."
+    )
+
+
+def page_text(rules: "RuleSet") -> str:
+    lines = [instructions(rules)]
+    for own in sums(rules):
+        if len(rules.class_names) != 2:
+            lines += "", f"For {class_text(rules.class_names[own.label])}, start at {own.start}."
+        for number, points in own.points.items():
+            lines.append(f"  {points:+d}  {premise(rules[number], rules.feature) or 'always'}")
+    return "\n".join(lines)
