@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import rulelens
 from rulelens import Case, Condition, Rule, RuleSet
+from rulelens.extraction.saving import write_record
 from rulelens.rules.feature import Feature
 from rulelens.rules.model import Otherwise, Points, Vote
 from rulelens.rules.rule import RuleStats
@@ -151,3 +153,15 @@ def test_a_page_without_lines_gives_its_start():
     empty = with_stats(replace(CARD, rules=(), model=Points((-2, -1))), OBSERVED)
     scores = score(empty, OBSERVED, "test")
     assert (empty.size, scores.fidelity, curve(empty, OBSERVED, scores)) == (0, 0.4, ())
+
+
+@pytest.mark.parametrize("rules", [CARD, REFUSALS])
+def test_a_rule_file_keeps_the_model(rules, tmp_path):
+    found = rulelens.extract(lambda x: (x[:, 0] > 0.5).astype(int), np.eye(3).repeat(20, 0))
+    worded = replace(rules[0].conditions[0], words="older than most")
+    rules = replace(rules, rules=(replace(rules[0], conditions=(worded,)), *rules[1:]))
+    scores = score(rules, OBSERVED, "training")
+    points = curve(rules, OBSERVED, scores)
+    record = replace(found.record, rules=rules, training=scores, held_out=None, curve=points)
+    write_record(record, tmp_path / "rules.json")
+    assert rulelens.load(tmp_path / "rules.json").record == record
