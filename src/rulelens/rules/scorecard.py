@@ -53,7 +53,7 @@ def instructions(rules: "RuleSet") -> str:
     if len(rules.class_names) != 2:
         return (
             "For each class, add the points of the lines that hold to its start.\n"
-            "The model says the class with the most, and of equals the first."
+            "The model says the class with the most. A tie goes to the first."
         )
     (only,), (below, above) = sums(rules), map(class_text, rules.class_names)
     return (
