@@ -11,14 +11,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rulelens.data.samples import streamed
 from rulelens.options import Method, Options
 from rulelens.rules.feature import Feature
-from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import Workers
 from rulelens.search.bins import compact_binner
 from rulelens.search.methods import find_rules
-from rulelens.search.problem import Problem
+from rulelens.search.problem import Found, Problem
 from rulelens.search.streamed import Streamed, Stretch, kept_rows, with_rare_rows
 
 FLOATS = [np.float64, np.float32]
@@ -41,6 +40,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self,
         method: Method = "compact",
         *,
+        size: int | None = None,
         max_rules: int | None = None,
         max_conditions: int | None = None,
         stairs: int | None = None,
@@ -50,6 +50,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
+        self.size = size
         self.max_rules = max_rules
         self.max_conditions = max_conditions
         self.stairs = stairs
@@ -62,7 +63,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
         options = Options(
             self.method, self.max_rules, self.max_conditions, self.stairs, self.thorough, seed,
-            self.max_seconds,
+            self.max_seconds, self.size,
         )  # fmt: skip
         deadline = Deadline.after(options.max_seconds)
         features, y = validate_data(self, X, y, dtype=FLOATS, order="C")
@@ -70,7 +71,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(y, return_inverse=True)
         found = _search(features, classes, options, Workers(self.n_jobs), deadline)
         named = dict(enumerate(map(Feature, getattr(self, "feature_names_in_", ()))))
-        rules = RuleSet(tuple(found), tuple(map(str, self.classes_)), features.shape[1], named)
+        names = tuple(map(str, self.classes_))
+        rules = RuleSet(tuple(found.rules), names, features.shape[1], named, found.model)
         self.rules_ = with_stats(rules, Observed(streamed(features), classes))
         return self
 
@@ -85,7 +87,7 @@ def _search(
     options: Options,
     workers: Workers,
     deadline: Deadline,
-) -> list[Rule]:
+) -> Found:
     """A large matrix is read once, for its codes."""
     count, width = features.shape
     kept = kept_rows(count, width, options)

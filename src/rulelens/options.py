@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from rulelens.errors import OptionError
 
-Method = Literal["compact", "dimlp"]
+Method = Literal["compact", "points", "dimlp"]
 
 # Codes have 16 bits, and some must stay free for the finer thresholds that the method adds.
 MOST_STAIRS = 10_000
@@ -23,11 +23,15 @@ class Options:
     thorough: bool = False
     seed: int = 0
     max_seconds: float | None = None
+    size: int | None = None
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
-            raise OptionError(f"method must be 'compact' or 'dimlp', not {self.method!r}.")
+            raise OptionError(
+                f"method must be 'compact', 'points' or 'dimlp', not {self.method!r}."
+            )
         for name, least, most in [
+            ("size", 1, None),
             ("max_rules", 1, None),
             ("max_conditions", 1, MOST_CONDITIONS),
             ("stairs", 2, MOST_STAIRS),
@@ -40,12 +44,13 @@ class Options:
             if isinstance(seconds, bool) or not (isinstance(seconds, Real) and 0 < seconds < inf):
                 raise OptionError(f"max_seconds must be a positive number, not {seconds!r}.")
             object.__setattr__(self, "max_seconds", float(seconds))
-        if self.method == "dimlp" and (self.max_rules or self.max_conditions or self.max_seconds):
+        limited = self.size or self.max_rules or self.max_conditions or self.max_seconds
+        if self.method == "dimlp" and limited:
             raise OptionError(
-                "The dimlp method is exact on the training set, so it cannot obey max_rules, "
+                "The dimlp method is exact on the training set, so it cannot obey size, max_rules, "
                 "max_conditions or max_seconds. Leave them out, or use the compact method."
             )
-        if self.method == "compact" and self.stairs:
+        if self.method != "dimlp" and self.stairs:
             raise OptionError("stairs belongs to the dimlp method. Choose it, or leave stairs out.")
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from rulelens.models.answers import (
     MOST_REJECTED_SHARE,
     answers,
-    classes_or_none,
     rejected,
     too_many_rejected,
 )
@@ -136,9 +135,9 @@ class Probe:
             scores[at] = moved
         return scores
 
-    def classify(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
-        """The class of each synthetic row, or -1 where the scores are not numbers."""
-        return classes_or_none(self._ask(features, share))
+    def scores_of(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
+        """The scores of some synthetic rows, or NaN where the model rejects one."""
+        return answers(self.network.head, features, self.features[:2], share)
 
     @property
     def cheap(self) -> bool:
@@ -156,10 +155,7 @@ class Probe:
             at = real[part]
             changed = self.features[rows[at]]
             changed[np.arange(len(at)), columns[at]] = new[at]
-            yield at, self._ask(changed)
-
-    def _ask(self, features: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
-        return answers(self.network.head, features, self.features[:2], share)
+            yield at, self.scores_of(changed)
 
     def _suspects(self, idle: np.ndarray, turn: int, usual: float) -> list[tuple[int, int]]:
         """Samples whose scores move when all the idle features are another's, each with that other.
@@ -175,7 +171,7 @@ class Probe:
         for part in _pieces(len(rows), 16 * width):
             mixed = self.features[rows[part]]
             mixed[:, idle] = self.features[donors[part, None], idle]
-            effects[part] = np.nan_to_num(_effects(self._ask(mixed), self.scores[rows[part]]))
+            effects[part] = np.nan_to_num(_effects(self.scores_of(mixed), self.scores[rows[part]]))
         most = np.argsort(-effects, kind="stable")[:SUSPECTS]
         return [(rows[at], donors[at]) for at in most if effects[at] > LEAST_EFFECT * usual]
 

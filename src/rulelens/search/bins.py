@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulelens.rules.condition import Condition
+from rulelens.rules.model import RuleModel
+from rulelens.rules.rule import Rule, RuleStats
 from rulelens.runtime.workers import Workers
 from rulelens.search import kernels
 from rulelens.search.compact import shaping_kernels
-from rulelens.search.rowsets import BLOCK, packed
+from rulelens.search.rowsets import BLOCK, packed, size
 
 # Values in one call of a kernel, and in one transposition: few enough for the cache and for Ctrl-C.
 PIECE = 2**19
@@ -21,6 +24,8 @@ FEW_BINS = 64
 HISTOGRAM_CELLS = 2**14
 # Bins that are kept for the ends of rare classes, where there are plenty.
 CLASS_EDGES = 16
+# Under a size there are always a few, or conditions are spent on mending a threshold between bins.
+FEW_CLASS_EDGES = 4
 # The quantiles come from so many rows, drawn so that a rare class has its say.
 QUANTILE_ROWS = 4096
 COLUMNS_AT_ONCE = 128
@@ -49,6 +54,21 @@ class BinnedRule:
     parent: int | None = None
     worth: float = field(default=0, compare=False)
     """What its rule set would lose without it, when that was last worked out."""
+    points: int | None = None
+
+
+@dataclass(frozen=True)
+class BinnedRuleSet:
+    rules: list[BinnedRule]
+    model: RuleModel
+
+    def predict(self, bins: "Bins") -> np.ndarray:
+        def on_codes(rule: BinnedRule) -> Rule:
+            tests = (Condition(at, ">=" if up else "<", bin) for at, bin, up in rule.bounds)
+            stats = RuleStats(len(bins), size(bins.cover(rule.bounds)))
+            return Rule(rule.label, tuple(tests), stats, points=rule.points)
+
+        return self.model.predict(list(map(on_codes, self.rules)), bins.by_column.T)
 
 
 def by_class(rules: list[BinnedRule]) -> dict[int, list[BinnedRule]]:
@@ -173,11 +193,12 @@ class Bins:
 
 
 def compact_binner(
-    values: np.ndarray, features: np.ndarray, classes: np.ndarray, workers: Workers
-) -> Binner:
+    values: np.ndarray, features: np.ndarray, classes: np.ndarray, workers: Workers,
+    sized: bool = False,
+) -> Binner:  # fmt: skip
     features = features if len(features) else np.zeros(1, np.int64)
     n_bins = int(np.clip(HISTOGRAM_CELLS // len(features), 32, 255))
-    spare = CLASS_EDGES if n_bins >= 8 * CLASS_EDGES else 0
+    spare = CLASS_EDGES if n_bins >= 8 * CLASS_EDGES else FEW_CLASS_EDGES * sized
     weights = np.cumsum(np.bincount(classes)[classes] ** -0.5)
     count = min(QUANTILE_ROWS, 4 * len(values))
     rows = np.searchsorted(weights, (np.arange(count) + 0.5) * weights[-1] / count)

@@ -1,27 +1,29 @@
-"""The ways in: rules for a whole problem, and a rule for one sample."""
+"""The ways in: rules by a given method, a page of rules, and a rule for one sample."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from rulelens.options import Options
+from rulelens.options import Method, Options
+from rulelens.rules.model import Points, Vote
 from rulelens.rules.rule import Rule
 from rulelens.runtime.deadline import NEVER, Deadline
-from rulelens.runtime.workers import ALONE, Workers
-from rulelens.search.bins import BinnedRule, Bins, compact_binner
+from rulelens.runtime.workers import Workers
+from rulelens.search.binned import BinnedProblem
+from rulelens.search.bins import BinnedRuleSet
+from rulelens.search.choosing import chosen
 from rulelens.search.compact.method import compact_rules
-from rulelens.search.compact.shaping import WRONG_WHILE_GROWING, Reach, Shaper, worth_of
+from rulelens.search.compact.shaping import WRONG_WHILE_GROWING
 from rulelens.search.dimlp.method import dimlp_rules
 from rulelens.search.mixed import Widening, is_mixed
-from rulelens.search.problem import Problem
-from rulelens.search.rows import Rows
-from rulelens.search.rowsets import packed
+from rulelens.search.problem import Found, Problem
+from rulelens.search.single import single_rule
 from rulelens.search.streamed import Streamed
-from rulelens.search.synthetic import synthetic_rows
-from rulelens.search.thresholds import Placer
 from rulelens.search.traded import with_traded_rows
 
-# Of a time budget, the share for synthesising rows; and of the rest, what the search leaves for
-# placing thresholds and for scoring.
-SYNTHESIS_SHARE, SEARCH_SHARE = 0.3, 0.9
+# Of a time budget, the share for synthesising rows. Of the rest, that for choosing a method and a
+# size; and of what is then left, what the search leaves for placing thresholds and for scoring.
+SYNTHESIS_SHARE, CHOOSING_SHARE, SEARCH_SHARE = 0.3, 0.35, 0.9
 # A stray sample may sit among another class, and take many conditions to be told from it.
 LOCAL_CONDITIONS = 12
 
@@ -29,53 +31,77 @@ LOCAL_CONDITIONS = 12
 def find_rules(
     problem: Problem, options: Options, workers: Workers, deadline: Deadline = NEVER,
     streamed: Streamed | None = None,
-) -> list[Rule]:  # fmt: skip
-    """Rules in no order and without statistics. Of `streamed` samples, the problem has a part."""
-    classes = streamed.classes if streamed else problem.classes
-    if np.ptp(classes) == 0 or not len(problem.usable):
-        return _with_a_default([], classes)
-    problem = problem if streamed else with_traded_rows(problem, options.seed)
-    widening = Widening.of(problem) if is_mixed(problem) else None
-    numeric = widening.widened() if widening else problem
-    if options.method == "dimlp":
-        rules = dimlp_rules(numeric, options, workers)
-    else:
-        if streamed:
-            rows = Rows(
-                streamed.bins, classes, np.arange(len(classes)), streamed.counted, len(classes)
-            )
-        else:
-            binner = compact_binner(numeric.features, numeric.usable, numeric.classes, workers)
-            widen = widening.matrix if widening else None
-            made = synthetic_rows(problem, binner, options, deadline.part(SYNTHESIS_SHARE), widen)
-            rows = Rows.of(numeric, binner, workers, *made)
-        found = compact_rules(rows, options, workers, deadline.part(SEARCH_SHARE))
-        extremes = streamed.extremes if streamed else None
-        rules = Placer(numeric, rows.bins, packed(rows.counted), extremes).rules(found, workers)
-    return _with_a_default(list(map(widening.narrowed, rules)) if widening else rules, classes)
+) -> Found:  # fmt: skip
+    """Rules by the method of the options. Of `streamed` samples, the problem has a part."""
+    return _found(problem, options, workers, deadline, streamed, (options.method,), page=False)
+
+
+def choose_rules(
+    problem: Problem, options: Options, workers: Workers, deadline: Deadline = NEVER,
+    streamed: Streamed | None = None, *, method: Method | None = None,
+) -> Found:  # fmt: skip
+    """A page, and its alternatives. The method and the size are chosen unless they are given."""
+    methods: tuple[Method, ...] = (method,) if method else ("compact", "points")
+    options = replace(options, method=methods[0])
+    return _found(problem, options, workers, deadline, streamed, methods, page=True)
 
 
 def local_rule(problem: Problem) -> Rule:
     """A wide, pure rule that fires on the problem's last row and gives its class."""
     label = int(problem.classes[-1])
-    if not len(problem.usable):
-        return Rule(label, ())
-    if is_mixed(problem):
-        widening = Widening.of(problem)
-        return widening.narrowed(local_rule(widening.widened()))
-    binner = compact_binner(problem.features, problem.usable, problem.classes, ALONE)
-    bins = Bins.of(problem.features, binner, ALONE)
-    reach = Reach.around(bins.by_row[-1])
-    shaper = Shaper(bins, bins.blocks, reach, LOCAL_CONDITIONS, np.random.default_rng(0))
-    worth = worth_of(problem.classes == label, WRONG_WHILE_GROWING)
-    rule = shaper.grow(BinnedRule(label), worth, bins.everything)
-    for _ in range(3):
-        rule = shaper.refit(rule, worth, bins.everything)
-    return Placer(problem, bins).rules([rule], ALONE)[0]
+    return single_rule(problem, label, LOCAL_CONDITIONS, WRONG_WHILE_GROWING, through_last=True)
 
 
-def _with_a_default(rules: list[Rule], classes: np.ndarray) -> list[Rule]:
+def _found(
+    problem: Problem, options: Options, workers: Workers, deadline: Deadline,
+    streamed: Streamed | None, methods: tuple[Method, ...], page: bool,
+) -> Found:  # fmt: skip
+    classes = streamed.classes if streamed else problem.classes
+    commonest = int(np.bincount(classes).argmax())
+    if np.ptp(classes) == 0 or not len(problem.usable):
+        start = tuple(int(label == commonest) for label in range(problem.n_classes))
+        model = Points(start) if options.method == "points" else Vote()
+        return _with_a_default(Found([], model, options), commonest)
+    problem = problem if streamed else with_traded_rows(problem, options.seed)
+    if options.method == "dimlp":
+        return _with_a_default(Found(_exact(problem, options, workers), Vote(), options), commonest)
+
+    sized = page or options.method == "points" or bool(options.size)
+    until = deadline.part(SYNTHESIS_SHARE)
+    binned = BinnedProblem.of(problem, options, workers, until, streamed, sized)
+    if sized:
+        options = chosen(binned, options, methods, deadline.part(CHOOSING_SHARE))
+    until = deadline.part(SEARCH_SHARE)
+    if size := options.size:
+        limits = list(filter(None, [size, size // 2, 2 * size])) if page else [size]
+        sets = binned.within(limits, options, until)
+        each = [replace(options, size=limit) for limit in limits]
+    else:
+        sets = [BinnedRuleSet(compact_rules(binned.rows, options, workers, until), Vote())]
+        each = [options]
+    found, *others = (_with_a_default(own, commonest) for own in map(binned.placed, sets, each))
+    # Where the page leaves room unused, another limit may give nothing new.
+    others = [
+        other
+        for other in others
+        if (other.size - found.size) * ((other.options.size or 0) - (size or 0)) > 0
+    ]
+    return replace(binned.tidied(found), alternatives=tuple(others))
+
+
+def _exact(problem: Problem, options: Options, workers: Workers) -> list[Rule]:
+    if not is_mixed(problem):
+        return dimlp_rules(problem, options, workers)
+    widening = Widening.of(problem)
+    return list(map(widening.narrowed, dimlp_rules(widening.widened(), options, workers)))
+
+
+def _with_a_default(found: Found, commonest: int) -> Found:
     """Where nothing testable marks a class, its rule has no conditions. Only one can be right."""
-    commonest = Rule(int(np.bincount(classes).argmax()), ())
-    kept = [rule for rule in rules if rule.conditions or rule.label == commonest.label]
-    return kept or [commonest]
+    if isinstance(found.model, Points):
+        always = Rule(int(np.argmax(found.model.start)), (), points=1)
+        return replace(found, rules=found.rules or [always])
+    if found.rules and not isinstance(found.model, Vote):
+        return found
+    kept = [rule for rule in found.rules if rule.conditions or rule.label == commonest]
+    return replace(found, rules=kept or [Rule(commonest, ())], model=Vote())

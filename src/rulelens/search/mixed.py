@@ -76,6 +76,10 @@ class Widening:
         gathered = (self._gathered(feature, group) for feature, group in groups.items())
         return replace(rule, conditions=tuple(one for some in gathered for one in some))
 
+    def has_others(self, feature: int) -> bool:
+        """Whether some sample has a category without a name."""
+        return bool((self.problem.features[:, feature] >= self.problem.categorical[feature]).any())
+
     def _gathered(self, feature: int, bounds: list[Condition]) -> list[Condition]:
         def passing(values: np.ndarray) -> np.ndarray:
             return np.all([b.holds(self.derived[b.feature].of(values)) for b in bounds], axis=0)
@@ -89,20 +93,27 @@ class Widening:
         if gaps.any() and present.all():
             return [] if or_missing else [Condition(feature, "present")]
         if feature in self.problem.categorical:
-            count = self.problem.categorical[feature]
-            *named, other = passing(np.arange(count + 1.0))
-            inside = np.array(named, bool)
-            # Where no sample had another category, either form fits them all: take the shorter.
-            negated = other if (seen >= count).any() else 2 * inside.sum() > count + 1
-            listed = tuple(np.flatnonzero(inside != negated).tolist())
-            op = "not in" if negated else "in"
-            return [Condition(feature, op, categories=listed, or_missing=or_missing)]  # type: ignore[arg-type]
+            flags = passing(np.arange(self.problem.categorical[feature] + 1.0))
+            listed = category_set(feature, self.has_others(feature), flags)
+            return [replace(listed, or_missing=or_missing)]
         # A bound that every present value passes served only to shut out the gaps.
         working = [bound for bound in bounds if not bound.holds(seen[~gaps]).all()] or bounds
         tightest = {}
         for bound in sorted(working, key=lambda b: b.threshold if b.op == ">=" else -b.threshold):
             tightest[bound.op] = replace(bound, feature=feature, or_missing=or_missing)
         return list(tightest.values())
+
+
+def category_set(feature: int, has_others: bool, passing: np.ndarray) -> Condition:
+    """`passing` has a flag for each named category, and last one for any other."""
+    named = passing[:-1]
+    one_of = Condition(feature, "in", categories=tuple(np.flatnonzero(named).tolist()))
+    none_of = Condition(feature, "not in", categories=tuple(np.flatnonzero(~named).tolist()))
+    if has_others:
+        return none_of if passing[-1] else one_of
+    # Either form fits all samples. "One of" is plainer, and worth one name more if that is free.
+    shorter = none_of.size < one_of.size or len(none_of.categories) + 1 < len(one_of.categories)
+    return none_of if shorter else one_of
 
 
 def is_mixed(problem: Problem) -> bool:

@@ -1,4 +1,4 @@
-"""What a search is given."""
+"""What a search is given, and what it gives."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
+from rulelens.options import Options
 from rulelens.rules.clock import Clock
+from rulelens.rules.model import RuleModel
+from rulelens.rules.rule import Rule
 from rulelens.search.bins import Binner
 
 # A class is rare from this `rarity` on: with a sixteenth of an even share of the rows.
@@ -23,8 +26,8 @@ class Oracle(Protocol):
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:
         """For each edge of each of the features, whether crossing it changes a sample's class."""
 
-    def classify(self, features: np.ndarray, share: float = ...) -> np.ndarray:
-        """The class of each of some synthetic rows, or -1 for the `share` that may be rejected."""
+    def scores_of(self, features: np.ndarray, share: float = ...) -> np.ndarray:
+        """The scores of some synthetic rows, or NaN for the `share` that may be rejected."""
 
     @property
     def cheap(self) -> bool:
@@ -40,6 +43,8 @@ class SyntheticRows:
     source: np.ndarray
     parents: np.ndarray | None = None
     """When tracing: for each row and each parent rule, whether that fires."""
+    scores: np.ndarray | None = None
+    features: np.ndarray | None = None
 
 
 class Copier(Protocol):
@@ -70,6 +75,17 @@ class Problem:
     copier: Copier | None = None
     clocks: Mapping[int, Clock] = field(default_factory=dict)
     """The features that hold dates or durations."""
+    scores: np.ndarray | None = None
+    """The model's, with a column for each class: probabilities, or logits on any scale."""
+
+    @cached_property
+    def n_classes(self) -> int:
+        return int(self.classes.max()) + 1 if self.scores is None else self.scores.shape[1]
+
+    @property
+    def tabular(self) -> bool:
+        """Whether the features are a model's own inputs, which may be changed one at a time."""
+        return self.raw and self.oracle is not None and self.copier is None
 
     def edges_of(self, feature: int) -> np.ndarray | None:
         if self.own_edges is None or self.own_edges.ndim == 1:
@@ -90,12 +106,44 @@ class Problem:
         return np.flatnonzero(varying)
 
 
+@dataclass(frozen=True)
+class Found:
+    """Rules in no order and without statistics, and how they combine."""
+
+    rules: list[Rule]
+    model: RuleModel
+    options: Options
+    """With the method and the size that were used."""
+    alternatives: tuple["Found", ...] = ()
+    """What a quick search finds at half the size and at double, where that differs."""
+
+    @property
+    def size(self) -> int:
+        return sum(rule.size for rule in self.rules)
+
+
+def classes_in(scores: np.ndarray) -> np.ndarray:
+    """The class of each row of an oracle's scores, or -1 where the model rejected the row."""
+    return np.where(np.isfinite(scores.max(1)), scores.argmax(1), -1)
+
+
 def stratified_mask(classes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     """A random share of each class, as a mask. Rounding down lets a tiny class keep its samples."""
     chosen = np.zeros(len(classes), bool)
     for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))):
         chosen[rng.choice(rows, int(share * len(rows)), replace=False)] = True
     return chosen
+
+
+def chances_for(needs: np.ndarray, count: int) -> np.ndarray:
+    """Chances of at most 1, in proportion to the needs, that sum to about `count`."""
+    if np.count_nonzero(needs) <= count:
+        return (needs > 0).astype(needs.dtype)
+    scale = count / needs.sum()
+    for _ in range(3):
+        sure = needs * scale >= 1
+        scale = float((count - np.count_nonzero(sure)) / (needs * ~sure).sum())
+    return np.minimum(needs * scale, 1)
 
 
 def rarity(counts: np.ndarray) -> np.ndarray:

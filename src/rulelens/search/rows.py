@@ -1,4 +1,4 @@
-"""What the jobs of a compact search share."""
+"""What the jobs of a search on bins share."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,9 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.runtime.workers import Workers
-from rulelens.search.bins import Binner, Bins
+from rulelens.search.bins import BinnedRuleSet, Binner, Bins
 from rulelens.search.compact.shaping import Reach
 from rulelens.search.problem import RARE, Problem, SyntheticRows, rarity
+
+# In a measure of fidelity, the real rows together weigh at least so many times the synthetic ones.
+REAL_SHARE = 1.0
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,20 @@ class Rows:
         """For each row, whether its class is rare."""
         return (self.rarity >= RARE)[self.classes]
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """A rare class counts more. Synthetic rows are not quite like real ones, and count less."""
+        weights = np.where(self.rarity >= RARE, self.rarity, 1).astype(np.float32)[self.classes]
+        weights[: self.n_real] *= max(1, REAL_SHARE * (self.copies - 1))
+        return weights
+
+    def fidelity(self, found: BinnedRuleSet, among: np.ndarray) -> float:
+        right = found.predict(self.bins) == self.classes
+        return float(np.average(right, weights=self.weights * among))
+
     def shaping(self, validating: bool) -> np.ndarray:
-        return (
-            self.counted & ~self.validation
-            if validating and self.validation is not None
-            else self.counted
-        )
+        left_out = self.validation if validating else None
+        return self.counted if left_out is None else self.counted & ~left_out
 
     def reach(self, parent: int | None) -> Reach:
         return self.reaches.get(parent) or self._anywhere

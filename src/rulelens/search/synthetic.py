@@ -13,7 +13,7 @@ from rulelens.options import Options
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.progress import task
 from rulelens.search.bins import Binner
-from rulelens.search.problem import Problem, SyntheticRows, rarity
+from rulelens.search.problem import Problem, SyntheticRows, classes_in, rarity
 
 # Enough rows for the default search; `thorough` takes more. Neither invents more than so many
 # codes, nor more rows from one real sample than can still differ from each other.
@@ -82,8 +82,9 @@ def _mixtures(
             # A blend of two users' values, like 0.4 of a smoker, is nothing that a network meets.
             half = len(source) if problem.raw else len(source) // 2
             made = np.vstack([swap(source[:half]), blend(source[half:])])
-            answers = problem.oracle.classify(made)
-            yield SyntheticRows(binner.encode(widen(made) if widen else made), answers, source)
+            scores = problem.oracle.scores_of(made)
+            codes = binner.encode(widen(made) if widen else made)
+            yield SyntheticRows(codes, classes_in(scores), source, scores=scores, features=made)
             advance(len(source))
 
 

@@ -35,6 +35,13 @@ class Observations:
     whole: bool = False
     clock: Clock | None = None
 
+    @staticmethod
+    def of(problem: Problem, feature: int) -> "Observations":
+        parts = (rows for rows in (problem.features, problem.unseen) if rows is not None)
+        values = np.concatenate([rows[:, feature] for rows in parts])
+        values = np.sort(values[~np.isnan(values)])
+        return Observations(values, _all_whole(values), problem.clocks.get(feature))
+
     def threshold(self, low: float, high: float) -> float:
         """The shortest decimal that parts `low` from `high`, clear of every observed value.
 
@@ -74,10 +81,10 @@ class Observations:
         count = self.values.searchsorted(whole, "right") - self.values.searchsorted(whole)
         return not count or is_shared(count) or float(f"{whole:.2g}") == whole
 
-    def about(self, edge: np.floating) -> tuple[float, float]:
-        """A value below the edge and one from it up, each a few samples away."""
+    def about(self, edge: np.floating, share: float = LEEWAY) -> tuple[float, float]:
+        """A value below the edge and one from it up, each a share of the samples away."""
         values, at = self.values, int(self.values.searchsorted(edge))
-        reach = int(LEEWAY * len(values))
+        reach = int(share * len(values))
         low = values[max(at - 1 - reach, 0)] if at else np.nextafter(edge, -np.inf)
         high = values[min(at + reach, len(values) - 1)] if at < len(values) else edge
         return float(low), float(high)
@@ -157,7 +164,8 @@ class Placer:
             placed.append((-len(kept_out), feature, condition))
         # The conditions that do the most work come first.
         placed.sort(key=lambda item: item[:2])
-        return Rule(rule.label, tuple(item[2] for item in placed), parent=rule.parent)
+        conditions = tuple(item[2] for item in placed)
+        return Rule(rule.label, conditions, parent=rule.parent, points=rule.points)
 
     def _threshold(self, bound: Bound, lower: np.ndarray, upper: np.ndarray) -> float:
         values, observations = self._columns[bound.column]

@@ -45,7 +45,7 @@ def traced_rules(
 ) -> list[Rule]:
     """Rules on the problem's features for each parent; at most `most` in all, if that is given."""
     parents = [parent for parent in parents if len(parent.rows) and parent.allowed.any()]
-    if options.method == "compact":  # Its rules must be more right than wrong.
+    if options.method != "dimlp":  # Its rules must be more right than wrong.
         parents = [parent for parent in parents if parent.label in problem.classes]
     if not parents:
         return []

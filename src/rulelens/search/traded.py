@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.search.problem import Problem
+from rulelens.search.problem import Problem, classes_in
 
 # The columns, and then the pairs of them, that go most with the class are tried.
 MOST_COLUMNS, MOST_PAIRS = 32, 128
@@ -47,7 +47,7 @@ class Pair(NamedTuple):
 def with_traded_rows(problem: Problem, seed: int) -> Problem:
     """The problem itself, unless it has such a cue. The further rows count as real ones."""
     oracle, real = problem.oracle, problem.features
-    if not (problem.raw and oracle and oracle.cheap) or problem.copier:
+    if not (problem.tabular and oracle and oracle.cheap):
         return problem
     rng = np.random.default_rng([seed, 9])
     tried = rng.permutation(len(real))[:TRIED_ROWS]
@@ -56,7 +56,7 @@ def with_traded_rows(problem: Problem, seed: int) -> Problem:
     def changes(pairs: list[Pair], count: int, way: int = 1) -> np.ndarray:
         donors = np.roll(rows, 1, axis=0)[:count]
         made = np.vstack([pair.traded(rows[:count], donors, way) for pair in pairs])
-        answers = oracle.classify(made, share=1).reshape(len(pairs), -1)
+        answers = classes_in(oracle.scores_of(made, share=1)).reshape(len(pairs), -1)
         answered = answers >= 0
         return (answered & (answers != classes[:count])).sum(1) / answered.sum(1).clip(1)
 
@@ -71,7 +71,8 @@ def with_traded_rows(problem: Problem, seed: int) -> Problem:
         """Of two unrelated columns, the wider one goes with the class too, and that is no cue."""
         apart = rows.copy()
         apart[:, pair.second] = np.roll(rows[:, pair.second], 1)
-        usual = _explained(pair.split(apart)[:, None], oracle.classify(apart, share=1))
+        answers = classes_in(oracle.scores_of(apart, share=1))
+        usual = _explained(pair.split(apart)[:, None], answers)
         return bool(_explained(pair.split(rows)[:, None], classes)[0] >= usual[0] + LEAST_CUE)
 
     if not (pairs := list(filter(beyond_chance, pairs))):
@@ -86,10 +87,15 @@ def with_traded_rows(problem: Problem, seed: int) -> Problem:
         made[inside], possible = traded[inside], possible | inside
     if not possible.any():
         return problem
-    answers = oracle.classify(made := made[possible], share=1)
-    known = np.isin(answers, problem.classes)
-    features, classes = np.vstack([real, made[known]]), np.r_[problem.classes, answers[known]]
-    return replace(problem, features=features, classes=classes, allowed=problem.usable)
+    scores = oracle.scores_of(made := made[possible], share=1)
+    known = np.isin(answers := classes_in(scores), problem.classes)
+    return replace(
+        problem,
+        features=np.vstack([real, made[known]]),
+        classes=np.r_[problem.classes, answers[known]],
+        scores=None if problem.scores is None else np.vstack([problem.scores, scores[known]]),
+        allowed=problem.usable,
+    )
 
 
 def _cued_pairs(problem: Problem, rows: np.ndarray, classes: np.ndarray) -> list[Pair]:

@@ -211,8 +211,8 @@ class BlockProbe:
         """Trying each stair would take a pass of the whole network, so all of them count."""
         return [np.ones(len(steps), bool) for steps in edges]
 
-    def classify(self, features: np.ndarray, share: float = 1) -> np.ndarray:
-        return np.full(len(features), -1)
+    def scores_of(self, features: np.ndarray, share: float = 1) -> np.ndarray:
+        return np.full((len(features), 1), np.nan)
 
     def moved(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The scores of the given samples, each with one block shifted to a new mean."""

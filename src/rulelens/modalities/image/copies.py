@@ -89,4 +89,4 @@ def _copies(
     features = extractor.space.of(images) if extractor.space.on_input else hidden
     classes = np.where(np.isfinite(hidden).all(1), classes_or_none(scores), -1)
     fired = parents.fires(hidden) if parents else None
-    return SyntheticRows(binner.encode(features), classes, shard.rows[places], fired)
+    return SyntheticRows(binner.encode(features), classes, shard.rows[places], fired, scores)

@@ -39,6 +39,8 @@ class Job:
     """So many are grown at most, each for `least_share` of the rows that no other rule covers."""
     least_share: float = 0
     refit: bool = True
+    condition_price: float = 0
+    """The worth, on all the rows, that a condition must add where room is short."""
 
 
 def work_on_class(rows: Rows, job: Job) -> list[BinnedRule]:
@@ -50,6 +52,11 @@ def work_on_class(rows: Rows, job: Job) -> list[BinnedRule]:
         strict = worth_of(work.own, WRONG_WHILE_GROWING)
         rules += work.grown(BinnedRule(job.label), work.free_of(rules), worth, strict, least)
     return work.rated(work.refitted(rules, worth) if job.refit else rules, worth)
+
+
+def least_gain(rows: Rows) -> float:
+    """The rows that a condition must set right to be worth reading."""
+    return max(len(rows) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * rows.copies)
 
 
 class ClassWork:
@@ -143,8 +150,9 @@ class ClassWork:
 
     def shaper(self, parent: int | None) -> Shaper:
         rows = self.rows
-        price = max(len(rows) / ROWS_FOR_A_CONDITION, SAMPLES_FOR_A_CONDITION * rows.copies)
+        price = least_gain(rows)
+        asked = self.job.condition_price / rows.rarity[self.job.label] / RIGHT
         return Shaper(
             rows.bins, self.blocks, rows.reach(parent), self.job.max_conditions, self.rng,
-            RIGHT * max(1, price * self.job.thrift * self.share),
+            RIGHT * max(1, max(price * self.job.thrift, asked) * self.share),
         )  # fmt: skip

@@ -37,6 +37,7 @@ class Rounds:
     deadline: Deadline
     validating: bool = False
     """Whether the validation set is left out."""
+    condition_price: float = 0
 
     @property
     def max_conditions(self) -> int:
@@ -94,7 +95,8 @@ class Rounds:
     def job(self, label: int, turn: tuple[int, ...]) -> Job:
         thrift = LAVISH if self.options.thorough and self.options.max_conditions else 1
         seed = self.options.seed, 2, *turn
-        return Job(label, (), seed, self.max_conditions, thrift, self.validating)
+        job = Job(label, (), seed, self.max_conditions, thrift, self.validating)
+        return replace(job, condition_price=self.condition_price)
 
     def jobs(self, rules: list[BinnedRule], turn: tuple[int, ...]) -> list[Job]:
         """One for each class. The longest come first, so that the workers finish together."""

@@ -1,0 +1,44 @@
+"""Choosing the method and the size on a validation set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rulelens.options import Method, Options
+from rulelens.runtime.deadline import Deadline
+from rulelens.search.binned import BinnedProblem
+from rulelens.search.problem import stratified_mask
+
+# A page has at most so many conditions for two classes, and so many for each of more.
+MOST_FOR_TWO, MOST_FOR_A_CLASS = 40, 15
+# The sizes that are tried, as shares of the most.
+LADDER = (0.125, 0.25, 0.5, 1)
+VALIDATION_SHARE = 0.2
+# Twice the size must remove a twelfth of the errors, to which a floor is added. That is 0.3 points
+# of fidelity at 99%, and 1 point at 90%.
+SIZE_EXPONENT, ERROR_FLOOR = 0.12, 0.03
+
+
+def chosen(
+    binned: BinnedProblem, options: Options, methods: tuple[Method, ...], deadline: Deadline
+) -> Options:
+    """The options with the best of the methods, and with the best size if they give none."""
+    if options.size and len(methods) == 1:
+        return replace(options, method=methods[0])
+    rows, rng = binned.rows, np.random.default_rng([options.seed, 10])
+    n_classes = int(np.count_nonzero(rows.counts))
+    most = MOST_FOR_TWO if n_classes <= 2 else MOST_FOR_A_CLASS * n_classes
+    limits = [options.size] if options.size else [round(share * most) for share in LADDER]
+    # Synthetic rows go with the real one that they come from. Where those are few, they steady it.
+    aside = stratified_mask(rows.classes[: rows.n_real], VALIDATION_SHARE, rng)[rows.source]
+    validation = rows.counted & aside if (rows.counted & aside).any() else rows.counted
+    fitting = replace(binned, rows=replace(rows, counted=rows.counted & ~aside))
+    costs: dict[Options, float] = {}
+    for turn, method in enumerate(methods):
+        own, until = replace(options, method=method), deadline.part(1 / (len(methods) - turn))
+        for limit, found in zip(limits, fitting.within(limits, own, until, True), strict=True):
+            errors = 1 - rows.fidelity(found, validation)
+            # Where the size is given, the reader has agreed to read that much.
+            size = limit if options.size else max(binned.sizes.total(found.rules), limits[0])
+            costs[replace(own, size=limit)] = (errors + ERROR_FLOOR) * size**SIZE_EXPONENT
+    return min(costs, key=costs.__getitem__)

@@ -1,0 +1,92 @@
+"""Where a search stands: lines with real weights, and the totals that they give."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulelens.search.points import kernels
+from rulelens.search.points.parts import Part
+from rulelens.search.points.targets import TrainingSet
+
+# A job's work grows with the cube of its lines, so a class with more has several parts.
+LINES_IN_A_PART = 100
+# A row counts less the further the totals miss it: fidelity gains nothing from a smaller miss.
+# This is the exponent of the generalised cross-entropy.
+GIVING_UP = 0.45
+
+
+@dataclass(frozen=True)
+class State:
+    training: TrainingSet
+    parts: tuple[Part, ...]
+    totals: np.ndarray
+    """By class and row."""
+
+    @staticmethod
+    def blank(training: TrainingSet, size: int) -> "State":
+        """Starts alone. With two classes, only the second gets lines."""
+        count, width = len(training.labels), len(training.codes.by_column)
+        starts = np.log((training.targets * training.masses).sum(1, dtype=np.float64))
+        starts -= starts[0]
+        labels = range(1 if count == 2 else 0, count)
+        each = min(width, math.ceil(size / len(labels) / LINES_IN_A_PART))
+        parts = [
+            Part(label, np.arange(at, width, each), starts[[label]] / each)
+            for at in range(each)
+            for label in labels
+        ]
+        totals = np.repeat(starts.astype(np.float32)[:, None], len(training.masses), axis=1)
+        return State(training, tuple(parts), totals)
+
+    @cached_property
+    def scored(self) -> list[int]:
+        """The classes that get lines."""
+        return sorted({part.label for part in self.parts})
+
+    def replacing(self, changed: dict[int, Part]) -> "State":
+        parts, totals = list(self.parts), self.totals.copy()
+        for index, new in changed.items():
+            old, parts[index] = parts[index], new
+            steps = dict(zip(new.lines, new.weights, strict=True))
+            for line, weight in zip(old.lines, old.weights, strict=True):
+                steps[line] = steps.get(line, 0) - weight
+            fires = self.training.codes.fires(list(steps))
+            totals[new.label] += kernels.spread(fires, np.array(list(steps.values())))
+        return State(self.training, tuple(parts), totals)
+
+    def remembering(self, other: "State") -> "State":
+        """The same, with the other's lines as candidates."""
+        pairs = zip(self.parts, other.parts, strict=True)
+        parts = [replace(own, former=seen.lines[1:] + seen.former) for own, seen in pairs]
+        return replace(self, parts=tuple(parts))
+
+    def odds(self, label: int) -> np.ndarray:
+        """The log odds of a class against all the others."""
+        if len(self.totals) == 2:
+            return self.totals[label] - self.totals[1 - label]
+        top, powers, total = self._softmax
+        rest = np.maximum(total - powers[label], 1e-15).astype(np.float32)
+        return self.totals[label] - top - np.log(rest)
+
+    @cached_property
+    def hopes(self) -> np.ndarray:
+        """For each row, 1 where the totals meet its target, and toward 0 as they miss it."""
+        top, _, total = self._softmax
+        misses = np.log(total, dtype=np.float32) - self.training.entropies
+        misses -= ((self.totals - top) * self.training.targets).sum(0)
+        return np.exp(-GIVING_UP * np.minimum(misses, 30))
+
+    @cached_property
+    def loss(self) -> float:
+        """The smooth loss, less the weight of the right answers."""
+        right = self.training.targets[self.totals.argmax(0), np.arange(self.totals.shape[1])]
+        losses = (1 - self.hopes) / GIVING_UP - right
+        return float((losses * self.training.masses).sum(dtype=np.float64))
+
+    @cached_property
+    def _softmax(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        top = self.totals.max(0)
+        powers = np.exp(np.maximum(self.totals - top, -60))
+        return top, powers, powers.sum(0, dtype=np.float64)
