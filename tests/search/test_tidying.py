@@ -43,7 +43,7 @@ def test_a_threshold_that_must_keep_to_its_bin_stays():
     assert kept == {above(0, 30.17)}
 
 
-@pytest.mark.parametrize(("least", "kept"), [(0.2, 1), (5, 2)])
+@pytest.mark.parametrize(("least", "kept"), [(0.1, 1), (5, 2)])
 def test_a_condition_that_excludes_almost_nothing_goes(least, kept):
     def model(x):
         return (x[:, 0] >= 60) & (x[:, 1] >= least)
@@ -53,10 +53,10 @@ def test_a_condition_that_excludes_almost_nothing_goes(least, kept):
 
 def test_a_condition_goes_if_the_answer_holds_for_everyone():
     def model(x):
-        return x[:, 0] >= np.where(x[:, 3], 60, 40)
+        return x[:, 0] >= np.where(x[:, 3], 90, 40)
 
     unflagged = Condition(3, "<", 1)
-    assert tidy(model, table(), above(0, 60), unflagged) == {above(0, 60)}
+    assert tidy(model, table(), above(0, 90), unflagged) == {above(0, 90)}
     assert tidy(model, table(), above(0, 40), unflagged) == {above(0, 40), unflagged}
 
 

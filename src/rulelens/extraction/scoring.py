@@ -10,6 +10,7 @@ from rulelens.extraction.seen import TrainingSet
 from rulelens.extraction.split import Split
 from rulelens.models.fingerprint import fingerprint
 from rulelens.options import Options
+from rulelens.rules.model import RuleModel, Vote
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import curve, matches, score, with_stats
@@ -18,11 +19,12 @@ from rulelens.rules.scores import curve, matches, score, with_stats
 def record_of(
     found: Sequence[Rule], split: Split, class_names: tuple[str, ...], options: Options,
     feature_names: Sequence[str] = (), usable: np.ndarray | None = None,
-    parent: Record | None = None,
+    parent: Record | None = None, model: RuleModel | None = None,
 ) -> Record:  # fmt: skip
     whole, (training, unseen) = split.whole, split.observed()
     extractor, space = whole.extractor, whole.extractor.space
-    rules = RuleSet(tuple(found), class_names, space.n_features, space.named(feature_names, whole))
+    named = space.named(feature_names, whole)
+    rules = RuleSet(tuple(found), class_names, space.n_features, named, model or Vote())
     rules = space.described(with_stats(rules, training, unseen), whole)
     rules, modality = extractor.modality.summarised(rules, whole, usable)
     whole.require_same_answers()

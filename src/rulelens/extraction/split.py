@@ -150,6 +150,7 @@ def _problem(split: Split, options: Options, workers: Workers) -> Problem:
         own_edges=steps[1] if steps and steps[0] == extractor.wiring.cut else None,
         raw=not extractor.hidden,
         categorical=extractor.space.categorical,
+        scores=training.scores,
         clocks=extractor.space.clocks,
         copier=extractor.modality.copier(training, options.seed, workers),
     )

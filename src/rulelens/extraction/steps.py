@@ -42,8 +42,17 @@ def extract_rules(
     check_answers(split.whole, class_names, anyway)
     check_leaks(split.whole, problem.usable, len(class_names))
 
-    rules = find_rules(problem, options, workers, deadline, split.streamed)
-    record = record_of(rules, split, class_names, options, feature_names, problem.usable)
+    found = find_rules(problem, options, workers, deadline, split.streamed)
+    record = record_of(
+        found.rules,
+        split,
+        class_names,
+        found.options,
+        feature_names,
+        problem.usable,
+        None,
+        found.model,
+    )
     return record, split.whole.bounded()
 
 

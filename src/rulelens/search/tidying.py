@@ -160,7 +160,7 @@ class Tidier:
             if len(suspects):
                 asked = self.rng.choice(rows, (len(suspects), count))
                 edited = self.matrix[asked]
-                for own, at in zip(edited, suspects, strict=True):
+                for own, at in zip(edited, suspects.tolist(), strict=True):
                     feature = conditions[at].feature
                     own[:, feature] = self.matrix[self.rng.choice(donors[at], count), feature]
                 answers = classes_in(self.problem.oracle.scores_of(np.vstack(edited), share=1))

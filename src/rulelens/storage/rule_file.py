@@ -135,13 +135,14 @@ class Point(Schema):
 
 
 class Options(Schema):
-    method: Literal["compact", "dimlp"] = "compact"
+    method: Literal["compact", "points", "dimlp"] = "compact"
     max_rules: int | None = None
     max_conditions: int | None = None
     stairs: int | None = None
     thorough: bool = False
     seed: int = 0
     max_seconds: float | None = None
+    size: int | None = None
 
 
 class Fingerprint(Schema):
