@@ -98,7 +98,8 @@ class BinnedProblem:
         return Found(rules, model, options)
 
     def tidied(self, found: Found) -> Found:
-        if not self.problem.tabular:
+        """For a table, and for any page whose numbers mean something to its reader."""
+        if not (self.problem.tabular or (self.problem.raw and found.options.size)):
             return found
         # Streamed samples are scored on their bins, and a staircase has its own edges.
         movable = self.placer.extremes is None and self.problem.own_edges is None

@@ -17,6 +17,8 @@ VALIDATION_SHARE = 0.2
 # Twice the size must remove a twelfth of the errors, to which a floor is added. That is 0.3 points
 # of fidelity at 99%, and 1 point at 90%.
 SIZE_EXPONENT, ERROR_FLOOR = 0.12, 0.03
+# Few samples cannot bear out many conditions, so each counts as this much of a wrong one.
+SAMPLES_FOR_A_CONDITION = 0.25
 
 
 def chosen(
@@ -40,5 +42,6 @@ def chosen(
             errors = 1 - rows.fidelity(found, validation)
             # Where the size is given, the reader has agreed to read that much.
             size = limit if options.size else max(binned.sizes.total(found.rules), limits[0])
+            errors += SAMPLES_FOR_A_CONDITION * size / rows.n_real
             costs[replace(own, size=limit)] = (errors + ERROR_FLOOR) * size**SIZE_EXPONENT
     return min(costs, key=costs.__getitem__)

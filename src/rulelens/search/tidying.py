@@ -1,4 +1,4 @@
-"""Making the rules of a table plainer, wherever that costs next to no fidelity."""
+"""Making rules on plain values plainer, wherever that costs next to no fidelity."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -75,7 +75,7 @@ class Tidier:
             failed, allowed = self._fails(old), min(FOR_A_CONDITION, self.budget)
             passing = (self.failures[index] == failed)[: self.n_real]
             idle = (passing & failed[: self.n_real]).sum() <= IDLE * passing.sum()
-            loss = self._change(index, old, None, max(allowed * (idle or suspect), self.slight))
+            loss = self._change(index, old, None, allowed) if idle or suspect else None
             if loss is None and suspect and (new := self._replacement(index, old)):
                 loss = self._change(index, old, new, allowed)
             self.budget -= max(loss or 0, 0)
@@ -140,17 +140,20 @@ class Tidier:
     def _merits(self, index: int, rows: np.ndarray, failed: np.ndarray | int) -> np.ndarray:
         """For some rows, 1 if the answer is right when one rule fails so many conditions.
 
-        In a vote, half of that is for being explained.
+        In a vote, half of that is for being explained, and the rule loses half for firing wrongly.
         """
         failures, classes = self.failures[:, rows], self.classes[rows]
         failures[index], fired = failed, np.zeros((len(rows), self.problem.n_classes), bool)
         right = (self.tally.winners(failures, fired) == classes).astype(float)
+        if not self.votes:
+            return right
         explained = fired[np.arange(len(rows)), classes] & (fired.sum(1) == 1)
-        return (right + explained) / 2 if self.votes else right
+        return (right + explained - (failed == 0) * (classes != self.rules[index].label)) / 2
 
     def _unread(self, index: int, conditions: Sequence[Condition]) -> np.ndarray:
         """For each condition, whether the model keeps its answers when the rule's rows fail it."""
-        assert self.problem.oracle
+        if not (self.problem.tabular and self.problem.oracle):
+            return np.zeros(len(conditions), bool)
         rows = np.flatnonzero(self.failures[index, : self.n_real] == 0)
         if self.rules[index].points is not None:  # A line claims nothing where it decides nothing.
             rows = rows[self._merits(index, rows, 0) != self._merits(index, rows, 1)]

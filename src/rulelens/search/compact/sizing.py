@@ -27,6 +27,8 @@ QUICK_CYCLES, CYCLES, THOROUGH_CYCLES = 2, 12, 60
 PRICES = (0.7, 0.25, 1.0)
 # Trimming takes this share of the excess before it works out the losses again.
 TRIMMED_AT_ONCE = 0.05
+# On a short page each line is read, so a condition must gain so many times the usual least.
+FUSSINESS = 2
 
 
 def sized_rules(
@@ -61,7 +63,7 @@ def sized_rules(
 
 
 def _merit(rows: Rows, sizes: Sizes, found: BinnedRuleSet) -> float:
-    price = least_gain(rows) / len(rows)
+    price = FUSSINESS * least_gain(rows) / len(rows)
     return rows.fidelity(found, rows.counted) - price * sizes.total(found.rules)
 
 
@@ -118,7 +120,7 @@ class Sizer:
         classes, price = by_class(list(dict.fromkeys(rules))), 0.0
         works = {at: ClassWork(self.rounds.rows, Job(at, (), (0,), 0)) for at in classes}
         cuts = {label: self._cuts(works[label], own) for label, own in classes.items()}
-        least = RIGHT * least_gain(self.rounds.rows)
+        least = RIGHT * FUSSINESS * least_gain(self.rounds.rows)
         while True:
             checkpoint()
             left = [rule for own in classes.values() for rule in own]
