@@ -80,13 +80,14 @@ def test_a_set_names_only_the_categories_that_matter(op, names):
     assert found == {above(0, 50), Condition(2, "in", categories=(0, 1))}
 
 
-def test_lines_that_become_the_same_add_up():
+def test_lines_that_become_the_same_add_up_and_name_their_rare_side():
     x = table()
     probe = probe_of(lambda rows: (rows[:, 0] >= 30).astype(int), x)
     lines = [Rule(1, (above(0, at),), points=2) for at in (29.97, 30.04)]
     found = Found(lines, Points((0, -2)), Options())
-    (line,) = tidied(found, Problem(x, probe.scores.argmax(1), probe), (), True).rules
-    assert line == Rule(1, (above(0, 30),), points=4)
+    plain = tidied(found, Problem(x, probe.scores.argmax(1), probe), (), True)
+    (line,) = plain.rules
+    assert line == Rule(1, (Condition(0, "<", 30),), points=-4) and plain.model == Points((0, 2))
 
 
 def test_extract_tidies_but_exact_rules_stay_exact():

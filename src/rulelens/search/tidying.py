@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from rulelens.rules.condition import Condition
-from rulelens.rules.model import Tally, Vote
+from rulelens.rules.condition import Condition, Op
+from rulelens.rules.model import Points, Tally, Vote
 from rulelens.rules.rule import MOST_POINTS, Rule, RuleStats
 from rulelens.runtime.workers import checkpoint
 from rulelens.search.compact.shaping import WRONG
@@ -17,18 +17,27 @@ from rulelens.search.thresholds import Observations
 
 # Changes are judged on about so many real rows at most, and as many synthetic ones.
 MOST_ROWS = 2**15
-# Shares of the rows. Rounder numbers and shorter sets may together cost about the first. Getting
-# rid of one idle or misleading condition may cost the second, and of all of them the third.
-FOR_BREVITY, FOR_A_CONDITION, FOR_ALL_CONDITIONS = 0.001, 0.0015, 0.004
+# Shares of the rows. Rounder numbers and shorter sets may together cost about the first, and all
+# that is dropped or replaced the second.
+FOR_BREVITY, FOR_DROPPING = 0.001, 0.004
+# What it may cost to be rid of one idle or misleading condition, and of a doubtful one.
+FOR_THE_WORST, FOR_THE_DOUBTFUL = 0.0015, 0.0002
 # A condition is idle if it keeps out no more than this share of the rows that pass the others.
 IDLE = 0.01
-# It misleads if failing it changes fewer of the model's answers than this. The model is asked
-# about a few rows, which clear most conditions, and then about more.
-LEAST_CHANGED, ASKED_ROWS = 0.03, (40, 300)
+# It misleads, or is doubtful, if failing it changes fewer of the model's answers than these shares.
+MISLEADING, DOUBTFUL = 0.03, 0.12
+# The model is asked about a few rows, which clear most conditions, and then about more. Each call
+# may be slow, so it gets those of many conditions, up to so many values.
+ASKED_ROWS, VALUES_AT_ONCE = (40, 200), 2**22
 # A round threshold is sought among these shares of the samples to either side.
 WINDOWS = (0.06, 0.02, 0.007, 0.002, 0)
 # So many of a set's rarest names are tried, one by one.
 MOST_NAMES = 40
+OPPOSITES: dict[Op, Op] = {"<": ">=", "in": "not in", "missing": "present"}
+OPPOSITES |= {other: op for op, other in OPPOSITES.items()}
+
+Place = tuple[int, Condition]
+"""A condition, with the number of its rule."""
 
 
 def tidied(
@@ -38,11 +47,21 @@ def tidied(
     if not found.size:
         return found
     tidier = Tidier(found, problem, synthetic, movable)
-    for step in (tidier.drop_needless, tidier.shorten):
-        for index in range(len(found.rules)):
-            checkpoint()
-            step(index)
-    return replace(found, rules=_merged(tidier.rules))
+    tidier.drop_conditions()
+    for index in range(len(found.rules)):
+        checkpoint()
+        tidier.shorten(index)
+    if not isinstance(found.model, Points):
+        return replace(found, rules=_merged(tidier.rules))
+    start, lines = list(found.model.start), []
+    for index, line in enumerate(tidier.rules):
+        if tidier.is_mostly_true(index) and line.points:
+            start[line.label] += line.points
+            line = replace(
+                line, conditions=(tidier.opposite(*line.conditions),), points=-line.points
+            )
+        lines.append(line)
+    return replace(found, rules=_merged(lines), model=Points(tuple(start)))
 
 
 class Tidier:
@@ -62,23 +81,42 @@ class Tidier:
         pairs = zip(self.rules, supports, strict=True)
         counted = [replace(rule, training=RuleStats(own, own)) for rule, own in pairs]
         self.tally, self.votes = Tally(found.model.totals(counted)), isinstance(found.model, Vote)
-        self.slight, self.budget = FOR_BREVITY / found.size, FOR_ALL_CONDITIONS
+        self.slight, self.budget = FOR_BREVITY / found.size, FOR_DROPPING
         self._observations: dict[int, Observations] = {}
 
-    def drop_needless(self, index: int) -> None:
-        """Conditions that exclude almost nothing, or on which the model's answer does not rest."""
-        if len(conditions := self.rules[index].conditions) < 2:
-            return
-        for old, suspect in [*zip(conditions, self._unread(index, conditions), strict=True)][::-1]:
-            if len(self.rules[index].conditions) < 2:
-                return
-            failed, allowed = self._fails(old), min(FOR_A_CONDITION, self.budget)
-            passing = (self.failures[index] == failed)[: self.n_real]
-            idle = (passing & failed[: self.n_real]).sum() <= IDLE * passing.sum()
-            loss = self._change(index, old, None, allowed) if idle or suspect else None
-            if loss is None and suspect and (new := self._replacement(index, old)):
-                loss = self._change(index, old, new, allowed)
-            self.budget -= max(loss or 0, 0)
+    def drop_conditions(self) -> None:
+        """Those that exclude almost nothing, or on which the model's answer does not rest."""
+        places = [
+            (index, condition)
+            for index, rule in enumerate(self.rules)
+            for condition in rule.conditions[::-1]
+            if len(rule.conditions) > 1
+        ]
+        stubborn = []
+        for (index, old), share in sorted(self._changed(places).items(), key=lambda item: item[1]):
+            checkpoint()
+            passing = self._passing_others(index, old)[: self.n_real]
+            idle = (passing & self._fails(old)[: self.n_real]).sum() <= IDLE * passing.sum()
+            if len(self.rules[index].conditions) > 1 and (idle or share < DOUBTFUL):
+                allowed = FOR_THE_WORST if idle or share < MISLEADING else FOR_THE_DOUBTFUL
+                if not self._spend(index, old, None, allowed) and share < MISLEADING:
+                    stubborn.append((index, old))
+        olds = {(at, new): old for at, old in stubborn if (new := self._replacement(at, old))}
+        for (index, new), share in self._changed(list(olds)).items():
+            if share >= DOUBTFUL:
+                self._spend(index, olds[index, new], new, FOR_THE_WORST)
+
+    def is_mostly_true(self, index: int) -> bool:
+        """Whether the rule is one condition that most rows pass."""
+        passed = self.failures[index, : self.n_real] == 0
+        return len(self.rules[index].conditions) == 1 and passed.mean() > 0.5
+
+    def opposite(self, condition: Condition) -> Condition:
+        gaps = np.isnan(self.problem.features[:, condition.feature]).any()
+        or_missing = (
+            gaps and not condition.or_missing and condition.op not in ("missing", "present")
+        )
+        return replace(condition, op=OPPOSITES[condition.op], or_missing=bool(or_missing))
 
     def shorten(self, index: int) -> None:
         for old in self.rules[index].conditions:
@@ -91,7 +129,7 @@ class Tidier:
 
     def _shorten_set(self, index: int, old: Condition) -> None:
         values = self.matrix[:, old.feature]
-        passing = values[(self.failures[index] == self._fails(old)) & ~np.isnan(values)]
+        passing = values[self._passing_others(index, old) & ~np.isnan(values)]
         count = self.problem.categorical[old.feature]
         sizes = np.bincount(passing.astype(int), minlength=count).tolist()
         rarest = sorted(old.categories, key=sizes.__getitem__)
@@ -120,6 +158,11 @@ class Tidier:
             ):
                 tried.add(new)
                 yield replace(old, threshold=new)
+
+    def _spend(self, index: int, old: Condition, new: Condition | None, allowed: float) -> bool:
+        loss = self._change(index, old, new, min(allowed, self.budget))
+        self.budget -= max(loss or 0, 0)
+        return loss is not None
 
     def _change(
         self, index: int, old: Condition, new: Condition | None, allowed: float
@@ -150,30 +193,45 @@ class Tidier:
         explained = fired[np.arange(len(rows)), classes] & (fired.sum(1) == 1)
         return (right + explained - (failed == 0) * (classes != self.rules[index].label)) / 2
 
-    def _unread(self, index: int, conditions: Sequence[Condition]) -> np.ndarray:
-        """For each condition, whether the model keeps its answers when the rule's rows fail it."""
-        if not (self.problem.tabular and self.problem.oracle):
-            return np.zeros(len(conditions), bool)
-        rows = np.flatnonzero(self.failures[index, : self.n_real] == 0)
-        if self.rules[index].points is not None:  # A line claims nothing where it decides nothing.
-            rows = rows[self._merits(index, rows, 0) != self._merits(index, rows, 1)]
-        donors = [np.flatnonzero(self._fails(own)[: self.n_real]) for own in conditions]
-        suspects = np.flatnonzero([len(rows) and len(own) for own in donors])
+    def _changed(self, places: list[Place]) -> dict[Place, float]:
+        """The share of the model's answers that change when a rule's rows fail a condition.
+
+        It is 1 where that cannot be asked.
+        """
+        shares, oracle = dict.fromkeys(places, 1.0), self.problem.oracle
+        if not (self.problem.tabular and oracle):
+            return shares
+        claimed = {index: self._claimed(index) for index in {index for index, _ in places}}
+        places = [
+            (index, condition)
+            for index, condition in places
+            if len(claimed[index]) and self._fails(condition)[: self.n_real].any()
+        ]
         for count in ASKED_ROWS:
-            if len(suspects):
-                asked = self.rng.choice(rows, (len(suspects), count))
-                edited = self.matrix[asked]
-                for own, at in zip(edited, suspects.tolist(), strict=True):
-                    feature = conditions[at].feature
-                    own[:, feature] = self.matrix[self.rng.choice(donors[at], count), feature]
-                answers = classes_in(self.problem.oracle.scores_of(np.vstack(edited), share=1))
-                changed = answers.reshape(asked.shape) != self.classes[asked]
-                suspects = suspects[changed.mean(1) < LEAST_CHANGED]
-        return np.isin(np.arange(len(conditions)), suspects)
+            step = max(1, VALUES_AT_ONCE // (count * self.matrix.shape[1]))
+            for some in (places[at : at + step] for at in range(0, len(places), step)):
+                rows = np.array([self.rng.choice(claimed[index], count) for index, _ in some])
+                edited = self.matrix[rows]
+                for own, (_, condition) in zip(edited, some, strict=True):
+                    donors = np.flatnonzero(self._fails(condition)[: self.n_real])
+                    values = self.matrix[self.rng.choice(donors, count), condition.feature]
+                    own[:, condition.feature] = values
+                answers = classes_in(oracle.scores_of(np.vstack(edited), share=1))
+                changed = answers.reshape(rows.shape) != self.classes[rows]
+                shares.update(zip(some, changed.mean(1).tolist(), strict=True))
+            places = [place for place in places if shares[place] < DOUBTFUL]
+        return shares
+
+    def _claimed(self, index: int) -> np.ndarray:
+        """The real rows that a rule speaks of. A line of points does so only where it decides."""
+        rows = np.flatnonzero(self.failures[index, : self.n_real] == 0)
+        if self.rules[index].points is None:
+            return rows
+        return rows[self._merits(index, rows, 0) != self._merits(index, rows, 1)]
 
     def _replacement(self, index: int, old: Condition) -> Condition | None:
-        """A condition that does the old one's work, and on which the model's answer does rest."""
-        rows = np.flatnonzero((self.failures[index] == self._fails(old))[: self.n_real])
+        """The condition on another feature that best does the old one's work."""
+        rows = np.flatnonzero(self._passing_others(index, old)[: self.n_real])
         gains = self._merits(index, rows, 0) - self._merits(index, rows, 1)
         if not (self.movable and (gains > 0).any() and (gains < 0).any()):
             return None
@@ -186,7 +244,10 @@ class Tidier:
             allowed=np.setdiff1d(problem.usable, tested),
         )
         new = single_rule(deciding, 1, 1, WRONG).conditions
-        return new[0] if new and new[0].size <= old.size and not self._unread(index, new) else None
+        return new[0] if new and new[0].size <= old.size else None
+
+    def _passing_others(self, index: int, condition: Condition) -> np.ndarray:
+        return self.failures[index] == self._fails(condition)
 
     def _fails(self, condition: Condition) -> np.ndarray:
         return ~condition.holds(self.matrix[:, condition.feature])
