@@ -11,7 +11,13 @@ from rulelens.features.descriptors.family import Family
 from rulelens.features.descriptors.regions import WHOLE, Place
 from rulelens.features.descriptors.wording import placed
 
-FAMILIES = (*tones.FAMILIES, *colours.FAMILIES, *strokes.FAMILIES, *outlines.FAMILIES, *shapes.FAMILIES)
+FAMILIES = (
+    *tones.FAMILIES,
+    *colours.FAMILIES,
+    *strokes.FAMILIES,
+    *outlines.FAMILIES,
+    *shapes.FAMILIES,
+)
 
 
 @dataclass(frozen=True)

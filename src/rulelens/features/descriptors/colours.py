@@ -7,8 +7,7 @@ import numpy as np
 
 from rulelens.features.descriptors.family import Family, at_least, mean_of, peak_of
 from rulelens.features.descriptors.planes import Planes, spreads
-from rulelens.features.descriptors.regions import LARGE
-from rulelens.features.descriptors.regions import Place
+from rulelens.features.descriptors.regions import LARGE, Place
 from rulelens.features.descriptors.wording import Degree, Thing
 
 # For each hue: how an image with more of it is called, and the channels that it has.
@@ -95,7 +94,9 @@ def _families() -> Iterator[Family]:
         wording = Degree(f"{more}{{at}}", f"less {hue}{{at}}")
         yield Family(f"{hue}ness", mean_of(_lead, own), LARGE, wording, "colour")
         spot = Thing(f"vivid {hue} spot{{at}}", VIVID, "more vivid", "less vivid")
-        yield Family(f"{hue}_spot", at_least(VIVID, peak_of(_lead, own)), LARGE, spot, "true colour")
+        yield Family(
+            f"{hue}_spot", at_least(VIVID, peak_of(_lead, own)), LARGE, spot, "true colour"
+        )
     for name in NAMES:
         wording = Degree(f"more {name}{{at}}", f"less {name}{{at}}", "there is")
         yield Family(f"{name}_share", mean_of(_named, name), LARGE, wording, "true colour")

@@ -11,8 +11,11 @@ IMAGENET_MEAN, IMAGENET_SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.22
 USUAL_RANGES = ((0.0, 1.0), (0.0, 255.0), (-0.5, 0.5), (-1.0, 1.0))
 # Resizing overshoots a range by a little. Data that fills under half of one has some other range.
 OVERSHOOT, LEAST_FILL = 0.02, 0.5
-# So large a share of the values may lie beyond each end, or one hot pixel would make all else black.
+# Channels are on one scale if the dimmest reaches this share of the brightest.
+ALIKE = 0.2
+# This share of the values may lie beyond each end, or one hot pixel would make all else black.
 STRAY = 1e-4
+MOST_PIXELS = 2**19
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,19 @@ class Frame:
 
     @staticmethod
     def of(images: np.ndarray) -> "Frame":
-        """A usual range if the images fit one, or else the range of each channel."""
+        """A usual range if the images fit one, or else their own."""
         require_images(images)
         if not images.size:
             raise DataError("There are no images to describe. Pass at least one.")
         height, width, channels = images.shape[1:]
-        values = finite(images).reshape(-1, channels).astype(np.float64)
+        values = finite(images).reshape(-1, channels)
+        if len(values) > MOST_PIXELS:
+            values = values[np.random.default_rng(0).integers(len(values), size=MOST_PIXELS)]
+        values = values.astype(np.float64)
         low, high = np.quantile(values, [STRAY, 1 - STRAY], axis=0)
         rare = low == high
         low, high = np.where(rare, values.min(0), low), np.where(rare, values.max(0), high)
-        black, white = _usual_range(low, high) or (low, np.where(high > low, high, low + 1))
+        black, white = _usual_range(low, high) or _own_range(low, high)
         return Frame(height, width, tuple(black.tolist()), tuple(white.tolist()))
 
     @property
@@ -96,10 +102,20 @@ def _imagenet() -> tuple[np.ndarray, np.ndarray]:
     return -IMAGENET_MEAN / IMAGENET_SPREAD, (1 - IMAGENET_MEAN) / IMAGENET_SPREAD
 
 
+def _own_range(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Three channels of light share one, which keeps their hues. Others each have their own."""
+    if len(low) == 3 and low.min() >= 0 and high.min() >= ALIKE * high.max():
+        low, high = np.zeros(3), np.full(3, high.max())
+    return low, np.where(high > low, high, low + 1)
+
+
 def _usual_range(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     ranges = [(np.full_like(low, a), np.full_like(low, b)) for a, b in USUAL_RANGES]
     for black, white in ranges + [_imagenet()] * (len(low) == 3):
-        start, end = ((low - black) / (white - black)).min(), ((high - black) / (white - black)).max()
+        start, end = (
+            ((low - black) / (white - black)).min(),
+            ((high - black) / (white - black)).max(),
+        )
         if start >= -OVERSHOOT and end <= 1 + OVERSHOOT and end - start >= LEAST_FILL:
             return black, white
     return None

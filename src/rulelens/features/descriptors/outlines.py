@@ -8,19 +8,20 @@ import numpy as np
 from rulelens.features.descriptors.family import Family, Measure, at_least, peak_of, sum_of
 from rulelens.features.descriptors.figures import TONES, Tone, figure, holes
 from rulelens.features.descriptors.planes import Planes, shifter
-from rulelens.features.descriptors.regions import COLUMNS, BOXES, ROWS, WHOLE, Place
-from rulelens.features.descriptors.wording import Count, Thing
+from rulelens.features.descriptors.regions import BOXES, COLUMNS, ROWS, WHOLE, Place
+from rulelens.features.descriptors.wording import SEVERAL, Count, Thing
 
 # In pixels of about 28 x 28. Less is a pinhole, or a dent in the side of a stroke.
 LEAST_LOOP, LEAST_HOLLOW = 2, 5
 # For each side: the axis that leads to it, and the way along that from it.
 SIDES = {"top": (0, 1), "bottom": (0, -1), "left": (1, 1), "right": (1, -1)}
+# The pixels about four steps from one, in order round it.
 HALF_RING = ((0, 4), (1, 4), (2, 3), (3, 3), (3, 2), (4, 1))
 HALF_RING += tuple((right, -down) for down, right in HALF_RING)
 RING = HALF_RING + tuple((-down, -right) for down, right in HALF_RING)
 # Seen from a tip, the figure fills one arc of the ring, of at most 105 degrees.
 WIDEST_TIP = 7
-POINTING = {"up": (0, 1), "down": (0, -1), "left": (1, 1), "right": (1, -1)}
+POINTING = {"up": "top", "down": "bottom", "left": "left", "right": "right"}
 
 
 def _loops(planes: Planes, tone: Tone) -> np.ndarray:
@@ -73,13 +74,13 @@ def _tips(planes: Planes, tone: Tone) -> dict[str, np.ndarray]:
     tips = mask & (arcs == 1) & (filled <= WIDEST_TIP)
     # Within 56 degrees of the direction.
     return {
-        name: tips & (3 * way * behind[axis] > 2 * np.abs(behind[1 - axis]))
-        for name, (axis, way) in POINTING.items()
+        side: tips & (3 * way * behind[axis] > 2 * np.abs(behind[1 - axis]))
+        for side, (axis, way) in SIDES.items()
     }
 
 
 def _tip(planes: Planes, tone: Tone, pointing: str) -> np.ndarray:
-    return planes.once(_tips, tone)[pointing]
+    return planes.once(_tips, tone)[POINTING[pointing]]
 
 
 def _any_tip(planes: Planes, tone: Tone) -> np.ndarray:
@@ -98,7 +99,7 @@ def _crossings(tone: Tone, axis: int) -> Measure:
         runs = np.minimum(runs, np.maximum(np.roll(runs, 1, 0), np.roll(runs, -1, 0)))
         return np.array([runs[box[1 - axis]].max(0) for box in boxes])
 
-    return measure
+    return at_least(SEVERAL, measure)
 
 
 def _families(tone: Tone) -> Iterator[Family]:
@@ -111,22 +112,36 @@ def _families(tone: Tone) -> Iterator[Family]:
         needs,
     )
     wording = Count(f"closed {tone} loop")
-    yield Family(f"{tone}_loop_count", sum_of(_is_loop, tone), (WHOLE,), wording, needs)
+    yield Family(
+        f"{tone}_loop_count", at_least(SEVERAL, sum_of(_is_loop, tone)), (WHOLE,), wording, needs
+    )
     for side in SIDES:
         yield Family(
             f"{tone}_hollow_to_{side}",
             at_least(LEAST_HOLLOW, sum_of(_hollow, tone, side)),
             BOXES,
-            Thing(f"hollow in the {tone} shape, open to the {side}{{, at}}", LEAST_HOLLOW, "more of it", "less of it"),
+            Thing(
+                f"hollow in the {tone} shape, open to the {side}{{, at}}",
+                LEAST_HOLLOW,
+                "more of it",
+                "less of it",
+            ),
             needs,
         )
     for way in POINTING:
         wording = Thing(f"{tone} tip pointing {way}{{, at}}", 1)
         yield Family(f"{tone}_tip_{way}", peak_of(_tip, tone, way), BOXES, wording, needs)
-    yield Family(f"{tone}_tip", peak_of(_any_tip, tone), BOXES, Thing(f"{tone} tip{{at}}", 1), needs)
-    for key, axis, places, way in (("across", 1, ROWS, "side by side"), ("down", 0, COLUMNS, "one above another")):
+    yield Family(
+        f"{tone}_tip", peak_of(_any_tip, tone), BOXES, Thing(f"{tone} tip{{at}}", 1), needs
+    )
+    for key, axis, places, way in (
+        ("across", 1, ROWS, "side by side"),
+        ("down", 0, COLUMNS, "one above another"),
+    ):
         wording = Count(f"{tone} stroke", f" {way}")
-        yield Family(f"{tone}_strokes_{key}", _crossings(tone, axis), places, wording, f"{tone} strokes")
+        yield Family(
+            f"{tone}_strokes_{key}", _crossings(tone, axis), places, wording, f"{tone} strokes"
+        )
 
 
 FAMILIES = tuple(family for tone in TONES for family in _families(tone))

@@ -130,6 +130,12 @@ COLUMNS = (
 CENTRE = NINTHS[4]
 RING = _band("ring", "midway between centre and border", 0.14, 0.3)
 BORDER = _band("border", "along the border", 0, 0.14)
+SIDES = (
+    _box("top_side", "along the top", (0, 0.14), ALL),
+    _box("bottom_side", "along the bottom", (0.86, 1), ALL),
+    _box("left_side", "along the left side", ALL, (0, 0.14)),
+    _box("right_side", "along the right side", ALL, (0.86, 1)),
+)
 CORNERS = Place(
     "corners",
     "in the four corners",

@@ -6,7 +6,6 @@ import numpy as np
 
 from rulelens.features.descriptors.family import Family, Measure
 from rulelens.features.descriptors.figures import TONES, Tone, filled, main_shape
-from rulelens.features.descriptors.planes import Planes
 from rulelens.features.descriptors.regions import WHOLE
 from rulelens.features.descriptors.wording import Degree
 
@@ -68,7 +67,9 @@ def _families(tone: Tone) -> Iterator[Family]:
         ("slant", _slant, "tilted more to the right", "tilted more to the left", "strokes"),
     ):
         wording = Degree(higher, lower, f"the main {tone} shape is")
-        yield Family(f"{tone}_shape_{key}", _of_main(measure, tone), (WHOLE,), wording, f"{tone} {needs}")
+        yield Family(
+            f"{tone}_shape_{key}", _of_main(measure, tone), (WHOLE,), wording, f"{tone} {needs}"
+        )
 
 
 FAMILIES = tuple(family for tone in TONES for family in _families(tone))

@@ -1,5 +1,6 @@
 """From images to a matrix of descriptors."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from rulelens.features.descriptors.regions import Place
 from rulelens.features.descriptors.traits import traits
 
 # The kind of a set of images is judged on so many, spread evenly through it.
-JUDGED = 256
+FEWEST_JUDGED, MOST_JUDGED = 32, 256
 # So many small images are measured at once: more leave the cache, and fewer wait on Python.
 AT_ONCE = 256
 MOST_VALUES_AT_ONCE = 2**23
@@ -35,7 +36,8 @@ class Descriptors:
     def suiting(images: np.ndarray) -> "Descriptors":
         """Those that a person can judge in images like these: (image, row, column, channel)."""
         require_images(images)
-        some = images[np.linspace(0, len(images) - 1, min(len(images), JUDGED)).astype(int)]
+        count = min(len(images), max(4 * _at_once(images), FEWEST_JUDGED), MOST_JUDGED)
+        some = images[np.linspace(0, len(images) - 1, count).astype(int)]
         frame = Frame.of(some)
         found = traits(Planes(frame, some))
         offered = [one for one in descriptors_for(frame.channels) if one.family.needs in found]
@@ -54,7 +56,7 @@ class Descriptors:
         """As float32 (image, descriptor). A value depends on no other image or descriptor."""
         self.frame.require(images)
         values = np.empty((len(images), len(self)), np.float32)
-        step = int(np.clip(MOST_VALUES_AT_ONCE // np.prod(images.shape[1:]), 1, AT_ONCE))
+        step = _at_once(images)
         for start in range(0, len(images), step):
             part = images[start : start + step]
             planes, found = Planes(self.frame, part), np.empty((len(self), len(part)), np.float32)
@@ -72,3 +74,7 @@ class Descriptors:
             (family, own, tuple(self[column].place for column in own))
             for family, own in columns.items()
         ]
+
+
+def _at_once(images: np.ndarray) -> int:
+    return min(max(MOST_VALUES_AT_ONCE // max(math.prod(images.shape[1:]), 1), 1), AT_ONCE)

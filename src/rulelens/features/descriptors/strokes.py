@@ -1,4 +1,4 @@
-"""Strokes and thin lines. These differ from both their sides; an edge, from only one, is neither."""
+"""Strokes and thin lines. They differ from both their sides, and an edge from only one."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -20,7 +20,8 @@ LEAST_LENGTH = 2
 # A thin line, such as a hair, is seen from this share of the range from black to white.
 LEAST_LINE = 0.03
 
-# For each direction: its words, a step along it, and the steps to a near and a far flank.
+# For each direction: its words, a step along it, one across it, and how many of those lead to the
+# flank of a thin stroke and of a thick one.
 DIRECTIONS = {
     "horizontal": ("horizontal stroke", (0, 1), (1, 0), (3, 4)),
     "vertical": ("vertical stroke", (1, 0), (0, 1), (3, 4)),
@@ -35,7 +36,10 @@ def strokes(planes: Planes, tone: Tone) -> dict[str, np.ndarray]:
     at, fits, crests = shifter(plane, 4, continued=False), {}, {}
     for direction, (_, (down, right), (y, x), (near, far)) in DIRECTIONS.items():
         faintest = reduce(np.minimum, [at(n * down, n * right) for n in range(-2, 3)])
-        flanks = [np.minimum(at(n * near * y, n * near * x), at(n * far * y, n * far * x)) for n in (1, -1)]
+        flanks = [
+            np.minimum(at(n * near * y, n * near * x), at(n * far * y, n * far * x))
+            for n in (1, -1)
+        ]
         fits[direction] = faintest - np.maximum(*flanks)
         # A slanting stroke has one pixel of middle line in each row, like a vertical one.
         y = 0 if x else y
@@ -45,7 +49,14 @@ def strokes(planes: Planes, tone: Tone) -> dict[str, np.ndarray]:
     worst = reduce(np.minimum, fits.values())
     enough = np.maximum(enough, worst + LEAST_STROKE)
     inked = planes.once(figure, tone)
-    return {way: (fit >= enough) & crests[way] & inked for way, fit in fits.items()}
+    return {way: _joined((fit >= enough) & crests[way] & inked) for way, fit in fits.items()}
+
+
+def _joined(mask: np.ndarray) -> np.ndarray:
+    """Without lone pixels, which are the corners of other strokes."""
+    at = shifter(mask, 1, continued=False)
+    around = [at(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
+    return mask & reduce(np.logical_or, around)
 
 
 def _stroke(planes: Planes, tone: Tone, direction: str) -> np.ndarray:

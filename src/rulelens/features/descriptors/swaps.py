@@ -1,10 +1,10 @@
 """Edits that give an image one aspect of another: its colours, its exposure, its grain or a part.
 
-Taking the aspect from a real image keeps it within what the model knows, and moves a cue just as
-far as it differs between the classes, whatever it is.
+Taking the aspect from a real image keeps it near what the model knows, and moves a cue just as far
+as it differs between the classes, whatever it is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,12 +12,15 @@ import numpy as np
 from scipy import ndimage
 
 from rulelens.features.descriptors.frame import Frame
-from rulelens.features.descriptors.planes import FINE_SIDE, SIDE
-from rulelens.features.descriptors.regions import BORDER, CELLS, CORNERS, HALVES, ALL, Place
+from rulelens.features.descriptors.planes import FINE_SIDE
+from rulelens.features.descriptors.regions import BORDER, CELLS, CORNERS, HALVES, SIDES
+from rulelens.meaning.normalisation import LUMINANCE, Mixes
 
-LUMINANCE = (0.299, 0.587, 0.114)
 PIXELS = (1, 2, 3)
-Mixes = Sequence[Sequence[float]]
+# A pixel that is correlated so closely with a class may belong to a stamp or a label.
+TELLING = 0.65
+# A spread or a mean under this is none, and cannot be scaled up.
+FAINT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,28 @@ class Swap:
     edit: Callable[[np.ndarray, np.ndarray], np.ndarray]
     """From the levels of some images and of as many others, to those of the edited ones."""
 
+    def of(self, frame: Frame, images: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The edited images, in the range and type of the given ones."""
+        own = frame.levels(images)
+        change = self.edit(own, frame.levels(others)).clip(0, 1) - own
+        values = images + change * np.subtract(frame.white, frame.black, dtype=np.float32)
+        # A model may insist on whole numbers, even in an array of floats.
+        whole = images.dtype.kind != "f" or (np.ptp(images) > 1 and (images % 1 == 0).all())
+        return (np.rint(values) if whole else values).astype(images.dtype)
 
-def swaps_for(frame: Frame, mixes: Mixes = ()) -> list[Swap]:
+
+def swaps_for(frame: Frame, images: np.ndarray, classes: np.ndarray, mixes: Mixes) -> list[Swap]:
+    """`mixes` is all that the model sees of the channels, if that is known."""
     count, swaps = frame.channels, []
     if count > 1:
-        greys = [mixes] if mixes else [[(1 / count,) * count]] + [[LUMINANCE]] * (count == 3)
-        swaps += [Swap("the colours", partial(_colours, np.array(grey))) for grey in greys]
-        swaps += [Swap(f"channel {at}", partial(_channel, at)) for at in range(count)]
-        swaps.append(Swap("the cast", partial(_level, (1, 2))))
+        usual: list[Mixes] = [((1 / count,) * count,), *[(LUMINANCE,)] * (count == 3)]
+        swaps += [
+            Swap("the colours", partial(_colours, one)) for one in ([mixes] if mixes else usual)
+        ]
+        swaps.append(Swap("the colour cast", partial(_level, (1, 2))))
+        swaps += [
+            Swap(f"channel {at}", partial(_part, np.arange(count) == at)) for at in range(count)
+        ]
     swaps += [
         Swap("the brightness", partial(_level, PIXELS)),
         Swap("the contrast", _contrast),
@@ -42,32 +59,36 @@ def swaps_for(frame: Frame, mixes: Mixes = ()) -> list[Swap]:
         Swap("the fine detail", _detail),
         Swap("the position", _position),
     ]
-    sides = [Place("", f"along the {n} side", (b,)) for n, b in dict(top=((0, .14), ALL), bottom=((.86, 1), ALL), left=(ALL, (0, .14)), right=(ALL, (.86, 1))).items()]
-    places = (CELLS[0], CELLS[4], CELLS[20], CELLS[24], CORNERS, *sides, BORDER, *HALVES)
-    return swaps + [Swap(f"what is {place.where}", partial(_part, place)) for place in places]
+    if (telling := _telling(frame, images, classes)).any():
+        swaps.append(Swap("the pixels that give the class away", partial(_part, telling)))
+    for place in (CELLS[0], CELLS[4], CELLS[-5], CELLS[-1], CORNERS, *SIDES, BORDER, *HALVES):
+        mask = place.mask(frame.height, frame.width)[..., None]
+        swaps.append(Swap(f"what is {place.where}", partial(_part, mask)))
+    return swaps
 
 
-def swapped(frame: Frame, images: np.ndarray, others: np.ndarray, swaps: Sequence[Swap]) -> np.ndarray:
-    own, theirs = frame.levels(images), frame.levels(others)
-    edited = own
-    for swap in swaps:
-        edited = swap.edit(edited, theirs).clip(0, 1)
-    values = images + (edited - own) * np.subtract(frame.white, frame.black, dtype=np.float32)
-    whole = images.dtype.kind != "f"
-    return (np.rint(values) if whole else values).astype(images.dtype)
+def _telling(frame: Frame, images: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    values = frame.levels(images).reshape(len(images), -1)
+    members = (np.unique(classes)[:, None] == classes).astype(np.float32)
+    members = (members - members.mean(1, keepdims=True)) / members.std(1, keepdims=True)
+    correlations = members @ values / len(values) / values.std(0).clip(FAINT)
+    return (np.abs(correlations).max(0) >= TELLING).reshape(images.shape[1:]).any(2, keepdims=True)
 
 
-def _colours(mixes: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    unseen = np.eye(own.shape[3]) - np.linalg.pinv(mixes) @ mixes
-    if len(mixes) == 1:
-        unseen = np.eye(own.shape[3]) - mixes.T / mixes.sum()
-    change = (other - own) @ unseen.astype(np.float32)
-    room = np.where(change > 0, 1 - own, own) / np.abs(change).clip(1e-6)
-    return own + change * np.where(np.abs(change) > 1e-6, room, 1).min(3, keepdims=True).clip(0, 1)
+def _part(mask: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.where(mask, other, own)
 
 
-def _channel(channel: int, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.where(np.arange(own.shape[3]) == channel, other, own)
+def _colours(mixes: Mixes, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The other's colours with the same mixes, as far as the range of values has room for them."""
+    seen = np.array(mixes, np.float32)
+    grey = len(seen) == 1 and (seen >= 0).all()
+    # Making up the difference in grey leaves the other's colours just as they are.
+    undoing = np.ones_like(seen.T) / seen.sum() if grey else np.linalg.pinv(seen)
+    change = (other - own) - (other - own) @ seen.T @ undoing.T
+    room = np.where(change > 0, 1 - own, own)
+    shares = np.divide(room, np.abs(change), out=np.ones_like(own), where=np.abs(change) > room)
+    return own + change * shares.min(3, keepdims=True)
 
 
 def _level(axes: tuple[int, ...], own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -76,27 +97,32 @@ def _level(axes: tuple[int, ...], own: np.ndarray, other: np.ndarray) -> np.ndar
 
 def _contrast(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     mean = own.mean(PIXELS, keepdims=True)
-    gain = other.std(PIXELS, keepdims=True) / own.std(PIXELS, keepdims=True).clip(1e-3)
+    gain = other.std(PIXELS, keepdims=True) / own.std(PIXELS, keepdims=True).clip(FAINT)
     return mean + (own - mean) * gain
 
 
 def _exposure(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return own * other.mean(PIXELS, keepdims=True) / own.mean(PIXELS, keepdims=True).clip(1e-3)
+    return own * (other.mean(PIXELS, keepdims=True) / own.mean(PIXELS, keepdims=True).clip(FAINT))
 
 
 def _detail(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Noise, blur and compression, at the scale at which fine texture is measured."""
     side = 2 * max(round(np.sqrt(np.prod(own.shape[1:3])) / FINE_SIDE), 1) + 1
     return other + ndimage.uniform_filter(own - other, (1, side, side, 1), mode="nearest")
 
 
-def _position(own, other):
-    def centre(x):
-        g = x.mean(3); w = (g - np.median(g, (1, 2), keepdims=True)) ** 2 + 1e-9
-        return np.stack([(w.sum(3 - a) * np.arange(g.shape[a])).sum(1) / w.sum((1, 2)) for a in (1, 2)], 1)
-    shifts = np.rint(centre(own) - centre(other)).astype(int)
-    rows, columns = ((np.arange(n) + shifts[:, a, None]).clip(0, n - 1) for a, n in enumerate(own.shape[1:3]))
+def _position(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Shifted by whole pixels, so that what stands out lies where it does in the other."""
+    shifts = np.rint(_centres(own) - _centres(other)).astype(int)
+    rows, columns = (
+        (np.arange(side) + shift[:, None]).clip(0, side - 1)
+        for side, shift in zip(own.shape[1:3], shifts, strict=True)
+    )
     return own[np.arange(len(own))[:, None, None], rows[:, :, None], columns[:, None]]
 
 
-def _part(place: Place, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.where(place.mask(*own.shape[1:3])[..., None], other, own)
+def _centres(levels: np.ndarray) -> np.ndarray:
+    grey = levels.mean(3)
+    weights = (grey - np.median(grey, (1, 2), keepdims=True)) ** 2 + FAINT**2
+    profiles = weights.sum(2), weights.sum(1)
+    return np.array([own @ np.arange(own.shape[1]) / own.sum(1) for own in profiles])

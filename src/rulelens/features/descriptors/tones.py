@@ -110,7 +110,11 @@ SHADED = (
     ("darkest_spot", _darkest, Degree("brighter", "darker", "the darkest spot{at} is")),
     ("contrast", _contrast, Degree("higher in contrast{at}", "lower in contrast{at}")),
     ("edges", mean_of(_steepness), _amount("edges{at}")),
-    ("strongest_edge", peak_of(_steepness), Degree("stronger", "weaker", "the strongest edge{at} is")),
+    (
+        "strongest_edge",
+        peak_of(_steepness),
+        Degree("stronger", "weaker", "the strongest edge{at} is"),
+    ),
     ("fine_texture", mean_of(_grain), Degree("more finely textured{at}", "smoother{at}")),
     ("blotches", mean_of(_blotches), Degree("more blotchy{at}", "less blotchy{at}")),
     *(
@@ -125,10 +129,16 @@ SHADED = (
 FAMILIES = (
     Family("brightness", mean_of(_grey), EVERYWHERE, Degree("brighter{at}", "darker{at}")),
     *(Family(key, measure, LARGE, wording, "shading") for key, measure, wording in SHADED),
-    _beside("centre_less_border", CENTRE, BORDER, "beside the border, the centre is"),
-    _beside("corners_less_border", CORNERS, BORDER, "beside the whole border, the corners are"),
-    _beside("top_less_bottom", HALVES[0], HALVES[1], "beside the lower half, the upper half is"),
-    _beside("left_less_right", HALVES[2], HALVES[3], "beside the right half, the left half is"),
+    _beside("centre_less_border", CENTRE, BORDER, "compared with the border, the centre is"),
+    _beside(
+        "corners_less_border", CORNERS, BORDER, "compared with the whole border, the corners are"
+    ),
+    _beside(
+        "top_less_bottom", HALVES[0], HALVES[1], "compared with the lower half, the upper half is"
+    ),
+    _beside(
+        "left_less_right", HALVES[2], HALVES[3], "compared with the right half, the left half is"
+    ),
     _asymmetry("left_right_asymmetry", 1, "from left to right"),
     _asymmetry("top_bottom_asymmetry", 0, "from top to bottom"),
 )

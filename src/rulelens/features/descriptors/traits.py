@@ -16,7 +16,7 @@ COMMON = 0.35
 NEARLY_ALL = 0.9
 # A figure leaves most of the border free, or it is the background.
 MOST_OF_BORDER = 0.25
-# It is crisp if half of the background is within this share of its contrast, and spotless within that.
+# It is crisp, or even spotless, if half of the background is within this share of its contrast.
 CRISP, SPOTLESS = 0.03, 0.005
 # It is made of strokes if it has at most so many pixels for each of their middle lines.
 WIDEST_STROKE = 8

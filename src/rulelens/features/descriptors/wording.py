@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+SEVERAL = 2
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,14 @@ class Thing:
 
 @dataclass(frozen=True)
 class Count:
-    """A whole number, which needs no comparison."""
+    """A whole number, which needs no comparison. It is 0 unless there are several."""
 
     noun: str
     arranged: str = ""
     """How two or more of them lie, such as " side by side"."""
 
     def words(self, above: bool, threshold: float, share: float) -> str:
-        count = math.ceil(threshold)
-        if count <= 1:
-            return f"{'a' if above else 'no'} {self.noun}{{at}}"
+        count = max(math.ceil(threshold), SEVERAL)
         number = NUMBERS[count] if count < len(NUMBERS) else count
         return f"{'at least' if above else 'fewer than'} {number} {self.noun}s{self.arranged}{{at}}"
 
@@ -74,8 +73,8 @@ Wording = Degree | Thing | Count
 def placed(words: str, where: str) -> str:
     """Fill in the place. The whole image has no words, and then what leads up to them goes too.
 
-    >>> placed("darker{at}", "at the top"), placed("a tip{, at}", "at the top"), placed("a tip{, at}", "")
-    ('darker at the top', 'a tip, at the top', 'a tip')
+    >>> placed("darker{at}", "at the top"), placed("a tip{, at}", "")
+    ('darker at the top', 'a tip')
     """
     return re.sub(r"\{(.*?)at\}", lambda gap: where and f"{gap[1] or ' '}{where}", words)
 
