@@ -89,7 +89,7 @@ def test_edges_run_as_they_are_called():
 
 def test_a_hair_is_a_thin_dark_line():
     image = np.full((224, 224), 0.7)
-    image[40:42, 20:200] = 0.5
+    image[40:42, 20:200] = image[48:50, 20:200] = 0.5
     assert present(image, "thin_{}_lines", ("bright", "dark")) == {"dark"}
     assert present(image, "thin_dark_lines_at_{}_half", ("upper", "lower")) == {"upper"}
 
@@ -189,7 +189,6 @@ def test_colours_have_their_usual_names():
         image = filled_with("grey")
         image[2:4, 2:4] = filled_with(hue)[0, 0]
         assert present(image, "{}ness", hues) == present(image, "{}_spot", hues) == {hue}
-        assert highest("colour_variety", [filled_with(hue), image]) == 1
         assert highest("colourfulness", [image, filled_with(hue)]) == 1
 
 

@@ -1,13 +1,13 @@
 """Colours, for three channels in the order red, green, blue; and the levels of any channel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from rulelens.features.descriptors.family import Family, at_least, mean_of, peak_of
-from rulelens.features.descriptors.planes import Planes, spreads
-from rulelens.features.descriptors.regions import LARGE, Place
+from rulelens.features.descriptors.planes import Planes
+from rulelens.features.descriptors.regions import LARGE
 from rulelens.features.descriptors.wording import Degree, Thing
 
 # For each hue: how an image with more of it is called, and the channels that it has.
@@ -18,19 +18,17 @@ HUES = {
     "blue": ("bluer", (2,)),
 }
 # From this lead over the other channels, a spot has a hue and not a tinge of it.
-VIVID = 0.35
+VIVID = 0.45
 # For each name: its hues in degrees, its saturations and its values.
 NAMES = {
     "pink": ((310, 370), (0.12, 0.5), (0.65, 1)),
     "orange": ((18, 42), (0.55, 1), (0.75, 1)),
-    "brown": ((0, 45), (0.3, 1), (0.18, 0.62)),
+    "brown": ((8, 45), (0.35, 1), (0.18, 0.62)),
     "beige": ((15, 50), (0.12, 0.45), (0.62, 1)),
     "purple": ((262, 310), (0.15, 1), (0.25, 1)),
     "white": ((0, 360), (0, 0.1), (0.85, 1)),
     "black": ((0, 360), (0, 1), (0, 0.18)),
 }
-# Added to a pixel's brightness before its colours are divided by that: near black, they are noise.
-DIM = 0.1
 
 
 def _lead(planes: Planes, own: tuple[int, ...]) -> np.ndarray:
@@ -64,11 +62,6 @@ def _named(planes: Planes, name: str) -> np.ndarray:
     return found & (value >= darkest) & (value <= lightest)
 
 
-def _variety(planes: Planes, places: Sequence[Place]) -> np.ndarray:
-    shares = [(plane - planes.grey) / (planes.grey + DIM) for plane in planes.channels]
-    return np.sqrt(sum(spreads(share, places) ** 2 for share in shares))
-
-
 def _channel(planes: Planes, channel: int) -> np.ndarray:
     return planes.channels[channel]
 
@@ -88,8 +81,6 @@ def channel_families(channel: int) -> tuple[Family, ...]:
 def _families() -> Iterator[Family]:
     wording = Degree("more strongly coloured{at}", "greyer{at}")
     yield Family("colourfulness", mean_of(_chroma), LARGE, wording, "colour")
-    wording = Degree("more varied in colour{at}", "more even in colour{at}")
-    yield Family("colour_variety", _variety, LARGE, wording, "colour")
     for hue, (more, own) in HUES.items():
         wording = Degree(f"{more}{{at}}", f"less {hue}{{at}}")
         yield Family(f"{hue}ness", mean_of(_lead, own), LARGE, wording, "colour")

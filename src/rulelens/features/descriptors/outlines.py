@@ -12,7 +12,7 @@ from rulelens.features.descriptors.regions import BOXES, COLUMNS, ROWS, WHOLE, P
 from rulelens.features.descriptors.wording import SEVERAL, Count, Thing
 
 # In pixels of about 28 x 28. Less is a pinhole, or a dent in the side of a stroke.
-LEAST_LOOP, LEAST_HOLLOW = 2, 5
+LEAST_LOOP, LEAST_HOLLOW = 2, 3
 # For each side: the axis that leads to it, and the way along that from it.
 SIDES = {"top": (0, 1), "bottom": (0, -1), "left": (1, 1), "right": (1, -1)}
 # The pixels about four steps from one, in order round it.
@@ -56,7 +56,9 @@ def _walls(planes: Planes, tone: Tone) -> dict[str, np.ndarray]:
 def _hollow(planes: Planes, tone: Tone, opening: str) -> np.ndarray:
     walls = planes.once(_walls, tone)
     one, two, three = (wall for side, wall in walls.items() if side != opening)
-    return one & two & three & ~walls[opening]
+    hollow = one & two & three & ~walls[opening]
+    # Without its outermost layer, a long, shallow dent is nothing.
+    return hollow & np.roll(hollow, SIDES[opening][1], SIDES[opening][0])
 
 
 def _tips(planes: Planes, tone: Tone) -> dict[str, np.ndarray]:

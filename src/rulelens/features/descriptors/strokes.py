@@ -1,15 +1,16 @@
 """Strokes and thin lines. They differ from both their sides, and an edge from only one."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
-from rulelens.features.descriptors.family import Family, at_least, mean_of, sum_of
+from rulelens.features.descriptors.family import Family, Measure, at_least, sum_of
 from rulelens.features.descriptors.figures import TONES, Tone, figure, ink
-from rulelens.features.descriptors.planes import Planes, shifter, smoothed
-from rulelens.features.descriptors.regions import BOXES, LARGE
-from rulelens.features.descriptors.wording import Degree, Thing
+from rulelens.features.descriptors.planes import Planes, shifter, smoothed, sums
+from rulelens.features.descriptors.regions import BOXES, LARGE, Place
+from rulelens.features.descriptors.wording import Thing
 
 # A stroke stands out from both its flanks by this share of the figure's contrast.
 LEAST_STROKE = 0.15
@@ -18,7 +19,9 @@ NEARLY_BEST = 0.85
 # With fewer pixels of its middle line in a place, it only touches that, or is the turn of a bend.
 LEAST_LENGTH = 2
 # A thin line, such as a hair, is seen from this share of the range from black to white.
-LEAST_LINE = 0.03
+LEAST_LINE = 0.04
+# Shorter ones, in sides of the image and all together, turn up in any texture.
+LEAST_LINES = 0.15
 
 # For each direction: its words, a step along it, one across it, and how many of those lead to the
 # flank of a thin stroke and of a thick one.
@@ -66,12 +69,22 @@ def _stroke(planes: Planes, tone: Tone, direction: str) -> np.ndarray:
 def _thin_lines(planes: Planes, tone: Tone) -> np.ndarray:
     """The pixels that stand out from both flanks, as do their neighbours along some direction."""
     plane = planes.fine if tone == "bright" else -planes.fine
-    at, lowered = shifter(plane, 2), plane - np.float32(LEAST_LINE)
+    at, lowered = shifter(plane, 4), plane - np.float32(LEAST_LINE)
     found = np.zeros(plane.shape, bool)
     for _, (down, right), (y, x), _ in DIRECTIONS.values():
-        crest = shifter(lowered >= np.maximum(at(2 * y, 2 * x), at(-2 * y, -2 * x)), 3)
+        # With near flanks alone, the gap between two dark lines would be a bright one.
+        flanks = reduce(np.maximum, [at(n * y, n * x) for n in (-4, -2, 2, 4)])
+        crest = shifter(lowered >= flanks, 3)
         found |= reduce(np.logical_and, [crest(n * down, n * right) for n in range(-3, 4)])
     return found
+
+
+def _length_of_lines(tone: Tone) -> Measure:
+    def measure(planes: Planes, places: Sequence[Place]) -> np.ndarray:
+        lines = planes.once(_thin_lines, tone)
+        return sums(lines, places) / math.sqrt(math.prod(lines.shape[:2]))
+
+    return at_least(LEAST_LINES, measure)
 
 
 def _families(tone: Tone) -> Iterator[Family]:
@@ -85,9 +98,9 @@ def _families(tone: Tone) -> Iterator[Family]:
         )
     yield Family(
         f"thin_{tone}_lines",
-        mean_of(_thin_lines, tone),
+        _length_of_lines(tone),
         LARGE,
-        Degree(f"richer in thin {tone} lines{{at}}", f"poorer in thin {tone} lines{{at}}"),
+        Thing(f"thin {tone} line{{at}}", LEAST_LINES, "more of them", "fewer"),
         "shading",
     )
 
