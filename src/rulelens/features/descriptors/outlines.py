@@ -16,8 +16,8 @@ LEAST_LOOP, LEAST_HOLLOW = 2, 3
 # For each side: the axis that leads to it, and the way along that from it.
 SIDES = {"top": (0, 1), "bottom": (0, -1), "left": (1, 1), "right": (1, -1)}
 # The pixels about four steps from one, in order round it.
-HALF_RING = ((0, 4), (1, 4), (2, 3), (3, 3), (3, 2), (4, 1))
-HALF_RING += tuple((right, -down) for down, right in HALF_RING)
+QUARTER = ((0, 4), (1, 4), (2, 3), (3, 3), (3, 2), (4, 1))
+HALF_RING = QUARTER + tuple((right, -down) for down, right in QUARTER)
 RING = HALF_RING + tuple((-down, -right) for down, right in HALF_RING)
 # Seen from a tip, the figure fills one arc of the ring, of at most 105 degrees.
 WIDEST_TIP = 7
@@ -131,8 +131,8 @@ def _families(tone: Tone) -> Iterator[Family]:
             needs,
         )
     for way in POINTING:
-        wording = Thing(f"{tone} tip pointing {way}{{, at}}", 1)
-        yield Family(f"{tone}_tip_{way}", peak_of(_tip, tone, way), BOXES, wording, needs)
+        tip = Thing(f"{tone} tip pointing {way}{{, at}}", 1)
+        yield Family(f"{tone}_tip_{way}", peak_of(_tip, tone, way), BOXES, tip, needs)
     yield Family(
         f"{tone}_tip", peak_of(_any_tip, tone), BOXES, Thing(f"{tone} tip{{at}}", 1), needs
     )

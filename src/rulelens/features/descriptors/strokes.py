@@ -72,8 +72,10 @@ def _thin_lines(planes: Planes, tone: Tone) -> np.ndarray:
     at, lowered = shifter(plane, 4), plane - np.float32(LEAST_LINE)
     found = np.zeros(plane.shape, bool)
     for _, (down, right), (y, x), _ in DIRECTIONS.values():
-        # With near flanks alone, the gap between two dark lines would be a bright one.
-        flanks = reduce(np.maximum, [at(n * y, n * x) for n in (-4, -2, 2, 4)])
+        # With near flanks alone, the gap between two dark lines would be a bright one. Of two far
+        # ones either will do, since the next line may lie on the other.
+        far = [np.minimum(at(3 * n * y, 3 * n * x), at(4 * n * y, 4 * n * x)) for n in (1, -1)]
+        flanks = reduce(np.maximum, [at(2 * y, 2 * x), at(-2 * y, -2 * x), *far])
         crest = shifter(lowered >= flanks, 3)
         found |= reduce(np.logical_and, [crest(n * down, n * right) for n in range(-3, 4)])
     return found
