@@ -11,9 +11,9 @@ import numpy as np
 
 from rulelens.features.descriptors.space import Descriptors
 from rulelens.features.descriptors.swaps import Swap, swaps_for
-from rulelens.meaning.normalisation import Mixes
-from rulelens.networks.answers import MOST_REJECTED_SHARE, rejected
-from rulelens.networks.probe import LOWEST_SCORE
+from rulelens.features.pixels.normalisation import Mixes
+from rulelens.models.answers import MOST_REJECTED_SHARE, rejected
+from rulelens.models.probe import LOWEST_SCORE
 
 # The pairs of images. Between these limits, the budget decides.
 FEWEST_PAIRS, MOST_PAIRS = 48, 256

@@ -14,7 +14,7 @@ from scipy import ndimage
 from rulelens.features.descriptors.frame import Frame
 from rulelens.features.descriptors.planes import FINE_SIDE
 from rulelens.features.descriptors.regions import BORDER, CELLS, CORNERS, HALVES, SIDES
-from rulelens.meaning.normalisation import LUMINANCE, Mixes
+from rulelens.features.pixels.normalisation import LUMINANCE, Mixes
 
 PIXELS = (1, 2, 3)
 # A pixel that is correlated so closely with a class may belong to a stamp or a label.
