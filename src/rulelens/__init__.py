@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rulelens.runtime.extras import naming_extras
 
 if TYPE_CHECKING:
-    from rulelens.api import discretise, extract, layers, load
+    from rulelens.api import describe, discretise, extract, layers, load
     from rulelens.audit.repairing import mend, repair
     from rulelens.data.dataset import Dataset
     from rulelens.data.reading import read
@@ -43,6 +43,7 @@ _HOMES = {
     "TrainedModel": "training.model",
     "mend": "audit.repairing",
     "repair": "audit.repairing",
+    "describe": "api",
     "discretise": "api",
     "extract": "api",
     "layers": "api",
@@ -54,8 +55,8 @@ _HOMES = {
 __all__ = [
     "Case", "Condition", "Dataset", "Explanation", "PreprocessingWarning", "Reason", "Rule",
     "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores", "TrainedModel",
-    "TruncationWarning", "discretise", "extract", "layers", "load", "load_model", "mend", "read",
-    "repair", "train",
+    "TruncationWarning", "describe", "discretise", "extract", "layers", "load", "load_model",
+    "mend", "read", "repair", "train",
 ]  # fmt: skip
 if find_spec("torch") is None:  # Or `import *` and `help` would fail in a plain install.
     __all__ = [name for name in __all__ if not _HOMES[name].startswith("training")]

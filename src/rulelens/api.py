@@ -6,7 +6,9 @@ from typing import Any
 from rulelens.explanation import Explanation
 from rulelens.extraction.loading import reattached
 from rulelens.extraction.opening import open_model
+from rulelens.extraction.request import AUTO, Auto, Request
 from rulelens.extraction.saving import read_record
+from rulelens.modalities.base import Features
 from rulelens.modalities.setup import Setup
 from rulelens.models.cuts import Cut, list_cuts
 from rulelens.models.scaling import Scaling
@@ -18,6 +20,16 @@ from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.workers import Workers
 
 
+def describe(model: Any, inputs: Any, **options: Any) -> Explanation:
+    """One page in plain terms on what `model` does with samples like `inputs`.
+
+    It takes the options of `extract`, but `features`, `method` and `size` are "auto" by default.
+    """
+    defaults: dict[str, Any] = dict.fromkeys(("features", "method", "size"), AUTO)
+    given = {name: value for name, value in options.items() if value is not None}
+    return extract(model, inputs, **defaults | given)
+
+
 def extract(
     model: Any,
     inputs: Any,
@@ -25,7 +37,9 @@ def extract(
     labels: Any = None,
     cut: str | None = None,
     output: str | int | None = None,
-    method: Method = "compact",
+    features: Features | Auto = "units",
+    method: Method | Auto = "compact",
+    size: int | Auto | None = None,
     max_rules: int | None = None,
     max_conditions: int | None = None,
     stairs: int | None = None,
@@ -57,7 +71,11 @@ def extract(
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
         output: Which of several outputs to explain, by name or index.
-        method: "compact" for few, wide rules; "dimlp" for rules exact on the training set.
+        features: What rules test: "units", the values at the cut or a table's columns; or
+            "descriptors" of an image. "auto" takes the plainest, unless there is a `cut`.
+        method: "compact" for few, wide rules; "points" for short lines that add up; "auto" for
+            the better of those two; "dimlp" for rules exact on the training set.
+        size: A hard limit on all conditions together. "auto" stops where more hardly pay.
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
         stairs: The number of candidate thresholds on each feature, for "dimlp".
@@ -82,7 +100,11 @@ def extract(
     """
     from rulelens.extraction.steps import extract_rules  # `load` needs no numba.
 
-    options = Options(method, max_rules, max_conditions, stairs, thorough, seed, max_seconds)
+    options = Options(
+        "compact" if method == "auto" else method, max_rules, max_conditions, stairs, thorough,
+        seed, max_seconds, None if size == "auto" else size,
+    )  # fmt: skip
+    request = Request(options, features, cut, feature_names, method == AUTO, size is not None)
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
@@ -90,9 +112,7 @@ def extract(
     )  # fmt: skip
     with showing_progress(progress):
         connection = open_model(model, inputs, setup)
-        record, kept = extract_rules(
-            connection, labels, cut, feature_names, options, workers, deadline, anyway
-        )
+        record, kept = extract_rules(connection, request, workers, labels, deadline, anyway)
     return Explanation(record, kept.extractor, kept)
 
 

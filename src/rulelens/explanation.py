@@ -13,7 +13,7 @@ from rulelens.data.labels import as_labels
 from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
 from rulelens.extraction.checks import check_answers, check_samples
-from rulelens.extraction.record import Record, scored
+from rulelens.extraction.record import Record, Sizes, scored
 from rulelens.extraction.saving import write_record
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
-    """What `extract` and `load` return. It never changes: methods that add to it give a new one.
+    """What `describe`, `extract` and `load` return. Methods that add to it give a new one.
 
     Every method holds the samples that it is given against those that the rules were made from,
     and refuses what looks broken. `anyway=True` goes on with a warning.
@@ -59,6 +59,29 @@ class Explanation:
     def scores(self) -> Scores:
         """The scores on held-out samples if there were any. `scores.basis` says which they are."""
         return self.record.held_out or self.record.training
+
+    @property
+    def size(self) -> int:
+        """The number of conditions in all. A set of categories counts one for every three names."""
+        return self.rules.size
+
+    @property
+    def baseline(self) -> float:
+        """The fidelity of always answering the commonest class, on the samples of `scores`."""
+        return max(own.samples for own in self.scores.per_class) / self.scores.samples
+
+    @property
+    def sizes(self) -> Sizes | None:
+        """Where there was a `size`: what about half and double would give, and on which samples."""
+        return self.record.sizes
+
+    @property
+    def broken_cues(self) -> tuple[str, ...]:
+        """What goes with the class in the training samples far more than the model heeds it.
+
+        Each, such as "the colours", was dealt out at random before the rules were fitted.
+        """
+        return self.record.broken_cues
 
     @property
     def options(self) -> Options:
@@ -158,6 +181,11 @@ class Explanation:
                 raise OptionError("These rules test the input already. Give max_rules to extract.")
             return self
         method = method or self.options.method
+        if "points" in (method, self.options.method):
+            raise OptionError(
+                "Points cannot be traced, since a line gives no class by itself. Trace compact "
+                "rules, or find points on the input with cut='input' or features='descriptors'."
+            )
         stairs = self.options.stairs if method == "dimlp" else None
         options = Options(
             method, None, max_conditions, stairs, self.options.thorough, self.options.seed

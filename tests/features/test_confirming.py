@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from rulelens.features.descriptors import Descriptors
 from rulelens.features.descriptors.confirming import confirm
+from rulelens.features.descriptors.measuring import Descriptors
 from rulelens.features.descriptors.swaps import swaps_for
 
 COUNT = 400
@@ -45,7 +45,9 @@ def exposed():
 
 def confirmed(model, images, **options):
     known = Descriptors.suiting(images)
-    return confirm(known, model, images, model(images), np.random.default_rng(0), **options)
+    return confirm(
+        known, model, images.__getitem__, model(images), np.random.default_rng(0), **options
+    )
 
 
 @pytest.mark.parametrize("model", [sides, lambda images: np.eye(2)[sides(images).argmax(1)]])
@@ -57,7 +59,9 @@ def test_an_ignored_cue_is_left_out_and_broken(make, cue, model):
     images = make()
     found = confirmed(model, images)
     assert cue not in found.descriptors.keys
-    mixed = found.mixed(images, images, np.random.default_rng(1))
+    mixed, rng = images, np.random.default_rng(1)
+    for swap in found.swaps:
+        mixed = swap.of(found.descriptors.frame, mixed, rng.permutation(images))
     classes, of_cue = model(mixed).argmax(1), Descriptors(found.descriptors.frame, (cue,))
     assert np.corrcoef(of_cue.measure(images)[:, 0], CLASSES)[0, 1] > 0.9
     assert abs(np.corrcoef(of_cue.measure(mixed)[:, 0], classes)[0, 1]) < 0.2
@@ -90,8 +94,9 @@ def test_the_model_is_asked_about_one_pass_and_may_refuse():
         return np.full((len(edited), 2), np.nan)
 
     known = Descriptors.suiting(images)
-    found = confirm(known, model, images, sides(images), np.random.default_rng(0), budget=1500)
-    assert 1000 < sum(asked) <= 1500
+    scores, rng = np.tile(sides(images), (4, 1)), np.random.default_rng(0)
+    found = confirm(known, model, lambda rows: images[rows % COUNT], scores, rng)
+    assert 1000 < sum(asked) <= len(scores)
     assert (found.descriptors, found.swaps) == (known, ())
 
 

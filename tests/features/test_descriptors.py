@@ -10,8 +10,10 @@ from PIL import Image, ImageColor, ImageDraw
 from scipy import ndimage
 
 from rulelens.errors import DataError, RuleFileError
-from rulelens.features.descriptors import Descriptors, Frame, planes
+from rulelens.features.descriptors import planes
 from rulelens.features.descriptors.catalogue import descriptor, descriptors_for
+from rulelens.features.descriptors.frame import Frame
+from rulelens.features.descriptors.measuring import Descriptors
 from rulelens.features.descriptors.regions import EVERYWHERE
 
 WAYS = ("horizontal", "vertical", "rising", "falling")
@@ -77,9 +79,6 @@ def test_edges_and_dots_are_not_strokes_or_lines():
     for image in (half, drawn(discs=[(44, 44, 56, 56)]), drawn(discs=[(20, 20, 80, 80)])):
         assert not present(image, "bright_{}_stroke", WAYS)
         assert not present(image, "thin_{}_lines", ("bright", "dark"))
-    assert present(half, "edges_bright_to_{}", SIDES) == {"top"}
-    assert present(half.T, "edges_bright_to_{}", SIDES) == {"left"}
-    assert present(1 - half, "edges_bright_to_{}", SIDES) == {"bottom"}
 
 
 def test_edges_run_as_they_are_called():
@@ -254,9 +253,9 @@ def test_no_two_are_named_or_worded_alike():
     ("key", "test", "words"),
     [
         ("brightness", (True, 0.5, 0.8), "brighter than 8 images in 10"),
-        ("brightness", (False, 0.5, 0.8), "not brighter than 8 images in 10"),
+        ("brightness", (False, 0.5, 0.8), "darker than 2 images in 10"),
         ("brightness", (False, 0.5, 0.03), "darker than 97 images in 100"),
-        ("brightness", (True, 0.5, 0.03), "not darker than 97 images in 100"),
+        ("brightness", (True, 0.5, 0.03), "brighter than 3 images in 100"),
         ("dark_loop", (False, 1, 0.6), "no closed dark loop"),
         ("dark_loop", (True, 9, 0.9), "a closed dark loop (larger than in 9 images in 10)"),
         ("dark_loop", (False, 9, 0.9), "no closed dark loop (or smaller than in 1 image in 10)"),
@@ -282,5 +281,6 @@ def test_bad_input_is_refused():
 
 
 def test_measuring_loads_no_framework():
-    code = "import sys, rulelens.features.descriptors; print({'torch', 'numba'} & set(sys.modules))"
+    code = "import sys, rulelens.features.descriptors.measuring"
+    code += "; print({'torch', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -168,7 +168,7 @@ class Audit(Viewable):
     """Strongest first."""
     weak_spots: tuple[WeakSpot, ...] | None
     contrary: tuple[Contrary, ...] | None
-    """Both are None without labels."""
+    """Both are None without labels, and this is for features that cannot be changed alone."""
     scope: str
     """What was tried, and what that cannot show."""
     columns: Mapping[str, Rate]

@@ -22,6 +22,7 @@ from rulelens.data.reading import as_dataset
 from rulelens.data.samples import spread
 from rulelens.errors import DataError, OptionError, RulelensError
 from rulelens.extraction.opening import Connection, load_model, open_model
+from rulelens.extraction.request import Request
 from rulelens.extraction.steps import extract_rules
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
@@ -32,7 +33,6 @@ from rulelens.models.feeding import Fed
 from rulelens.models.fingerprint import fingerprint
 from rulelens.models.loading import is_trainable
 from rulelens.models.predictor import Prepared
-from rulelens.options import Options
 from rulelens.rules.rate import Rate
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import showing_progress
@@ -171,7 +171,7 @@ def _cues_of(copy: Connection, original: Connection) -> tuple[Cue, ...]:
     # The figures of a repair cover only what it edited. The rest of a shortcut would show here.
     with warnings.catch_warnings(action="ignore"), suppress(RulelensError):
         unlabelled = replace(copy, given=Dataset(None))
-        record, kept = extract_rules(unlabelled, None, None, None, Options(), Workers())
+        record, kept = extract_rules(unlabelled, Request(), Workers())
         # The next repair may start from either model, and samples reach both in one way.
         trial = original.extractor.witnesses(record.model.whole_inputs)
         models = record.model, fingerprint(original.extractor.network, trial)

@@ -33,5 +33,5 @@ def audit(record: Record, activations: Activations) -> Audit:
     if activations.labels is None:
         return found
     with task("Comparing with the labels"):
-        against = contrary(rules, activations, few)
+        against = contrary(rules, activations, few) if few.extractor.space.movable else None
         return replace(found, weak_spots=weak_spots(rules, activations), contrary=against)

@@ -4,14 +4,17 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.labels import as_labels, better_order, name_classes, own_labels
 from rulelens.data.samples import Samples
+from rulelens.errors import OptionError
+from rulelens.extraction.request import AUTO
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.modalities.base import Features
 from rulelens.modalities.connecting import trial_of
 from rulelens.modalities.dispatch import open_samples
 from rulelens.modalities.setup import Setup
@@ -69,8 +72,22 @@ class Connection:
         network = self.extractor.network
         return cut_network(network, self.trial, cut or self.extractor.modality.default_cut(network))
 
-    def cut_at(self, cut: str | None, named: bool = False) -> FeatureExtractor:
+    def extractor_for(self, features: str, cut: str | None, named: bool) -> FeatureExtractor:
         """`named` says that the user has a name for each feature."""
+        modality = self.extractor.modality
+        if features == AUTO:
+            features = "units" if cut or named else modality.plainest_features
+        if features not in get_args(Features):
+            listed = ", ".join(map(repr, get_args(Features)))
+            raise OptionError(f"features must be {listed} or {AUTO!r}, not {features!r}.")
+        if features == "units":
+            return self.cut_at(cut, named)
+        if named:
+            raise OptionError(f"The {features} have names of their own. Leave out feature_names.")
+        return modality.with_features(cast(Features, features), self.extractor, self.samples, cut)
+
+    def cut_at(self, cut: str | None, named: bool = False) -> FeatureExtractor:
+        """With the values at the cut as features."""
         network, modality = self.network_cut_at(cut), self.extractor.modality
         wiring, backend = network.wiring, network.backend
         extractor = replace(self.extractor, wiring=wiring, model=network)

@@ -16,6 +16,26 @@ RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scik
 
 
 @dataclass(frozen=True)
+class Size:
+    size: int
+    fidelity: float
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What about half and double the size gave, beside the chosen one on the same samples.
+
+    The other rules are not kept, so these stay as they are when test samples are scored.
+    """
+
+    basis: Basis
+    samples: int
+    chosen: Size
+    others: tuple[Size, ...]
+    """The smaller first. They were searched for less long than the chosen one."""
+
+
+@dataclass(frozen=True)
 class Record:
     """All that an explanation knows without its model and its data."""
 
@@ -33,6 +53,8 @@ class Record:
     """What traced rules came from."""
     matches: tuple[Match, ...] = ()
     """For each of the parent's rules; on held-out samples if there are any."""
+    sizes: Sizes | None = None
+    broken_cues: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.extractor.n_features:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rulelens.errors import LimitError, RuleFileError
 from rulelens.extraction.record import Record
+from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.phrases.lists import PhraseLists
@@ -29,6 +30,7 @@ KINDS: dict[str, type] = {
     **{"array": Array, "image": Image, "text": Text, "table": Table},
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
+    **{"descriptors": ImageDescriptors},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},
 }
 """The class in memory for each tag of the schema."""

@@ -43,6 +43,8 @@ class Split:
     """Of all the samples, as are `labels`."""
     labels: np.ndarray | None = None
     streamed: Streamed | None = None
+    broken_cues: tuple[str, ...] = ()
+    """With any, the search gets edited samples, and the real ones only score its rules."""
 
     @staticmethod
     def of(whole: Activations, held: np.ndarray) -> "Split":
@@ -53,6 +55,11 @@ class Split:
     @property
     def classes(self) -> np.ndarray:
         return self.streamed.classes if self.streamed else self.whole.classes
+
+    @property
+    def binned(self) -> Streamed | None:
+        """The streamed samples, if they are searched. Only then do thresholds follow their bins."""
+        return None if self.broken_cues else self.streamed
 
     def labelled(
         self, own: tuple[str, ...], labels: np.ndarray | None, names: tuple[str, ...] | None
@@ -76,7 +83,7 @@ class Split:
 
     def observed(self) -> tuple[Observed, Observed]:
         """All the searched samples and all the held-back ones, whether held as floats or not."""
-        if (streamed := self.streamed) is None:
+        if (streamed := self.binned) is None:
             return self.training.observed, self.unseen.observed
 
         def part(chosen: np.ndarray) -> Observed:
@@ -98,8 +105,7 @@ def split_samples(
     """`kept` are the rows to hold as floats, if not all."""
     if kept is None:
         whole = Activations.of(extractor, samples, workers=workers)
-        split = Split.of(whole, held_back(whole, options))
-        return split, _problem(split, options, workers)
+        return _posed(Split.of(whole, held_back(whole, options)), options, workers)
     split, problem = _streamed(extractor, samples, kept, options, workers)
     # Only now are the classes known. Features and levels that ignore a rare one would lose it.
     if len(more := with_rare_rows(kept, split.classes)) == len(kept):
@@ -114,7 +120,7 @@ def _streamed(
 ) -> tuple[Split, Problem]:  # fmt: skip
     part, count = Activations.of(extractor, samples, True, workers, kept), len(samples)
     split = Split.of(part, _drawn(part.checksums, options, count))
-    problem = _problem(split, options, workers)
+    split, problem = _posed(split, options, workers)
     binner = compact_binner(problem.features, problem.usable, problem.classes, workers)
     rest, checksums = np.setdiff1d(np.arange(count), kept), np.empty(count, np.uint64)
     checksums[kept] = part.checksums
@@ -139,18 +145,20 @@ def _binned(
     return Stretch.of(shard.rows, features, scores.argmax(1), binner), checksums
 
 
-def _problem(split: Split, options: Options, workers: Workers) -> Problem:
-    training = split.training
-    extractor, steps = training.extractor, training.extractor.network.backend.steps
-    return Problem(
+def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Problem]:
+    extractor = split.training.extractor
+    confirmed = extractor.space.confirmed(split.training, options.seed, workers)
+    training, steps = confirmed.samples, extractor.network.backend.steps
+    return replace(split, broken_cues=confirmed.broken_cues), Problem(
         training.features,
         training.classes,
-        training.probe(options.seed),
+        training.probe(options.seed) if extractor.space.movable else None,
         split.unseen.features,
         own_edges=steps[1] if steps and steps[0] == extractor.wiring.cut else None,
         raw=not extractor.hidden,
         categorical=extractor.space.categorical,
         scores=training.scores,
+        allowed=confirmed.allowed,
         clocks=extractor.space.clocks,
         copier=extractor.modality.copier(training, options.seed, workers),
     )

@@ -7,8 +7,10 @@ import numpy as np
 
 from rulelens.errors import LimitError, OptionError
 from rulelens.extraction.checks import check_answers, check_leaks, require_several_classes
+from rulelens.extraction.narrowing import narrowed
 from rulelens.extraction.opening import Connection
 from rulelens.extraction.record import Record
+from rulelens.extraction.request import Request
 from rulelens.extraction.scoring import record_of
 from rulelens.extraction.split import split_samples
 from rulelens.features.activations import Activations
@@ -17,7 +19,7 @@ from rulelens.options import Options
 from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.limits import MOST_FEATURES, require_memory
 from rulelens.runtime.workers import Workers
-from rulelens.search.methods import find_rules
+from rulelens.search.methods import choose_rules, find_rules
 from rulelens.search.streamed import kept_rows
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
@@ -25,13 +27,14 @@ BYTES_FOR_A_FLOAT, BYTES_FOR_A_CODE = 12, 2
 
 
 def extract_rules(
-    connection: Connection, labels: Any, cut: str | None, feature_names: Sequence[str] | None,
-    options: Options, workers: Workers, deadline: Deadline = NEVER, anyway: bool = False,
+    connection: Connection, request: Request, workers: Workers, labels: Any = None,
+    deadline: Deadline = NEVER, anyway: bool = False,
 ) -> tuple[Record, Activations]:  # fmt: skip
     """The scored rules, and a bounded choice of the samples for pictures and local rules."""
-    extractor = connection.cut_at(cut, named=feature_names is not None)
+    options, names = request.options, request.feature_names
+    extractor = connection.extractor_for(request.features, request.cut, names is not None)
     kept = _rows_as_floats(connection, extractor, options)
-    feature_names = _checked_names(feature_names, extractor.n_features)
+    names = _checked_names(names, extractor.n_features)
     connection.check_classes(labels)
     split, problem = split_samples(extractor, connection.samples, kept, options, workers)
 
@@ -42,18 +45,13 @@ def extract_rules(
     check_answers(split.whole, class_names, anyway)
     check_leaks(split.whole, problem.usable, len(class_names))
 
-    found = find_rules(problem, options, workers, deadline, split.streamed)
-    record = record_of(
-        found.rules,
-        split,
-        class_names,
-        found.options,
-        feature_names,
-        problem.usable,
-        None,
-        found.model,
-    )
-    return record, split.whole.bounded()
+    if request.sized or request.any_method:
+        method = None if request.any_method else options.method
+        found = choose_rules(problem, options, workers, deadline, split.binned, method=method)
+    else:
+        found = find_rules(problem, options, workers, deadline, split.binned)
+    record = record_of(found, split, class_names, names, problem.usable)
+    return narrowed(record, split.whole.bounded())
 
 
 def _rows_as_floats(

@@ -10,7 +10,7 @@ from rulelens.features.activations import Activations
 from rulelens.options import Options
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Workers
-from rulelens.search.problem import Parent, Problem
+from rulelens.search.problem import Found, Parent, Problem
 from rulelens.search.tracing import traced_rules
 
 
@@ -41,4 +41,5 @@ def trace(
             "The input cannot express any of these rules: no rule on it is more right than wrong."
         )
     with task("Scoring the traced rules"):
-        return record_of(found, split, parents.class_names, options, parent=record), split.whole
+        traced = Found(found, parents.model, options)
+        return record_of(traced, split, parents.class_names, parent=record), split.whole

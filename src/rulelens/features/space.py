@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Distribution, Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.workers import Workers
 
 if TYPE_CHECKING:
     from rulelens.features.activations import Activations
@@ -25,6 +26,18 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int] | None
 """Where something starts and ends in a sequence, such as a text. None if it is not there."""
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """What rules are fitted to, once the features have been tried on the model."""
+
+    samples: "Activations"
+    """The training samples, or edited ones in their place."""
+    allowed: np.ndarray | None = None
+    """The features that rules may test. None leaves that to the probe."""
+    broken_cues: tuple[str, ...] = ()
+    """In words, what goes with the class in the real samples, and no longer in these."""
 
 
 class FeatureSpace(ABC):
@@ -39,6 +52,8 @@ class FeatureSpace(ABC):
     """An average is over so many values, from so many samples. Each costs a run of the model."""
     independent: ClassVar[bool] = False
     """Whether a person could change one feature of a sample, and leave the others."""
+    movable: ClassVar[bool] = True
+    """Whether the model can be asked what it says when one feature alone has another value."""
     introduction: ClassVar[str] = ""
     """What the reader of a report must be told first."""
 
@@ -65,15 +80,19 @@ class FeatureSpace(ABC):
         """The features of some conformed samples. Only a space `on_input` is asked."""
         return as_matrix(batch)
 
+    def only(self, columns: Sequence[int]) -> Self | None:
+        """With some of the features alone. None if they keep their numbers, tested or not."""
+        return None
+
     def feature(self, index: int, activations: "Activations") -> Feature:
         """What a person is told about one feature."""
         return Feature(f"feature {index}")
 
     def distribution(self, index: int, activations: "Activations") -> Distribution:
         """The values that a contribution is averaged over. Without any, it is taken from zero."""
-        return (
-            () if self.from_zero else averaged(activations, index, self.strata, self.most_averaged)
-        )
+        if self.from_zero or not self.movable:
+            return ()
+        return averaged(activations, index, self.strata, self.most_averaged)
 
     def named(self, names: Sequence[str], activations: "Activations") -> dict[int, Feature]:
         """The features that have a name whether or not a rule tests them, such as the user's."""
@@ -94,6 +113,10 @@ class FeatureSpace(ABC):
     def with_untested(self, rules: RuleSet, activations: "Activations") -> RuleSet:
         """The rules with those features described again that a rule file leaves out."""
         return rules
+
+    def confirmed(self, training: "Activations", seed: int, workers: Workers) -> Confirmed:
+        """A feature that is not `movable` can go with the class although the model ignores it."""
+        return Confirmed(training)
 
     def probe(self, activations: "Activations", seed: int = 0) -> "Probe | BlockProbe":
         """Asks the model what happens when single features move."""
@@ -118,6 +141,10 @@ class FeatureSpace(ABC):
 
     def region(self, index: int, feature: Feature) -> Region | None:
         """The part of every image that it looks at."""
+        return None
+
+    def mask(self, index: int) -> np.ndarray | None:
+        """The pixels that it measures, if whole images show it best."""
         return None
 
     def spans(

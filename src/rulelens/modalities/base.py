@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array
 from rulelens.data.tables.columns import is_frame
 from rulelens.data.texts.encodings import as_encodings
-from rulelens.errors import DataError
+from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace, Units
@@ -30,6 +30,8 @@ from rulelens.runtime.workers import Workers
 
 if TYPE_CHECKING:
     from rulelens.search.problem import Copier
+
+Features = Literal["units", "descriptors"]
 
 
 class Modality(ABC):
@@ -97,6 +99,20 @@ class Modality(ABC):
         return synthetic_samples(2, shape, whole_inputs)
 
     # Features.
+
+    @property
+    def plainest_features(self) -> Features:
+        """The kind that a person can best check against a sample."""
+        return "units"
+
+    def with_features(
+        self, kind: Features, extractor: FeatureExtractor, samples: Samples, cut: str | None
+    ) -> FeatureExtractor:
+        """The extractor, which is cut at its input, for any other kind of feature than units."""
+        raise OptionError(
+            f"features={kind!r} does not suit these samples: it takes images, as files or with an "
+            "axis each for their rows and columns. Use features='units', or leave it out."
+        )
 
     def default_cut(self, network: Network) -> str | None:
         """None leaves the choice to the network's layers."""

@@ -10,6 +10,7 @@ import numpy as np
 from rulelens.features.activations import Activations
 from rulelens.features.space import Span
 from rulelens.modalities.pictures import Picture
+from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
@@ -68,6 +69,15 @@ class Viewer:
     ) -> list[list[np.ndarray]]:
         """The feature space's crops, as bytes."""
         return []
+
+    def either_side(
+        self, condition: Condition, count: int, activations: Activations
+    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
+        """Pictures that just fail a condition, and that just pass it, with its region picked out.
+
+        They are bytes, in the order from failing to passing. None if they would not show it.
+        """
+        return None
 
     def pieces(self, sample: Activations) -> tuple[str, ...]:
         """Each token of a single sample, as it is written."""

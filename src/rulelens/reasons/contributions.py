@@ -29,7 +29,7 @@ def contributions(
     score is relative to the mean of all.
     """
     space, baseline, moves = sample.extractor.space, FROM_AVERAGE, []
-    for index, feature in features.items():
+    for index, feature in features.items() if space.movable else ():
         own = feature.distribution
         if space.from_zero:
             baseline, own = FROM_ZERO, ((0.0, 1.0),)

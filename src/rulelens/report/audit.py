@@ -17,7 +17,16 @@ NO_CONTRARY = (
     "Of the words or conditions that the rules use, the model counts none clearly against what "
     "the labels say."
 )
+NOT_MOVABLE = (
+    "Not examined: what these rules test cannot be changed alone. Audit rules on the units."
+)
 MOST_SHOWN = 20
+
+
+def no_contrary(audit: Audit) -> str:
+    if audit.contrary is not None:
+        return NO_CONTRARY
+    return NO_LABELS if audit.weak_spots is None else NOT_MOVABLE
 
 
 @lines.register
@@ -40,8 +49,7 @@ def audit_lines(audit: Audit) -> Iterator[RenderableType]:
         for c in audit.contrary or ()
     ]
     headers = "evidence", "counts for", "raises its score", "so labelled with it", "without it"
-    empty = NO_LABELS if audit.contrary is None else NO_CONTRARY
-    yield table(headers, rows, left=2) if rows else empty
+    yield table(headers, rows, left=2) if rows else no_contrary(audit)
 
 
 @lines.register

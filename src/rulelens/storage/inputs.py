@@ -78,7 +78,7 @@ class Vocabulary(Schema):
 class Array(Schema):
     kind: Literal["array"]
     scale: Scale | None = None
-    profiled: dict[int, Column] = {}
+    profiled: dict[int, Column] = Field(default_factory=dict)
 
 
 class Image(Schema):
@@ -116,6 +116,13 @@ class Pixels(Schema):
     kind: Literal["pixels"]
     block: int
     normalisation: Normalisation | None = None
+
+
+class Descriptors(Schema):
+    kind: Literal["descriptors"]
+    black: tuple[float, ...]
+    white: tuple[float, ...]
+    keys: tuple[str, ...]
 
 
 class PhraseList(Schema):
@@ -170,7 +177,7 @@ class Feed(Schema):
 class Extractor(Schema):
     modality: Array | Image | Text | Table = Field(discriminator="kind")
     wiring: Wiring
-    space: Counted | Pixels | PhraseLists = Field(discriminator="kind")
+    space: Counted | Pixels | Descriptors | PhraseLists = Field(discriminator="kind")
     own_labels: tuple[str, ...] = ()
     feed: Feed | None = None
 

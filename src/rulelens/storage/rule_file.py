@@ -100,7 +100,7 @@ class Rules(Schema):
     rules: tuple[Rule, ...]
     class_names: tuple[str, ...]
     n_features: int
-    features: dict[int, Feature] = {}
+    features: dict[int, Feature] = Field(default_factory=dict)
     model: Vote | Otherwise | Points = Field(discriminator="kind")
 
 
@@ -164,6 +164,18 @@ class Match(Schema):
     both: int
 
 
+class Size(Schema):
+    size: int
+    fidelity: float
+
+
+class Sizes(Schema):
+    basis: Literal["held back", "training"]
+    samples: int
+    chosen: Size
+    others: tuple[Size, ...]
+
+
 class Explanation(Schema):
     rules: Rules
     training: Scores
@@ -176,6 +188,8 @@ class Explanation(Schema):
     seen: TrainingSet
     parent: "Explanation | None" = None
     matches: tuple[Match, ...] = ()
+    sizes: Sizes | None = None
+    broken_cues: tuple[str, ...] = ()
 
 
 class RuleFile(Schema):
@@ -184,10 +198,12 @@ class RuleFile(Schema):
 
 
 def seal(explanation: Mapping[str, Any]) -> str:
-    """A digest of the rules and their counts, which shows an edit. Names are free to change."""
+    """A digest of the rules, their counts and what they test. Names are free to change."""
     rules, parent = Rules.model_validate(explanation["rules"]), explanation.get("parent")
     categories = [own.categories for _, own in sorted(rules.features.items()) if own.categories]
     sealed = rules.model_dump(include={"rules", "model"}, exclude_defaults=True)
+    space = Extractor.model_validate(explanation["extractor"]).space
+    sealed["space"] = space.model_dump(exclude_defaults=True)
     text = json.dumps([sealed, categories, parent and seal(parent)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

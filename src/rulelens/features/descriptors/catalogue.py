@@ -30,7 +30,7 @@ class Descriptor:
         """Its name in rule files and exports, which is a plain identifier."""
         return self.family.key + ("" if self.place == WHOLE else f"_at_{self.place.key}")
 
-    def words(self, above: bool, threshold: float, share: float) -> str:
+    def words(self, above: bool, threshold: float, share: float, finely: bool = False) -> str:
         """The test `value >= threshold`, or `value < threshold`, in plain words.
 
         `share` is that of the real training images whose value is below the threshold.
@@ -38,9 +38,9 @@ class Descriptor:
         >>> descriptor("brightness_at_corners").words(False, 0.31, 0.1)
         'darker in the four corners than 9 images in 10'
         >>> descriptor("bright_loop_at_upper_half").words(True, 1, 0.7)
-        'a closed bright loop centred in the upper half'
+        'a closed bright loop, with its middle in the upper half'
         """
-        return placed(self.family.wording.words(above, threshold, share), self.place.where)
+        return placed(self.family.wording.words(above, threshold, share, finely), self.place.where)
 
     def mask(self, height: int, width: int) -> np.ndarray:
         """Its region, in an image of this size."""

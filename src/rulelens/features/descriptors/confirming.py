@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.features.descriptors.space import Descriptors
+from rulelens.features.descriptors.measuring import Descriptors
 from rulelens.features.descriptors.swaps import Swap, swaps_for
 from rulelens.features.pixels.normalisation import Mixes
 from rulelens.models.answers import MOST_REJECTED_SHARE, rejected
 from rulelens.models.probe import LOWEST_SCORE
 
-# The pairs of images. Between these limits, the budget decides.
+# The pairs of images. Between these limits, all trials together cost one pass of the model.
 FEWEST_PAIRS, MOST_PAIRS = 48, 256
-# The budget leaves room for so many further trials, after a cue is found.
+# That leaves room for so many further trials, after a cue is found.
 RETRIALS = 4
 # A model is blind to a swap that moves its scores by under this share of what the whole other image
 # would, in mean squares.
@@ -43,17 +43,6 @@ class Confirmation:
     """Without those that measure only what the model is blind to."""
     swaps: tuple[Swap, ...] = ()
     """The aspects that go with the class far more than the model heeds them."""
-
-    def mixed(self, images: np.ndarray, others: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The images, with each such aspect taken from one of the others, drawn from all classes.
-
-        Rules are fitted to these and the model's scores for them, in place of the real images:
-        beside those, a cue would still be right three times in four.
-        """
-        for swap in self.swaps:
-            donors = others[rng.integers(len(others), size=len(images))]
-            images = swap.of(self.descriptors.frame, images, donors)
-        return images
 
 
 @dataclass(frozen=True)
@@ -130,25 +119,23 @@ class Pairs:
 def confirm(
     descriptors: Descriptors,
     model: Model,
-    images: np.ndarray,
+    images: Callable[[np.ndarray], np.ndarray],
     scores: np.ndarray,
     rng: np.random.Generator,
-    *,
-    budget: int | None = None,
     mixes: Mixes = (),
 ) -> Confirmation:
-    """Try the descriptors on the model, given some images and its scores for them.
+    """Try the descriptors on the model, given its scores, and the `images` of any of their rows.
 
-    `budget` is about how many images it is asked about: by default, as many as are given.
+    It is asked about as many images as it has scored.
     `mixes` is all that it sees of the channels, if that is known.
     """
     classes = scores.argmax(1)
     if len(np.unique(classes)) < 2:
         return Confirmation(descriptors)
-    rows = _pairs(classes, rng)
-    swaps = swaps_for(descriptors.frame, images[rows[0]], classes[rows[0]], mixes)
-    rows = rows[:, : max((budget or len(images)) // (len(swaps) + RETRIALS), FEWEST_PAIRS)].ravel()
-    pairs = Pairs(descriptors, images[rows], scores[rows])
+    rows = pairs_of(classes, rng)
+    swaps = swaps_for(descriptors.frame, images(rows[0]), classes[rows[0]], mixes)
+    rows = rows[:, : max(len(scores) // (len(swaps) + RETRIALS), FEWEST_PAIRS)].ravel()
+    pairs = Pairs(descriptors, images(rows), scores[rows])
 
     unseen, suspects = np.zeros(len(descriptors), bool), []
     for response in filter(None, (pairs.response(swap, model) for swap in swaps)):
@@ -167,7 +154,7 @@ def confirm(
     return Confirmation(descriptors.only(np.flatnonzero(~unseen)), tuple(chosen))
 
 
-def _pairs(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def pairs_of(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Two lines of rows. The classes take turns, so that a rare one is tried too."""
     members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
     first = np.arange(MOST_PAIRS) % len(members)

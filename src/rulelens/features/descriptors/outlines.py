@@ -110,7 +110,7 @@ def _families(tone: Tone) -> Iterator[Family]:
         f"{tone}_loop",
         peak_of(_loops, tone),
         BOXES,
-        Thing(f"closed {tone} loop{{ centred at}}", LEAST_LOOP, "larger", "smaller"),
+        Thing(f"closed {tone} loop{{, with its middle at}}", LEAST_LOOP, "larger", "smaller"),
         needs,
     )
     wording = Count(f"closed {tone} loop")

@@ -1,80 +1,115 @@
-"""From images to a matrix of descriptors."""
+"""The features of rules that describe an image in plain terms."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from rulelens.features.descriptors.catalogue import Descriptor, descriptor, descriptors_for
-from rulelens.features.descriptors.family import Family
-from rulelens.features.descriptors.frame import Frame, require_images
-from rulelens.features.descriptors.planes import Planes
-from rulelens.features.descriptors.regions import Place
-from rulelens.features.descriptors.traits import traits
+from rulelens.data.images.geometry import Geometry
+from rulelens.data.samples import Samples, spread
+from rulelens.features.activations import Activations
+from rulelens.features.descriptors.frame import Frame
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.shards import shards_of
+from rulelens.features.space import Confirmed, FeatureSpace
+from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature, Region
+from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.workers import Workers
 
-# The kind of a set of images is judged on so many, spread evenly through it.
-FEWEST_JUDGED, MOST_JUDGED = 32, 256
-# So many small images are measured at once: more leave the cache, and fewer wait on Python.
-AT_ONCE = 256
-MOST_VALUES_AT_ONCE = 2**23
+if TYPE_CHECKING:
+    from rulelens.features.descriptors.measuring import Descriptors
 
 
 @dataclass(frozen=True)
-class Descriptors:
-    """Some descriptors of one kind of image. Its two fields are all that has to be saved."""
-
-    frame: Frame
+class ImageDescriptors(FeatureSpace):
+    geometry: Geometry = field(compare=False)
+    black: tuple[float, ...]
+    white: tuple[float, ...]
     keys: tuple[str, ...]
 
+    movable = False
+    introduction = (
+        "A descriptor is a fixed measurement of one part of an image, taken without the model. "
+        'Words such as "darker than 9 images in 10" compare with the training images.'
+    )
+
     def __post_init__(self) -> None:
-        for key in self.keys:
-            descriptor(key, self.frame.channels)
+        if self._known.frame.channels != self.geometry.channels:
+            raise ValueError("black and white do not fit the image")
 
     @staticmethod
-    def suiting(images: np.ndarray) -> "Descriptors":
-        """Those that a person can judge in images like these: (image, row, column, channel)."""
-        require_images(images)
-        count = min(len(images), max(4 * _at_once(images), FEWEST_JUDGED), MOST_JUDGED)
-        some = images[np.linspace(0, len(images) - 1, count).astype(int)]
-        frame = Frame.of(some)
-        found = traits(Planes(frame, some))
-        offered = [one for one in descriptors_for(frame.channels) if one.family.needs in found]
-        return Descriptors(frame, tuple(one.key for one in offered))
+    def suiting(
+        geometry: Geometry, extractor: FeatureExtractor, samples: Samples
+    ) -> "ImageDescriptors":
+        """Those that a person can judge in images like these."""
+        from rulelens.features.descriptors.measuring import Descriptors, count_judged
 
-    def __len__(self) -> int:
+        shards = shards_of(samples, spread(len(samples), count_judged(geometry.size)))
+        images = np.concatenate([extractor.batch(shard) for shard in shards])
+        known = Descriptors.suiting(geometry.pictures(images))
+        return ImageDescriptors(geometry, known.frame.black, known.frame.white, known.keys)
+
+    @property
+    def subject(self) -> str:
+        return "descriptors of the image"
+
+    @property
+    def n_features(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, column: int) -> Descriptor:
-        return descriptor(self.keys[column], self.frame.channels)
+    def of(self, batch: np.ndarray) -> np.ndarray:
+        return self._known.measure(self.geometry.pictures(batch))
 
-    def only(self, columns: Iterable[int]) -> "Descriptors":
-        return Descriptors(self.frame, tuple(self.keys[column] for column in columns))
+    def only(self, columns: Sequence[int]) -> Self:
+        return replace(self, keys=tuple(self.keys[at] for at in columns))
 
-    def measure(self, images: np.ndarray) -> np.ndarray:
-        """As float32 (image, descriptor). A value depends on no other image or descriptor."""
-        self.frame.require(images)
-        values = np.empty((len(images), len(self)), np.float32)
-        step = _at_once(images)
-        for start in range(0, len(images), step):
-            part = images[start : start + step]
-            planes, found = Planes(self.frame, part), np.empty((len(self), len(part)), np.float32)
-            for family, columns, places in self._by_family:
-                found[columns] = family.measure(planes, places)
-            values[start : start + step] = found.T
-        return values
+    def feature(self, index: int, activations: Activations) -> Feature:
+        return Feature(self.keys[index], noun=self.keys[index].replace("_", " "))
+
+    def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
+        def words(condition: Condition, finely: bool = False) -> str:
+            threshold, above = condition.threshold, condition.op == ">="
+            share = float((activations.features[:, condition.feature] < threshold).mean())
+            return self._known[condition.feature].words(above, threshold, share, finely)
+
+        alike = Counter(map(words, {own for rule in rules for own in rule.conditions}))
+
+        def worded(condition: Condition) -> Condition:
+            return replace(condition, words=words(condition, alike[words(condition)] > 1))
+
+        told = (replace(rule, conditions=tuple(map(worded, rule.conditions))) for rule in rules)
+        return super().described(replace(rules, rules=tuple(told)), activations)
+
+    def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
+        from rulelens.features.descriptors.mixing import confirmed
+
+        return confirmed(self._known, self.geometry, training, seed, workers)
+
+    def usable(self, activations: Activations) -> np.ndarray:
+        """An explanation holds only descriptors that were confirmed."""
+        return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
+
+    def region(self, index: int, feature: Feature) -> Region | None:
+        """None for the whole image, and for a place in several parts, such as the corners."""
+        boxes = self._known[index].place.slices(self.geometry.height, self.geometry.width)
+        regions = [Region(down.start, side.start, down.stop, side.stop) for down, side in boxes]
+        return regions[0] if len(regions) == 1 and regions != [self.geometry.whole] else None
+
+    def mask(self, index: int) -> np.ndarray:
+        return self._known[index].mask(self.geometry.height, self.geometry.width)
 
     @cached_property
-    def _by_family(self) -> list[tuple[Family, list[int], tuple[Place, ...]]]:
-        columns: dict[Family, list[int]] = {}
-        for column in range(len(self)):
-            columns.setdefault(self[column].family, []).append(column)
-        return [
-            (family, own, tuple(self[column].place for column in own))
-            for family, own in columns.items()
-        ]
+    def _known(self) -> "Descriptors":
+        # Rules on other features run without scipy.
+        from rulelens.features.descriptors.measuring import Descriptors
 
+        frame = Frame(self.geometry.height, self.geometry.width, self.black, self.white)
+        return Descriptors(frame, self.keys)
 
-def _at_once(images: np.ndarray) -> int:
-    return min(max(MOST_VALUES_AT_ONCE // max(math.prod(images.shape[1:]), 1), 1), AT_ONCE)
+    def __getstate__(self) -> dict[str, object]:
+        """A worker looks the descriptors up again: they are functions, compared by identity."""
+        return {name: value for name, value in vars(self).items() if name != "_known"}

@@ -25,13 +25,6 @@ EDGES = {
     "rising": ("edges slanting like /", (0.5**0.5, 0.5**0.5)),
     "falling": ("edges slanting like \\", (0.5**0.5, -(0.5**0.5))),
 }
-# For the bright side of an edge: its words, and the way to it.
-SIDES = {
-    "top": ("bright above and dark below", (-1.0, 0.0)),
-    "bottom": ("dark above and bright below", (1.0, 0.0)),
-    "left": ("bright to the left and dark to the right", (0.0, -1.0)),
-    "right": ("dark to the left and bright to the right", (0.0, 1.0)),
-}
 
 
 def _grey(planes: Planes) -> np.ndarray:
@@ -60,11 +53,6 @@ def _edges(planes: Planes, y: float, x: float) -> np.ndarray:
     """The slope across a direction, less that along it: 0 for an edge 45 degrees off, or more."""
     down, right = planes.once(_slopes)
     return (np.abs(y * down + x * right) - np.abs(x * down - y * right)).clip(0)
-
-
-def _rises(planes: Planes, y: float, x: float) -> np.ndarray:
-    down, right = planes.once(_slopes)
-    return (y * down + x * right).clip(0)
 
 
 def _amount(things: str) -> Degree:
@@ -120,10 +108,6 @@ SHADED = (
     *(
         (f"{key}_edges", mean_of(_edges, *across), _amount(f"{name}{{at}}"))
         for key, (name, across) in EDGES.items()
-    ),
-    *(
-        (f"edges_bright_to_{key}", mean_of(_rises, *way), _amount(f"edges ({name}){{at}}"))
-        for key, (name, way) in SIDES.items()
     ),
 )
 FAMILIES = (

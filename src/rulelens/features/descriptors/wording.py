@@ -1,7 +1,7 @@
 """A test of a descriptor in plain words. There are three kinds: degrees, things and counts.
 
 Each is given the direction of the test, its threshold, and the share of the training images that
-lie below the threshold.
+lie below the threshold. That is counted `finely` where two thresholds would read alike.
 """
 
 import math
@@ -23,15 +23,12 @@ class Degree:
     subject: str = ""
     """Such as "the dark shape is", where it is not the image that is compared."""
 
-    def words(self, above: bool, threshold: float, share: float) -> str:
-        passing = 1 - share if above else share
-        if passing <= 0.5:
-            side, beaten = self.higher if above else self.lower, 1 - passing
-        else:
-            side, beaten = f"not {self.lower if above else self.higher}", passing
+    def words(self, above: bool, threshold: float, share: float, finely: bool) -> str:
+        """Never with "not": "not smaller than 9 in 10" is read as "among the largest tenth"."""
+        side, beaten = (self.higher, share) if above else (self.lower, 1 - share)
         if self.subject:
-            return f"{self.subject} {side} than in {images(beaten)}"
-        return f"{side} than {images(beaten)}"
+            return f"{self.subject} {side} than in {images(beaten, finely)}"
+        return f"{side} than {images(beaten, finely)}"
 
 
 @dataclass(frozen=True)
@@ -44,13 +41,13 @@ class Thing:
     more: str = "stronger"
     less: str = "weaker"
 
-    def words(self, above: bool, threshold: float, share: float) -> str:
+    def words(self, above: bool, threshold: float, share: float, finely: bool) -> str:
         one = f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name}"
         if threshold <= self.least:
             return one if above else f"no {self.name}"
         if above:
-            return f"{one} ({self.more} than in {images(share)})"
-        return f"no {self.name} (or {self.less} than in {images(1 - share)})"
+            return f"{one} ({self.more} than in {images(share, finely)})"
+        return f"no {self.name} (or {self.less} than in {images(1 - share, finely)})"
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Count:
     arranged: str = ""
     """How two or more of them lie, such as " side by side"."""
 
-    def words(self, above: bool, threshold: float, share: float) -> str:
+    def words(self, above: bool, threshold: float, share: float, finely: bool) -> str:
         count = max(math.ceil(threshold), SEVERAL)
         number = NUMBERS[count] if count < len(NUMBERS) else count
         return f"{'at least' if above else 'fewer than'} {number} {self.noun}s{self.arranged}{{at}}"
@@ -79,13 +76,17 @@ def placed(words: str, where: str) -> str:
     return re.sub(r"\{(.*?)at\}", lambda gap: where and f"{gap[1] or ' '}{where}", words)
 
 
-def images(share: float) -> str:
+def images(share: float, finely: bool = False) -> str:
     """A share in round numbers, which are never all or none.
 
     >>> images(0.88), images(0.1), images(0.96), images(0.004)
     ('9 images in 10', '1 image in 10', '96 images in 100', '4 images in 1,000')
+    >>> images(0.52), images(0.52, finely=True)
+    ('half the images', '52 images in 100')
     """
     rarer = min(share, 1 - share)
-    whole = 10 if rarer >= 0.08 else 100 if rarer >= 0.008 else 1000
+    whole = 10 if rarer >= 0.08 and not finely else 100 if rarer >= 0.008 else 1000
     count = min(max(round(share * whole), 1), whole - 1)
+    if (count, whole) == (5, 10):
+        return "half the images"
     return f"{count} image{'s' * (count > 1)} in {whole:,}"

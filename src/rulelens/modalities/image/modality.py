@@ -12,16 +12,19 @@ from rulelens.data.images.files import ImageFiles
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.images.processing import Processed, Processing, as_images
 from rulelens.data.samples import Samples, spread
+from rulelens.errors import OptionError
 from rulelens.features.activations import Activations
+from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.pixels.space import pixels_for
 from rulelens.features.space import FeatureSpace
-from rulelens.modalities.base import Modality
+from rulelens.modalities.base import Features, Modality
 from rulelens.modalities.image.editing import ImageEditor
 from rulelens.modalities.image.showing import ImageViewer
 from rulelens.modalities.scale import Scale
 from rulelens.modalities.setup import Setup
+from rulelens.models.backend import INPUT
 from rulelens.models.huggingface import own_processor
 from rulelens.models.network import Wiring
 from rulelens.models.scaling import Scaling
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from rulelens.search.problem import Copier
 
 TRIAL_IMAGES = 64
+# An array with a shorter side is more likely a few signals, and its pixels are few enough to name.
+LEAST_DESCRIBED_SIDE = 8
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,21 @@ class Image(Modality):
         if processor is None and self.processing and not self.processing.settings:
             processor = own_processor(model)
         return replace(self, processor=processor)
+
+    @property
+    def plainest_features(self) -> Features:
+        side = min(self.geometry.height, self.geometry.width)
+        return "descriptors" if side >= LEAST_DESCRIBED_SIDE else "units"
+
+    def with_features(
+        self, kind: Features, extractor: FeatureExtractor, samples: Samples, cut: str | None
+    ) -> FeatureExtractor:
+        if cut not in (None, INPUT):
+            raise OptionError(
+                f"Descriptors measure the image itself, not layer {cut!r}. Leave out cut, or use "
+                "features='units'."
+            )
+        return replace(extractor, space=ImageDescriptors.suiting(self.geometry, extractor, samples))
 
     def units(self, count: int) -> FeatureSpace:
         return PatternUnits(count, self.geometry)

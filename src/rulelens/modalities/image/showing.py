@@ -1,7 +1,7 @@
 """Images, their means and their parts, with dots where rules look."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,17 @@ from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.modalities.pictures import Bound, Dot, Picture
 from rulelens.modalities.showing import Example, Viewer
+from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
 # A centroid is the mean of at most so many input values, and of no fewer images than this.
 CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32
+# The very nearest images look alike on both sides of a threshold, so this share of a side is shown.
+NEAR_A_THRESHOLD = 0.3
+# Outside a region, images fade so far into a colour that shows on black, white and grey.
+FADING, VEIL = 0.6, (96, 128, 176)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,26 @@ class ImageViewer(Viewer):
     ) -> list[list[np.ndarray]]:
         crops = activations.extractor.space.crops(index, feature, count, activations)
         return [list(map(self._shades(activations).bytes, side)) for side in crops]
+
+    def either_side(
+        self, condition: Condition, count: int, activations: Activations
+    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
+        if (mask := activations.extractor.space.mask(condition.feature)) is None:
+            return None
+        values, shades = activations.features[:, condition.feature], self._shades(activations)
+
+        def side(chosen: np.ndarray) -> Iterator[np.ndarray]:
+            rows = np.flatnonzero(chosen & activations.distinct)
+            rows = rows[np.argsort(abs(values[rows] - condition.threshold), kind="stable")]
+            rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
+            for row in rows[spread(len(rows), count)]:
+                image = shades.bytes(self.geometry.pictures(activations.inputs(row[None]))[0])
+                image = np.atleast_3d(image)
+                faded = np.round(image + FADING * (np.array(VEIL) - image)).astype(np.uint8)
+                yield np.where(mask[..., None], image, faded)
+
+        passing = condition.holds(values)
+        return list(side(~passing))[::-1], list(side(passing))
 
     def _contents(
         self, rules: RuleSet, rule: Rule, activations: Activations, rows: np.ndarray

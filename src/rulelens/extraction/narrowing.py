@@ -1,0 +1,31 @@
+"""Leaving out the features that no rule tests, where each of them takes work to measure."""
+
+from dataclasses import replace
+
+from rulelens.extraction.record import Record
+from rulelens.features.activations import Activations
+from rulelens.rules.rule import Rule
+
+
+def narrowed(record: Record, kept: Activations) -> tuple[Record, Activations]:
+    """Both with the tested features alone, numbered anew, if their kind allows that."""
+    rules, columns = record.rules, record.rules.tested or [0]
+    if (space := record.extractor.space.only(columns)) is None:
+        return record, kept
+    numbers = {old: new for new, old in enumerate(columns)}
+
+    def renumbered(rule: Rule) -> Rule:
+        conditions = (replace(own, feature=numbers[own.feature]) for own in rule.conditions)
+        return replace(rule, conditions=tuple(conditions))
+
+    features = {new: space.feature(new, kept) for new in numbers.values()}
+    features |= {numbers[old]: rules.feature(old) for old in rules.tested}
+    rules = replace(
+        rules, rules=tuple(map(renumbered, rules)), n_features=len(columns), features=features
+    )
+    return (
+        replace(record, rules=rules, extractor=replace(record.extractor, space=space)),
+        replace(
+            kept, extractor=replace(kept.extractor, space=space), features=kept.features[:, columns]
+        ),
+    )
