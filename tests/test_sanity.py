@@ -113,3 +113,13 @@ def test_a_few_kinds_of_row_are_all_searched():
     x = np.random.default_rng(0).integers(2, size=(1000, 3)).astype(float)
     scores = rulelens.extract(lambda rows: rows.sum(1) > 1, x).scores
     assert (scores.basis, scores.fidelity) == ("training", 1)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.7])
+def test_blank_samples_pass_where_they_were_as_common_before(share):
+    def images(seed):
+        x = worlds.corners(400, seed=seed)
+        return x * (np.random.default_rng(seed).random((400, 1, 1, 1)) > share)
+
+    found = rulelens.extract(worlds.corner_cnn(), images(0))
+    assert found.evaluate(images(1)).fidelity > 0.95

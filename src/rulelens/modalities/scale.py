@@ -1,7 +1,7 @@
 """The usual size and level of an array's values, against which new samples are held."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,13 +32,19 @@ class Scale:
     """Of the samples' largest absolute values."""
     levels: tuple[Range, ...] = ()
     """Of their lowest, mean and highest values."""
+    odd: float = 0.0
+    """The share of the known samples that are themselves blank or outside `sizes`."""
 
     @staticmethod
     def of(whole: Activations) -> "Scale":
         firsts, size = np.flatnonzero(whole.distinct), math.prod(whole.samples.shape[1:])
         most = int(np.clip(SURVEYED_VALUES // size, *SURVEYED_SAMPLES))
         levels = _levels(whole.inputs(firsts[spread(len(firsts), most)]))
-        return Scale(_usual_range(np.abs(levels).max(0)), tuple(map(_usual_range, levels)))
+        scale = Scale(_usual_range(np.abs(levels).max(0)), tuple(map(_usual_range, levels)))
+        # Blank samples are copies of each other, so the ranges know nothing of their number.
+        levels = _levels(whole.inputs(spread(len(whole), SURVEYED_SAMPLES[0])))
+        odd = scale._blank(levels) | scale._outside(np.abs(levels).max(0), SIZE_SLACK)
+        return replace(scale, odd=round(float(odd.mean()), 2))
 
     def changes(self, extractor: FeatureExtractor, samples: Samples) -> list[str]:
         """In words, how many of these samples are scaled otherwise or blank, if they are."""
@@ -46,17 +52,16 @@ class Scale:
         count = min(len(samples), CHECKED_SAMPLES)
         rows = np.random.default_rng(0).choice(len(samples), count, replace=False)
         trial = extractor.conform(samples[np.sort(rows)])
-        levels, (low, high), rich = _levels(trial), self.sizes, trial[0].size >= FEW_SAMPLES
-        few = SLACK_FOR_FEW if count < FEW_SAMPLES else 1
-        sizes, slack = np.abs(levels).max(0), SIZE_SLACK * few
+        levels, rich = _levels(trial), trial[0].size >= FEW_SAMPLES
+        few, sizes = SLACK_FOR_FEW if count < FEW_SAMPLES else 1, np.abs(levels).max(0)
         # One blank sample is no sign, and nor is a small one where the values are few.
-        small = (sizes < low / slack) & (few == 1 or (sizes > 0) & rich)
-        outside = (sizes > high * slack) | small
+        telling = few == 1 or (sizes > self.sizes[1]) | ((sizes > 0) & rich)
+        outside = self._outside(sizes, SIZE_SLACK * few) & telling
         tests = [("largest", sizes, self.sizes, outside)]
         if self.levels:
             (lowest, mean, highest), (floors, means, peaks) = levels, self.levels
-            blank = rich & (highest - lowest < FLAT * (peaks[0] - floors[1]))
-            if grown(blank.sum(), count, 0):
+            blank = rich & self._blank(levels)
+            if grown(blank.sum(), count, self.odd):
                 return [f"About {blank.mean():.0%} of the samples are blank."]
             margin = few * LEVEL_SLACK * (peaks[1] - floors[0])
             for name, values, known in zip(LEVELS, levels, self.levels, strict=True):
@@ -70,8 +75,16 @@ class Scale:
             f"samples, but it was {' to '.join(f'{end:g}' for end in dict.fromkeys(known))} in "
             "those that the rules were made from."
             for name, values, known, odd in tests
-            if odd.mean() > 0.5 or (odd is outside and rich and grown(odd.sum(), count, 0))
+            if odd.mean() > (1 + self.odd) / 2
+            or (odd is outside and rich and grown(odd.sum(), count, self.odd))
         ][:1]
+
+    def _outside(self, sizes: np.ndarray, slack: float) -> np.ndarray:
+        return (sizes < self.sizes[0] / slack) | (sizes > self.sizes[1] * slack)
+
+    def _blank(self, levels: np.ndarray) -> np.ndarray:
+        floors, _, peaks = self.levels
+        return levels[-1] - levels[0] < FLAT * (peaks[0] - floors[1])
 
 
 def _beyond(values: np.ndarray, known: Range, margin: float = 0) -> np.ndarray:

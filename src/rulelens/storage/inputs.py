@@ -14,6 +14,7 @@ Range = tuple[float, float]
 class Scale(Schema):
     sizes: Range
     levels: tuple[()] | tuple[Range, Range, Range] = ()
+    odd: float = 0.0
 
 
 class Profile(Schema):
