@@ -77,7 +77,7 @@ def test_a_set_of_categories_counts_one_for_every_three_names():
 def test_two_classes_read_as_one_sum_with_the_bands_of_a_column_together():
     assert str(with_stats(CARD, OBSERVED)).splitlines() == [
         "Start at -3. Add the points of each line that holds.",
-        "From 1 up, the model says grant. Below that, it says refuse.",
+        "From 1 up, the answer is grant. Below that, it is refuse.",
         "  -8  income is missing",
         "  +4  age >= 30 AND status is married",
         "  -2  age < 25.5",

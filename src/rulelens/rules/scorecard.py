@@ -52,13 +52,13 @@ def instructions(rules: "RuleSet") -> str:
     """How to get from the lines of `sums` to the class."""
     if len(rules.class_names) != 2:
         return (
-            "For each class, add the points of the lines that hold to its start.\n"
-            "The model says the class with the most. A tie goes to the first."
+            "For each class, take its start, and add the points of each line that holds.\n"
+            "The answer is the class with the most points. A tie goes to the first."
         )
     (only,), (below, above) = sums(rules), map(class_text, rules.class_names)
     return (
         f"Start at {only.start}. Add the points of each line that holds.\n"
-        f"From 1 up, the model says {above}. Below that, it says {below}."
+        f"From 1 up, the answer is {above}. Below that, it is {below}."
     )
 
 
