@@ -235,7 +235,7 @@ def test_a_local_rule_is_worded_too():
 
 def test_images_are_shown_on_either_side_of_a_threshold(page):
     condition = page.rules[0].conditions[0]
-    sides = page.extractor.modality.viewer.either_side(condition, 3, page.kept)
+    sides = page.extractor.modality.viewer.either_side([condition], 3, page.kept)
     mask = page.extractor.space.mask(condition.feature)
     assert mask[0, 0]
     for tiles, passes in zip(sides, (False, True), strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -138,7 +138,7 @@ class Explanation:
         """The rules that fire on one sample, and what each of their features contributes.
 
         If none gives the network's class, a local rule is made from the samples that the
-        explanation has kept, or from `data`.
+        explanation has kept, or from `data`. Points need none: they are added up line by line.
         """
         if data is not None and self.extractor.model:
             # No score comes from these samples, so they may all be of one class.
@@ -299,10 +299,10 @@ class Explanation:
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
         return framed(page(self.record, self.kept, None, "training", brief), 720)
 
-    def summary(self, rules: int | None = 10) -> Summary:
-        """The scores, then so many of the widest rules. Print it."""
+    def summary(self, rules: int | Literal["auto"] | None = "auto") -> Summary:
+        """The scores, and so many rules: by default all of a page, or the ten widest. Print it."""
         reading = self.extractor.wiring.reading
-        return Summary(self.rules, self.scores, self.cut, rules, self.matches, reading)
+        return Summary(self.record, self.scores, self.cut, rules, self.matches, reading)
 
     def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Activations:
         """Samples with their features and the network's answers. Pass it on as `x`."""

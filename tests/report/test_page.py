@@ -1,5 +1,6 @@
-"""The three kinds of report, in a real browser."""
+"""Each kind of report, in a real browser."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import rulelens
+from rulelens.rules.wording import premise
 from tests import worlds, zoo
 
 HOSTILE = [
@@ -15,7 +17,8 @@ HOSTILE = [
     "</script><script>alert(2)</script>",
     "{{7*7}} &amp; 'q'",
 ]
-KINDS = pytest.mark.parametrize("kind", ["image", "text", "table"])
+PAGES = ["points", "else", "descriptors"]
+KINDS = pytest.mark.parametrize("kind", ["image", "text", "table", *PAGES])
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +53,21 @@ def reports(tmp_path_factory):
         max_rules=6,
     )
     table = rulelens.extract(decide, train, class_names=HOSTILE)
+    points = rulelens.describe(decide, train, class_names=HOSTILE, method="points", size=8)
+    two = {"class_names": HOSTILE[:2], "size": 4}
+    otherwise = rulelens.describe(
+        worlds.review_cnn(), worlds.reviews(), vocabulary=words, method="compact", **two
+    )
+    described = rulelens.describe(worlds.corner_cnn(), worlds.corners(), method="points", **two)
+    assert otherwise.rules.otherwise is not None
     found = {}
     for kind, explanation, x in [
         ("image", image, zoo.images(seed=1)),
         ("text", text, worlds.reviews(seed=1)),
         ("table", table, test),
+        ("points", points, test),
+        ("else", otherwise, worlds.reviews(seed=1)),
+        ("descriptors", described, worlds.corners(seed=1)),
     ]:
         path = tmp_path_factory.mktemp(kind) / "report.html"
         labels = explanation.observe(x).classes.copy()
@@ -102,7 +115,8 @@ def test_the_first_screen_gives_the_test_scores_and_names_stay_text(reports, vis
     )
     expect(page.locator("[data-test=basis]")).to_contain_text("from test data")
     expect(page.locator("[data-test=examples]")).to_contain_text("holds example")
-    assert page.locator("#class option").all_inner_texts() == ["all", *rules.class_names]
+    named = [rules.class_names[label] for label in sorted({rule.label for rule in rules})]
+    assert page.locator("#class option").all_inner_texts() == ["all", *named]
     for number, rule in enumerate(rules):
         sentence = page.locator(f"#rule-{number} summary .sentence").text_content()
         assert " ".join(sentence.split()) == rules.describe(rule)
@@ -112,13 +126,14 @@ def test_the_first_screen_gives_the_test_scores_and_names_stay_text(reports, vis
 def test_filter_search_and_sort(reports, visit, kind):
     rules, _, path = reports[kind]
     page = visit(path)
-    page.select_option("#class", "1")
-    assert shown(page) == [at for at, rule in enumerate(rules) if rule.label == 1]
+    label = rules[-1].label
+    page.select_option("#class", str(label))
+    assert shown(page) == [at for at, rule in enumerate(rules) if rule.label == label]
     page.get_by_role("button", name="Clear").click()
 
     index = rules[0].conditions[0].feature
     users = [at for at, rule in enumerate(rules) if index in {c.feature for c in rule.conditions}]
-    page.fill("#search", rules.feature(index).name.upper())
+    page.fill("#search", (rules.feature(index).noun or rules.feature(index).name).upper())
     assert shown(page) == users
     page.fill("#search", "((nowhere")
     expect(page.locator("#count")).to_have_text(f"0 of {len(rules)} rules")
@@ -134,7 +149,7 @@ def test_filter_search_and_sort(reports, visit, kind):
 @KINDS
 def test_a_rule_opens_by_link_and_by_keyboard(reports, visit, kind):
     page = visit(reports[kind][2], "#rule-1")
-    visual = {"image": "img", "text": ".phrase", "table": ".spread"}[kind]
+    visual = {"image": "img", "text": ".phrase", "else": ".phrase"}.get(kind, ".spread")
     expect(page.locator(f"#rule-1 .conditions {visual}").first).to_be_visible()
     expect(page.locator("#rule-0 .figures")).to_be_hidden()
     page.locator("#rule-0 summary").focus()
@@ -144,10 +159,49 @@ def test_a_rule_opens_by_link_and_by_keyboard(reports, visit, kind):
     expect(page.locator("#rule-0 .figures")).to_contain_text(
         f"{stats.support:,} of {stats.samples:,}"
     )
-    assert page.locator("#samples h3").all_inner_texts()[:2] == [
-        "The rules explain the model's answer",
-        "The model is wrong",
-    ]
+    first, *others = page.locator("#samples h3").all_inner_texts()
+    assert first == f"The {'page gives' if kind in PAGES else 'rules explain'} the model's answer"
+    assert "The model is wrong" in others
+
+
+@pytest.mark.parametrize("kind", PAGES)
+def test_the_page_comes_first_whole_and_prints(reports, visit, kind):
+    rules, explanation, path = reports[kind]
+    page = visit(path)
+    page.emulate_media(media="print")
+    assert page.locator("section").first.get_attribute("id") == "page"
+    expect(page.locator("[data-test=verdict]")).to_contain_text(f"{explanation.baseline:.1%}")
+    expect(page.locator("[data-test=line]:visible")).to_have_count(len(rules))
+    for line, rule in zip(page.locator("[data-test=line]").all(), rules, strict=True):
+        words = " ".join(" ".join(line.locator(".clause").all_text_contents()).split())
+        assert words == premise(rule, rules.feature)
+        points = [] if rule.points is None else [f"{rule.points:+d}"]
+        assert line.locator(".points").all_inner_texts() == points
+    for size in filter(lambda own: own.size, explanation.sizes.others if explanation.sizes else ()):
+        expect(page.locator("[data-test=choices]")).to_contain_text(f"a page of {size.size} cond")
+    assert not re.search("[Cc]overage|conflict|vote|None", page.inner_text("body"))
+    page.locator("[data-test=line] a").last.click()
+    expect(page.locator(f"#rule-{len(rules) - 1} .figures")).to_be_visible()
+
+
+def test_points_sort_by_size_and_their_sums_add_up(reports, visit):
+    rules, _, path = reports["points"]
+    page = visit(path)
+    page.select_option("#sort", "-points")
+    assert shown(page) == sorted(range(len(rules)), key=lambda at: -abs(rules[at].points))
+    for table in page.locator("[data-test=sample]").first.locator("[data-test=sum]").all():
+        start, *_, total = map(int, table.locator("td:last-child").all_text_contents())
+        assert start + sum(map(int, table.locator(".points").all_text_contents())) == total
+
+
+def test_a_descriptor_shows_its_region_and_only_with_examples_both_sides(reports, visit, tmp_path):
+    rules, explanation, path = reports["descriptors"]
+    explanation.report(tmp_path / "bare.html", examples=False)
+    tests = sum(len({own.feature for own in rule.conditions}) for rule in rules)
+    for file, strips in ((path, 2 * tests), (tmp_path / "bare.html", 0)):
+        page = visit(file)
+        expect(page.locator("#page .region")).to_have_count(tests)
+        expect(page.locator("#page img")).to_have_count(strips)
 
 
 def test_a_rule_opens_into_its_traced_rules(reports, visit):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rulelens.features.activations import Activations
-from rulelens.features.space import Span
+from rulelens.features.space import FeatureSpace, Span
 from rulelens.modalities.pictures import Picture
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
@@ -70,10 +70,14 @@ class Viewer:
         """The feature space's crops, as bytes."""
         return []
 
+    def region(self, space: FeatureSpace, index: int) -> Picture | None:
+        """The part that a feature measures, as `either_side` picks it out. It shows no sample."""
+        return None
+
     def either_side(
-        self, condition: Condition, count: int, activations: Activations
+        self, conditions: Sequence[Condition], count: int, activations: Activations
     ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
-        """Pictures that just fail a condition, and that just pass it, with its region picked out.
+        """Pictures that just fail the bounds on a feature, and that just pass them.
 
         They are bytes, in the order from failing to passing. None if they would not show it.
         """

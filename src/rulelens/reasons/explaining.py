@@ -10,7 +10,8 @@ from rulelens.features.activations import Activations
 from rulelens.reasons.contributions import contributions
 from rulelens.reasons.reason import Evidence, Reason
 from rulelens.reasons.turns import Alternatives
-from rulelens.rules.model import Case
+from rulelens.reasons.working import Working
+from rulelens.rules.model import Case, Decisions
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 
@@ -40,7 +41,7 @@ class Explainer:
         fired = replace(self.rules, rules=tuple(rules[at] for at in firing))
         # Where only columns that no rule can test turn the answer, a rule would fit by chance.
         by_chance = turns and all(extractor.space.categorical.get(t.feature) == 0 for t in turns)
-        if label is not None and not decisions.fired[0, label] and not by_chance:
+        if label is not None and not by_chance and self._wants_local(decisions, label):
             made = _local(rules, self.known, sample)
             fired, firing = replace(made, rules=(*made, *fired)), [None, *firing]
 
@@ -54,12 +55,27 @@ class Explainer:
             text = viewer.wording(own, value, sample, span)
             evidence.append(Evidence(index, text, value, shares.get(index), span, repeated))
         evidence.sort(key=lambda item: -abs(item.contribution or 0))
-        pictures = viewer.pictures(fired, fired.rules, sample, sample.inputs(slice(1)))
+        # The dots of all the lines of a sum would hide the image.
+        dotted = fired.rules if rules.start is None else ()
+        pictures = viewer.pictures(fired, dotted, sample, sample.inputs(slice(1)))
+        prediction = int(decisions.classes[0])
         return Reason(
-            label, int(decisions.classes[0]), Case(decisions.cases[0]), fired, tuple(firing),
+            label, prediction, Case(decisions.cases[0]), fired, tuple(firing),
             tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, turns,
-            untried,
+            untried, Working.of(rules, sample.features, prediction),
         )  # fmt: skip
+
+    def _wants_local(self, decisions: Decisions, label: int) -> bool:
+        """A line of points gives no class, so no other line could stand in for one.
+
+        With an ELSE the page's answer is whole without a local rule, so none is insisted on. Nor
+        is one made from features that cannot be moved, of which only the page's few are kept.
+        """
+        if self.rules.otherwise is not None:
+            known = self.known
+            possible = known and known.extractor.space.movable and (known.classes != label).any()
+            return bool(possible and decisions.classes[0] != label)
+        return self.rules.start is None and not decisions.fired[0, label]
 
 
 def _local(rules: RuleSet, known: Activations | None, sample: Activations) -> RuleSet:

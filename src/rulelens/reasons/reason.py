@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rulelens.modalities.columns import few
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import marked
+from rulelens.reasons.working import Working
 from rulelens.rules.model import Case
 from rulelens.rules.plain import rule_as_dict
 from rulelens.rules.rate import Rate
@@ -87,6 +88,13 @@ class Reason(Viewable):
     """None unless the sample is a table's row, and the model is at hand."""
     untried: tuple[str, ...] = ()
     """The columns of which no other value is known."""
+    working: Working | None = None
+    """For points, and for rules with an ELSE: the page's answer, line by line."""
+
+    @property
+    def agrees(self) -> bool | None:
+        """Whether the rules give the model's class. None without the model."""
+        return None if self.label is None else self.label == self.prediction
 
     @property
     def local(self) -> Rule | None:
@@ -95,15 +103,27 @@ class Reason(Viewable):
 
     @property
     def headline(self) -> str:
+        if self.label is None:
+            return self._verdict
+        return f"The model says {class_text(self.rules.class_names[self.label])}. {self._verdict}"
+
+    @property
+    def _verdict(self) -> str:
+        if self.working:
+            lead = {None: "On the page,", True: "The page agrees:", False: "The page disagrees:"}
+            return f"{lead[self.agrees]} {self.working.outcome}."
         given = class_text(self.rules.class_names[self.prediction])
-        verdict = {
+        return {
             Case.AGREE: f"The rules that fire say {given}.",
             Case.CONFLICT: f"The rules that fire conflict; the vote among them gives {given}.",
             Case.NONE: f"No rule fires; those that come closest say {given}.",
         }[self.case]
-        if self.label is None:
-            return verdict
-        return f"The model says {class_text(self.rules.class_names[self.label])}. {verdict}"
+
+    @property
+    def weighed(self) -> bool:
+        """Whether the model could be asked what some of the evidence adds."""
+        shown = self.notable if self.working else self.evidence
+        return any(item.contribution is not None for item in shown)
 
     @property
     def what_if(self) -> list[tuple[str, str, str, str]]:
@@ -114,6 +134,11 @@ class Reason(Viewable):
             (turn.text, turn.change, class_text(names[turn.label]), str(turn.rate))
             for turn in self.turns or ()
         ]
+
+    @property
+    def what_if_title(self) -> str:
+        """Beside a page's own answer, it must be said whose answer turns."""
+        return "Changing one column alone" + ", and asking the model" * bool(self.working)
 
     @property
     def what_if_note(self) -> str:
@@ -146,7 +171,7 @@ class Reason(Viewable):
         return marked(self.pieces, strong)
 
     def figure(self) -> "Figure":
-        """The contributions as a bar chart."""
+        """The contributions as a bar chart; or for points, the lines that hold."""
         return views().reason.figure(self)
 
     def _repr_html_(self) -> str:
@@ -167,7 +192,7 @@ class Reason(Viewable):
             "baseline": self.baseline,
             "turns": None if self.turns is None else [asdict(turn) for turn in self.turns],
             "untried": self.untried,
-        }
+        } | ({"agrees": self.agrees, **self.working.as_dict()} if self.working else {})
 
     def __repr__(self) -> str:
         return f"<Reason: {self.headline}>"

@@ -7,6 +7,7 @@ from itertools import zip_longest
 import numpy as np
 
 from rulelens.features.activations import Activations
+from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Picture, strip
 from rulelens.modalities.showing import Example, Viewer, typical_rows
 from rulelens.report.distributions import Distribution, distribution
@@ -17,7 +18,7 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Match
 from rulelens.rules.wording import Clause, class_text, clauses
 
-CROPS, PHRASES_OF_A_CONDITION = 4, 3
+CROPS, ON_A_SIDE, PHRASES_OF_A_CONDITION = 4, 3, 3
 # A mean of fewer images than this shows the images themselves.
 FEWEST_IN_A_MEAN = 20
 
@@ -34,6 +35,9 @@ class SizedPhrase:
 class ClauseCard:
     clause: Clause
     feature: Feature
+    region: Picture | None = None
+    sides: Sequence[Picture | None] = ()
+    """A strip of images that just fail, and one of those that just pass, where there are any."""
     crops: Sequence[Picture] = ()
     """A strip of those where the feature is strong, and one of those where it is weak."""
     phrases: tuple[SizedPhrase, ...] = ()
@@ -64,6 +68,7 @@ class FeatureCard:
     index: int
     feature: Feature
     rules: tuple[int, ...]
+    region: Picture | None
     crops: Sequence[Picture]
     phrases: tuple[str, ...]
 
@@ -71,6 +76,7 @@ class FeatureCard:
 @dataclass(frozen=True)
 class Cards:
     rules: RuleSet
+    space: FeatureSpace
     viewer: Viewer
     activations: Activations | None
     examples: bool
@@ -82,8 +88,11 @@ class Cards:
     def plain(self, number: int) -> RuleCard:
         """The words and the figures alone."""
         rule, feature = self.rules[number], self.rules.feature
-        parts = (ClauseCard(own, feature(own.feature)) for own in clauses(rule, feature))
-        return RuleCard(number, rule, class_text(self.rules.class_names[rule.label]), tuple(parts))
+        parts = (
+            ClauseCard(own, feature(own.feature), self.viewer.region(self.space, own.feature))
+            for own in clauses(rule, feature)
+        )
+        return RuleCard(number, rule, outcome(self.rules, rule), tuple(parts))
 
     def pictured(self, number: int) -> RuleCard:
         card = self.plain(number)
@@ -119,9 +128,15 @@ class Cards:
                 users.setdefault(condition.feature, {})[number] = None
                 texts = (text for text, _ in condition.phrases[:PHRASES_OF_A_CONDITION])
                 phrases.setdefault(condition.feature, {}).update(dict.fromkeys(texts))
-        feature, crops = self.rules.feature, self._crops.get
         return tuple(
-            FeatureCard(at, feature(at), tuple(users[at]), crops(at, ()), tuple(phrases[at])[:6])
+            FeatureCard(
+                at,
+                self.rules.feature(at),
+                tuple(users[at]),
+                self.viewer.region(self.space, at),
+                self._crops.get(at, ()),
+                tuple(phrases[at])[:6],
+            )
             for at in sorted(users, key=lambda at: (-len(users[at]), at))
         )
 
@@ -134,6 +149,8 @@ class Cards:
             self._crops[index] = [strip(side) for side in crops]
         if self._crops.get(index):
             return replace(part, crops=self._crops[index])
+        if self.examples and (sides := self.viewer.either_side(conditions, ON_A_SIDE, activations)):
+            part = replace(part, sides=[strip(side) if side else None for side in sides])
         values, own = activations.features[:, index], activations.classes == rule.label
         spread = distribution(part.feature, conditions, values, own, activations.checksums)
         return replace(part, distribution=spread)
@@ -147,3 +164,9 @@ class Cards:
             effects = activations.extractor.space.phrase_effects(rule, condition, activations, row)
         pairs = zip_longest(condition.phrases, effects)
         return tuple(SizedPhrase(text, count, effect) for (text, count), effect in pairs)
+
+
+def outcome(rules: RuleSet, rule: Rule) -> str:
+    """What follows THEN."""
+    name = class_text(rules.class_names[rule.label])
+    return name if rule.points is None else f"{rule.points:+d} for {name}"

@@ -13,8 +13,9 @@ from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import Viewer, typical_rows
 from rulelens.options import whole
 from rulelens.report import plots
+from rulelens.report.cards import outcome
 from rulelens.rules.rule import Rule
-from rulelens.rules.wording import class_text, comparison, percent, plural
+from rulelens.rules.wording import class_text, clauses, comparison, percent, plural
 
 MOST_CLASSES = 4
 
@@ -78,8 +79,7 @@ class Figures:
             name = f"the {side} rule" if given is rule else f"rule {given}"
             verdict = "fires" if rule.fires(one.features)[0] else "does not fire"
             (picture,) = viewer.pictures(rules, [rule], self.activations, one.inputs(slice(1)))
-            outcome = class_text(rules.class_names[rule.label])
-            captioned.append((picture, f"{name} ({outcome}) {verdict}"))
+            captioned.append((picture, f"{name} ({outcome(rules, rule)}) {verdict}"))
         return plots.panels(captioned, "Two rules on one image")
 
     def histogram(self, index: int, condition: int = 0) -> Figure:
@@ -98,18 +98,23 @@ class Figures:
         else:
             groups["the other classes"] = values[classes != rule.label]
         bounds = [c for c in rule.conditions if c.feature == feature and c.op in ("<", ">=")]
-        name = rules.feature(feature).name
+        name = rules.feature(feature).noun or rules.feature(feature).name
         title = f"Rule {index}: {comparison(bounds, name) or name}"
         return plots.histogram(groups, [c.threshold for c in bounds], name, title)
 
     def feature(self, index: int, count: int = 6) -> Figure:
-        """The crops that excite a hidden feature most, above those that do least."""
-        known = self.record.rules.feature(index)
+        """The crops that excite a hidden feature most, above those that do least.
+
+        For a descriptor: images that just pass the first test of it, and ones that just fail.
+        """
+        known, count = self.record.rules.feature(index), whole("count", count, 1)
+        if figure := self._either_side(index, count):
+            return figure
         if known.pattern is None:
             raise OptionError(
-                f"Feature {index} is no hidden feature of an image that a rule tests."
+                f"Feature {index} is no hidden feature or descriptor of an image that a rule tests."
             )
-        strong, weak = self._viewer.crops(index, known, whole("count", count, 1), self.activations)
+        strong, weak = self._viewer.crops(index, known, count, self.activations)
         captioned = [(Picture(crop), "strong") for crop in strong]
         captioned += [(Picture(crop), "weak") for crop in weak]
         box = known.pattern.field
@@ -118,6 +123,17 @@ class Figures:
             f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
         )
         return plots.panels(captioned, title, across=len(strong))
+
+    def _either_side(self, index: int, count: int) -> Figure | None:
+        rules, viewer = self.record.rules, self.activations.extractor.modality.viewer
+        tests = (own for rule in rules for own in clauses(rule, rules.feature))
+        clause = next((own for own in tests if own.feature == index), None)
+        sides = clause and viewer.either_side(clause.conditions, count, self.activations)
+        if not clause or not sides:
+            return None
+        captioned = [(Picture(image), "holds") for image in sides[1]]
+        captioned += [(Picture(image), "does not hold") for image in sides[0][::-1]]
+        return plots.panels(captioned, str(clause), across=count)
 
     @property
     def _viewer(self) -> Viewer:
@@ -138,5 +154,5 @@ class Figures:
         raise DataError(f"Rule {index} covers none of the kept samples. Give others to with_data.")
 
     def _title(self, index: int, rule: Rule) -> str:
-        name = class_text(self.record.rules.class_names[rule.label])
+        name = outcome(self.record.rules, rule)
         return f"Rule {index} ({name}) covers {plural(rule.training.support, 'training image')}"

@@ -15,7 +15,7 @@ from rulelens.report import audit, measures
 from rulelens.report.terminal import printable
 from rulelens.rules.wording import class_text, clauses, percent, plural
 
-STYLES = ("base.css", "trust.css", "cards.css")
+STYLES = ("base.css", "trust.css", "cards.css", "whole.css")
 
 
 def render(template: str, **values: Any) -> str:

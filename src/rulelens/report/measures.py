@@ -1,5 +1,6 @@
 """The measures in plain words, for the terminal and the page alike."""
 
+from rulelens.extraction.record import Record, Sizes
 from rulelens.rules.scores import Scores
 from rulelens.rules.wording import plural
 
@@ -19,8 +20,19 @@ BASES = {
 }
 
 
-def measured_on(scores: Scores) -> str:
+def measured_on(scores: Scores | Sizes) -> str:
     return BASES[scores.basis].format(plural(scores.samples, "sample"))
+
+
+def cues_note(record: Record) -> str:
+    """Mild, since now and then something is shuffled that is no cue."""
+    if not record.broken_cues:
+        return ""
+    return (
+        "In the training data, the following seemed to go with the class more than the model heeds "
+        f"it, and was shuffled before the rules were fitted: {'; '.join(record.broken_cues)}. "
+        "The scores are those of real samples."
+    )
 
 
 def measures(scores: Scores) -> list[tuple[str, float, str]]:

@@ -15,10 +15,12 @@ from rulelens.reasons.explaining import Explainer
 from rulelens.reasons.reason import Reason
 from rulelens.report.cards import Cards, FeatureCard, RuleCard
 from rulelens.report.html import render
+from rulelens.report.measures import cues_note
+from rulelens.report.one_page import OnePage
 from rulelens.rules.model import Case
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Point, Scores, widest_first
-from rulelens.rules.wording import Clause
+from rulelens.rules.wording import Clause, class_text
 from rulelens.runtime.progress import task
 
 
@@ -57,6 +59,8 @@ class Content:
     viewer: Viewer
     levels: tuple[Level, ...]
     """The rules of the cards, and then any that were traced from them."""
+    whole: OnePage | None
+    """The rules of the cards, if they are meant to be read whole. Each then has its card."""
     cards: tuple[RuleCard, ...]
     features: tuple[FeatureCard, ...]
     samples: tuple[SampleCard, ...]
@@ -71,6 +75,9 @@ class Content:
     @property
     def noun(self) -> str:
         return self.viewer.noun
+
+    def name(self, label: int) -> str:
+        return class_text(self.levels[0].rules.class_names[label])
 
     @property
     def clauses(self) -> list[Clause]:
@@ -99,18 +106,18 @@ def page(
     if record.parent:
         activations, shown = (own and own.through(top.extractor.space) for own in (kept, test))
     shown = shown or activations
-    cards = Cards(top.rules, viewer, activations, extent.examples, shown)
+    cards = Cards(top.rules, top.extractor.space, viewer, activations, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))
-    listed = sorted(widest_first(top.rules, extent.listed))
+    whole = OnePage.of(top, top.held_out or top.training)
+    listed = widest_first(top.rules, None if whole else extent.listed)
     with task("Writing the report", len(listed) + 1) as advance:
         made = []
         for number in listed:
             made.append(cards.full(number) if number in detailed else cards.plain(number))
             advance(1)
         if record.parent:
-            made = _with_traced(
-                made, record, Cards(record.rules, viewer, kept, extent.examples), extent
-            )
+            traced = Cards(record.rules, record.extractor.space, viewer, kept, extent.examples)
+            made = _with_traced(made, record, traced, extent)
         samples: tuple[SampleCard, ...] = ()
         if extent.examples and activations and shown:
             samples = _samples(top, activations, shown, extent.samples_in_a_group, test is not None)
@@ -121,6 +128,7 @@ def page(
                 for own in (record.parent, record)
                 if own
             ),
+            whole=whole,
             cards=tuple(made),
             features=cards.features(),
             samples=samples,
@@ -158,13 +166,20 @@ def _samples(
     rules, labels, explainer = record.rules, shown.labels, Explainer(record.rules, activations)
     decisions = rules.decide(shown.features)
     cases, same = decisions.cases, decisions.classes == shown.classes
+    wrong = shown.classes != (shown.classes if labels is None else labels)
     groups = {
         "The rules explain the model's answer": (cases == Case.AGREE) & same,
-        "The model is wrong": shown.classes != (shown.classes if labels is None else labels),
+        "The model is wrong": wrong,
         "The rules contradict the model": (cases == Case.AGREE) & ~same,
         "The rules conflict": cases == Case.CONFLICT,
         "No rule fires": cases == Case.NONE,
     }
+    if Case.NONE not in rules.model.cases:
+        groups = {
+            "The page gives the model's answer": same & ~wrong,
+            "The page and the model disagree": ~same,
+            "The model is wrong": wrong,
+        }
     free, cards = np.ones(len(same), bool), []
     for group, members in groups.items():
         rows = np.flatnonzero(members & free)
@@ -187,11 +202,14 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
         given |= {name: value for name, value in vars(wiring.scaling).items() if value}
     method = options.method + (f", traced by {record.options.method}" if record.parent else "")
     listed = ", ".join(f"{name} = {value}" for name, value in given.items())
+    space = record.extractor.space
+    cut = "Cut", f"{wiring.cut} ({wiring.n_features:,} features)"
     return (
         ("Model fingerprint", record.model.short),
         *([("Outputs", wiring.reading)] if wiring.reading else []),
         ("Input shape", " x ".join(map(str, wiring.input_shape))),
-        ("Cut", f"{wiring.cut} ({wiring.n_features:,} features)"),
+        cut if space.movable else ("Features", space.subject),
+        *([("Shuffled", cues_note(record))] if record.broken_cues else []),
         ("Method", method),
         ("Options", listed or "the defaults"),
         ("Seed", str(options.seed)),

@@ -6,15 +6,25 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from rulelens.errors import ModelError
+from rulelens.errors import ModelError, OptionError
 from rulelens.reasons.reason import Reason
-from rulelens.report.terminal import lines, literal, rule_block, table
+from rulelens.reasons.working import Addition, Line, Working
+from rulelens.report.terminal import (
+    clause_text,
+    lined,
+    lines,
+    literal,
+    points_text,
+    rule_block,
+    table,
+)
 from rulelens.rules.wording import class_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BAR, MOST_RULES = 16, 6
+LOCAL = "Local rule, made for this sample"
 STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
 
 
@@ -24,22 +34,65 @@ def _lines(reason: Reason) -> Iterator[RenderableType]:
     if reason.pieces:
         yield ""
         yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in reason.highlighted))
-    for number, rule in zip(reason.numbers[:MOST_RULES], reason.rules, strict=False):
-        title = "Local rule, made for this sample" if rule.local else f"Rule {number}"
+    yield from _working(reason, reason.working) if reason.working else _rules(reason)
+    if reason.working and reason.label is not None and reason.weighed:
+        name = reason.working.name(reason.label)
         yield ""
-        yield rule_block(reason.rules, rule, title)
-    if more := reason.numbers[MOST_RULES:]:
-        yield Text(f"\nThese fire as well: {', '.join(map(str, more))}", "dim")
-    if reason.evidence:
+        yield literal(f"What each adds to the model's own score for {name}", "bold")
+        yield _evidence(reason)
+    elif reason.evidence and not reason.working:
         yield ""
         yield _evidence(reason)
-    if reason.baseline:
+    if reason.baseline and (reason.weighed or not reason.working):
         yield Text(reason.baseline, "dim")
     if reason.turns is not None:
-        yield Text("\nChanging one column alone", "bold")
+        yield Text(f"\n{reason.what_if_title}", "bold")
         if reason.turns:
             yield table(reason.what_if[0], reason.what_if[1:], left=3)
         yield literal(reason.what_if_note, "dim")
+
+
+def _rules(reason: Reason) -> Iterator[RenderableType]:
+    for number, rule in zip(reason.numbers[:MOST_RULES], reason.rules, strict=False):
+        yield ""
+        yield rule_block(reason.rules, rule, LOCAL if rule.local else f"Rule {number}")
+    if more := reason.numbers[MOST_RULES:]:
+        yield Text(f"\nThese fire as well: {', '.join(map(str, more))}", "dim")
+
+
+def _working(reason: Reason, working: Working) -> Iterator[RenderableType]:
+    for own in working.shown(reason.label):
+        yield ""
+        yield _addition(own, f" for {working.name(own.label)}" * (len(working.sums) > 1))
+    if working.sums:
+        yield literal(working.rest(reason.label), "dim")
+    if working.lines:
+        rows = [
+            ("" if at else str(line.number), "yes" if check.holds else "no", *cells)
+            for line in working.lines
+            for at, (check, cells) in enumerate(zip(line.checks, _checks(line), strict=False))
+        ]
+        yield ""
+        yield lined(("line", "holds", "here", "if"), rows, 3)
+    if reason.local:
+        yield ""
+        yield rule_block(reason.rules, reason.local, LOCAL)
+
+
+def _addition(own: Addition, whose: str) -> RenderableType:
+    rows: list[tuple[str | Text, ...]] = [("", "", str(own.start), "", f"start{whose}")]
+    for line, total in own.steps:
+        first, *more = _checks(line)
+        rows.append((str(line.number), points_text(line.points or 0), str(total), *first))
+        rows += [("", "", "", *cells) for cells in more]
+    rows.append(("", "", Text(str(own.total), "bold"), "", literal(f"total{whose}", "bold")))
+    return lined(("line", "points", "sum", "here", "because"), rows, 4)
+
+
+def _checks(line: Line) -> list[tuple[str, Text]]:
+    """The sample's value and the words, for each clause."""
+    found = [(own.value, clause_text(own.clause, at > 0)) for at, own in enumerate(line.checks)]
+    return found or [("", Text("always"))]
 
 
 def _evidence(reason: Reason) -> RenderableType:
@@ -49,7 +102,7 @@ def _evidence(reason: Reason) -> RenderableType:
         length = round(BAR * abs(share or 0) / reason.largest)
         bar = Text("-" * length, "red") if item.against else Text("+" * length, "green")
         rows.append((item.caption, "" if share is None else f"{share:+.3f}", bar))
-    return table(("evidence", "" if reason.label is None else "contribution", ""), rows, left=3)
+    return table(("evidence", "contribution" * reason.weighed, ""), rows, left=3)
 
 
 def notebook(reason: Reason) -> str:
@@ -61,8 +114,19 @@ def notebook(reason: Reason) -> str:
 def figure(reason: Reason) -> "Figure":
     from rulelens.report import plots
 
+    if (working := reason.working) and working.sums:
+        best = working.sums[0]
+        names = [" and ".join(c.clause.words for c in own.checks) or "always" for own in best.lines]
+        points = [best.start, *(own.points or 0 for own in best.lines)]
+        axis = f"points for {working.name(best.label)}"
+        return plots.bars(["start", *names], points, axis, reason.headline)
     if reason.label is None:
         raise ModelError("Contributions need the model. Pass it to rulelens.load.")
+    if not reason.weighed:
+        raise OptionError(
+            "This reason has no contributions to draw: no rule fires, or the model cannot be "
+            "asked about one of these features alone. Print the reason instead."
+        )
     axis = f"contribution to {class_text(reason.rules.class_names[reason.label])}"
     title = f'"{"".join(reason.pieces).strip()[:200]}"' if reason.pieces else reason.headline
     values = [item.contribution or 0 for item in reason.notable]

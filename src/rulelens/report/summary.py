@@ -1,48 +1,126 @@
-"""Overviews for the terminal: the scores with the widest rules, and a model's layers."""
+"""Overviews for the terminal: a whole page, scores with the widest rules, a model's layers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from rulelens.extraction.record import Record
 from rulelens.models.cuts import Cut
-from rulelens.report.measures import measured_on, measures
-from rulelens.report.terminal import literal, rule_block, table
+from rulelens.report.measures import cues_note, measured_on, measures
+from rulelens.report.one_page import MOST_CLASSES, OnePage
+from rulelens.report.terminal import clause_text, lined, literal, points_text, rule_block, table
 from rulelens.rules.plain import match_as_dict, rule_as_dict, scores_as_dict
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Match, Scores, widest_first
-from rulelens.rules.wording import percent, plural
+from rulelens.rules.wording import class_text, clauses, percent, plural
 from rulelens.runtime.viewable import Viewable
 
-MOST_CLASSES = 20
+WIDEST = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary(Viewable):
-    rules: RuleSet
+    record: Record
     scores: Scores
     cut: str
-    shown: int | None = 10
-    """How many rules to show; None for all."""
+    shown: int | Literal["auto"] | None = "auto"
+    """How many rules to show; None for all. "auto" is all of a page, or else the ten widest."""
     matches: tuple[Match, ...] = ()
     reading: str = ""
     """How the model's outputs were read, where they leave a doubt."""
 
+    @property
+    def rules(self) -> RuleSet:
+        return self.record.rules
+
+    @property
+    def page(self) -> OnePage | None:
+        return OnePage.of(self.record, self.scores)
+
+    @property
+    def chosen(self) -> list[int]:
+        """The numbers of the rules that are shown."""
+        usual = None if self.page else WIDEST
+        return widest_first(self.rules, usual if self.shown == "auto" else self.shown)
+
     def as_dict(self) -> dict[str, Any]:
-        chosen = widest_first(self.rules, self.shown)
-        rules = [rule_as_dict(self.rules, self.rules[at], at) for at in chosen]
-        found = {"cut": self.cut, "scores": scores_as_dict(self.scores), "rules": rules}
-        more = {"matches": list(map(match_as_dict, self.matches)), "reading": self.reading}
+        rules, page = self.rules, self.page
+        found = {
+            "cut": self.cut,
+            **(page.as_dict() if page else {}),
+            "scores": page.scores_as_dict() if page else scores_as_dict(self.scores),
+            "rules": [rule_as_dict(rules, rules[at], at) for at in self.chosen],
+        }
+        more = {
+            "matches": list(map(match_as_dict, self.matches)),
+            "reading": self.reading,
+            "broken_cues": list(self.record.broken_cues),
+        }
         return found | {name: value for name, value in more.items() if value}
 
+    def __repr__(self) -> str:
+        return str(self)
+
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
-        rules = self.rules
+        yield from self._whole(page) if (page := self.page) else self._widest()
+        if note := cues_note(self.record):
+            yield ""
+            yield literal(note, "dim")
+
+    def _whole(self, page: OnePage) -> Iterator[RenderableType]:
+        yield literal(f"{page.title}.", "bold")
+        if chosen := set(self.chosen):
+            yield ""
+            yield from map(literal, page.instructions)
+            yield ""
+            yield _lines(page, chosen)
+            if left := len(self.rules) - len(chosen):
+                yield Text(
+                    f"... and {plural(left, 'more line')}, which the answer needs too.", "red"
+                )
+            yield ""
+            yield from (literal(text, "dim") for text in page.key)
+        yield Text("\nHow often the answer is the model's (fidelity)", "bold")
+        for samples, choices in page.choices.items():
+            yield Text(f"On {samples}:")
+            rows = [
+                [literal(text, "bold" * own.chosen) for text in (f"  {own.name}", own.share)]
+                for own in choices
+            ]
+            yield table(("", ""), rows)
+        if page.warning:
+            yield literal(page.warning, "red")
+        yield ""
+        counts = [
+            (class_text(own.name), f"{own.samples:,}", percent(own.fidelity))
+            for own in page.classes
+        ]
+        yield table(
+            ("the model says", f"times in {page.scores.samples:,}", "so does the page"), counts
+        )
+        yield from map(literal, page.notes)
+        if (scores := self.scores).accuracy is not None:
+            yield Text(
+                f"The page gives the true label for {percent(scores.accuracy)} of them, and the "
+                f"model for {percent(scores.network_accuracy)}."
+            )
+        if self.matches:
+            yield from self._tracing()
+        if self.reading:
+            yield ""
+            yield literal(self.reading, "dim")
+
+    def _widest(self) -> Iterator[RenderableType]:
+        rules, space = self.rules, self.record.extractor.space
         length = sum(len(rule.conditions) for rule in rules) / len(rules)
         place = "the input" if self.cut == "input" else f"the features before layer {self.cut!r}"
         size = f"{plural(len(rules), 'rule')} of {length:.1f} conditions on average"
-        yield literal(f"{size}, on {place}.", "bold")
+        # What cannot be set in the model is neither its input nor one of its layers.
+        yield literal(f"{size}, on {place if space.movable else space.subject}.", "bold")
         yield Text(
             f"Measured on {measured_on(self.scores)}.", "" if self.scores.held_out else "red"
         )
@@ -55,7 +133,7 @@ class Summary(Viewable):
         yield from self._classes()
         if self.matches:
             yield from self._tracing()
-        chosen = widest_first(self.rules, self.shown)
+        chosen = self.chosen
         for number in chosen:
             yield ""
             origin = "" if rules[number].parent is None else f", from parent {rules[number].parent}"
@@ -98,6 +176,27 @@ class Summary(Viewable):
                 f"These rules on the input cannot express {len(failed):,} of the parents: {listed}",
                 "red",
             )
+
+
+def _lines(page: OnePage, chosen: set[int]) -> RenderableType:
+    rules, rows = page.rules, list[tuple[str | Text, ...]]()
+    for block in page.blocks:
+        if block.heading:
+            rows += [()] * bool(rows) + [("", "", "", literal(f"{block.heading}:", "bold"))]
+        for number, points in block.lines.items():
+            if number in chosen:
+                rule = rules[number]
+                parts = [
+                    clause_text(c, at > 0) for at, c in enumerate(clauses(rule, rules.feature))
+                ]
+                effect = _agreement(rule) if points is None else points_text(points)
+                words = Text("\n").join(parts) or "always"
+                rows.append((Text(str(number), "dim"), percent(rule.training.share), effect, words))
+    return lined(("line", "holds for", "points" if page.adds else "model agrees", "if"), rows, 3)
+
+
+def _agreement(rule: Rule) -> str:
+    return f"{rule.stats.agreed:,} of {rule.stats.support:,}"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import class_text, clauses, percent
+from rulelens.rules.wording import Clause, class_text, clauses, percent
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # In ASCII, so that printing works in every encoding.
@@ -44,14 +44,31 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: in
     return made
 
 
+def lined(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], words: int) -> Table:
+    """A table of a page's lines. Only the column of `words` is set left, and only it is folded."""
+    made = table(headers, rows, left=0)
+    for at, column in enumerate(made.columns):
+        column.justify, column.no_wrap = ("left", False) if at == words else ("right", True)
+    return made
+
+
+def clause_text(clause: Clause, joined: bool = False) -> Text:
+    """Its words, and its exact test. `joined` is for one that follows another."""
+    test = literal(f"  [{clause.test}]" if clause.test else "", "dim")
+    return Text.assemble(("AND " * joined, "bold"), literal(clause.words), test)
+
+
+def points_text(points: int) -> Text:
+    return Text(f"{points:+d}", "bold blue" if points > 0 else "bold dark_orange")
+
+
 def rule_block(rules: RuleSet, rule: Rule, title: str) -> RenderableType:
     """A heading with the rule's figures, then one line for each feature that it tests."""
     grid = Table.grid(padding=(0, 1))
     grid.add_column(justify="right", style="bold", min_width=6, no_wrap=True)
     grid.add_column(overflow="fold")
     for at, clause in enumerate(clauses(rule, rules.feature)):
-        test = literal(f"  [{clause.test}]" if clause.test else "", "dim")
-        grid.add_row("AND" if at else "IF", literal(clause.words) + test)
+        grid.add_row("AND" if at else "IF", clause_text(clause))
     outcome = literal(class_text(rules.class_names[rule.label]), "bold green")
     grid.add_row("THEN" if rule.conditions else "ALWAYS", outcome)
     block = Table.grid()

@@ -18,10 +18,7 @@ class PatternUnits(Units):
     geometry: Geometry = field(compare=False)
 
     subject = "patterns"
-    introduction = (
-        "A pattern is a shape or texture that the model has learned to look for. "
-        "Open a rule to see its patterns."
-    )
+    introduction = "A pattern is a shape or texture that the model has learned to look for."
 
     def feature(self, index: int, activations: Activations) -> Feature:
         pattern = self.patterns(activations).pattern(index, self.middle(index, activations))

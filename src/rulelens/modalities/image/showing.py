@@ -1,5 +1,6 @@
 """Images, their means and their parts, with dots where rules look."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Bound, Dot, Picture
 from rulelens.modalities.showing import Example, Viewer
 from rulelens.rules.condition import Condition
@@ -23,6 +25,8 @@ CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32
 NEAR_A_THRESHOLD = 0.3
 # Outside a region, images fade so far into a colour that shows on black, white and grey.
 FADING, VEIL = 0.6, (96, 128, 176)
+# A region alone is drawn with at most so many pixels, which are then kept without loss.
+REGION_SIDE = 48
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,24 @@ class ImageViewer(Viewer):
         crops = activations.extractor.space.crops(index, feature, count, activations)
         return [list(map(self._shades(activations).bytes, side)) for side in crops]
 
-    def either_side(
-        self, condition: Condition, count: int, activations: Activations
-    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
-        if (mask := activations.extractor.space.mask(condition.feature)) is None:
+    def region(self, space: FeatureSpace, index: int) -> Picture | None:
+        if (mask := space.mask(index)) is None:
             return None
-        values, shades = activations.features[:, condition.feature], self._shades(activations)
+        step = math.ceil(max(mask.shape) / REGION_SIDE)
+        return Picture(np.where(mask[::step, ::step, None], 255, VEIL).astype(np.uint8))
+
+    def either_side(
+        self, conditions: Sequence[Condition], count: int, activations: Activations
+    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
+        index = conditions[0].feature
+        if (mask := activations.extractor.space.mask(index)) is None:
+            return None
+        values, shades = activations.features[:, index], self._shades(activations)
+        distances = np.min([abs(values - own.threshold) for own in conditions], axis=0)
 
         def side(chosen: np.ndarray) -> Iterator[np.ndarray]:
             rows = np.flatnonzero(chosen & activations.distinct)
-            rows = rows[np.argsort(abs(values[rows] - condition.threshold), kind="stable")]
+            rows = rows[np.argsort(distances[rows], kind="stable")]
             rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
             for row in rows[spread(len(rows), count)]:
                 image = shades.bytes(self.geometry.pictures(activations.inputs(row[None]))[0])
@@ -77,7 +89,7 @@ class ImageViewer(Viewer):
                 faded = np.round(image + FADING * (np.array(VEIL) - image)).astype(np.uint8)
                 yield np.where(mask[..., None], image, faded)
 
-        passing = condition.holds(values)
+        passing = np.all([own.holds(values) for own in conditions], axis=0)
         return list(side(~passing))[::-1], list(side(passing))
 
     def _contents(
