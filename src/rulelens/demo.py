@@ -1,17 +1,19 @@
-"""A small network on scikit-learn's 8 x 8 digits, trained in a few seconds."""
+"""Small networks on scikit-learn's digits, trained in a few seconds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import zoom
 from sklearn.datasets import load_digits
 
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.progress import task
 
 EPOCHS, BATCH, LEARNING_RATE = 40, 64, 0.005
+# At 8 x 8 a stroke is a blur. At 28 x 28, with this much contrast, it has tips, and closes loops.
+ENLARGING, FAINTEST_INK, CONTRAST = 3.5, 0.45, 3
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,25 @@ class Digits:
 
 @naming_extras()
 def trained_digits() -> Digits:
-    """The digits, with a PyTorch CNN."""
-    return _digits(_cnn)
+    """The 8 x 8 digits, with a PyTorch CNN."""
+    return _digits(_cnn, lambda images: images)
 
 
 def demo_digits() -> Digits:
-    """The same, but with a scikit-learn perceptron where PyTorch is not installed."""
-    return _digits(_cnn if find_spec("torch") else _perceptron)
+    """The digits at 28 x 28, with a scikit-learn perceptron, so that no extra is needed."""
+    return _digits(_perceptron, _enlarged)
 
 
-def _digits(train: Callable[[np.ndarray, np.ndarray], Any]) -> Digits:
+def _enlarged(images: np.ndarray) -> np.ndarray:
+    large = zoom(images, (1, ENLARGING, ENLARGING), mode="grid-constant", grid_mode=True)
+    return np.clip((large - FAINTEST_INK) * CONTRAST, 0, 1)
+
+
+def _digits(
+    train: Callable[[np.ndarray, np.ndarray], Any], drawn: Callable[[np.ndarray], np.ndarray]
+) -> Digits:
     digits = load_digits()
-    x, y = digits.images[:, None].astype(np.float32) / 16, digits.target
+    x, y = drawn(digits.images / 16)[:, None].astype(np.float32), digits.target
     test = np.arange(len(x)) % 4 == 0
     return Digits(train(x[~test], y[~test]), x[~test], y[~test], x[test], y[test])
 

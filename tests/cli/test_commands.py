@@ -139,10 +139,41 @@ def test_a_fault_is_one_line_and_leaves_earlier_output_whole(files, command, arg
     assert Path("out/rules.json").read_text() == "earlier"
 
 
-def test_the_demo_explains_most_digits(command):
-    scores = json.loads(command("demo", "--json").out)["scores"]
-    assert scores["basis"] == "test"
-    assert scores["network_accuracy"] > 0.95 and scores["fidelity"] > 0.9
+def test_the_demo_describes_most_digits_by_their_strokes(command):
+    page = json.loads(command("demo", "--json").out)
+    scores = page["scores"]
+    assert scores["basis"] == "test" and page["size"] <= 40
+    assert scores["network_accuracy"] > 0.95 and scores["fidelity"] > 0.88
+    assert any("stroke" in rule["text"] for rule in page["rules"])
+
+
+def test_a_page_is_printed_whole_and_runs_from_its_file_alone(files, command):
+    options = "--size", 14, "--method", "points", "--test", "test.npy", "-o", "out"
+    printed = command("describe", "model.onnx", "train.npy", *options).out
+    found, model = rulelens.load("out"), ("--model", "model.onnx")
+    assert found.size <= 14 and "always answering" in printed
+    assert all(test.words in printed for rule in found.rules for test in rule.conditions)
+
+    rows = json.loads(command("predict", "out", "test.npy", "--json").out)
+    given = np.array([int(row["prediction"]) for row in rows])
+    scores = json.loads(command("evaluate", "out", "test.npy", *model, "--json").out)
+    wanted = zoo.classes_of(zoo.cnn(), np.load("test.npy")[:, None] / np.float32(255))
+    assert scores["fidelity"] == pytest.approx((given == wanted).mean())
+    assert scores["baseline"]["fidelity"] == pytest.approx(np.bincount(wanted).max() / 300)
+    assert "a page of" not in command("evaluate", "out", "test.npy", *model).out
+
+    reason = json.loads(command("explain", "out", "test.npy", "-i", 3, "--json").out)
+    assert reason["sums"][0]["class"] == rows[3]["prediction"]
+    assert "The page " in command("explain", "out", "test.npy", *model).out
+    assert "descriptors of the image, not the input" in command("export", "out", "-f", "sql").err
+
+
+def test_extract_takes_the_options_of_describe(files, command):
+    arguments = "extract", "model.onnx", "train.npy", "--method", "points"
+    page = json.loads(command(*arguments, "--size", 5, "--features", "units", "--json").out)
+    assert (page["cut"], page["method"]) == ("/6/Gemm", "points") and page["size"] <= 5
+    assert "whole number or auto" in command(*arguments, "--size", "few").err
+    assert "cannot be traced" in command(*arguments, "--trace").err
 
 
 def test_ctrl_c_during_the_search_ends_quietly(files):

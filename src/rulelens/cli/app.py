@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -16,7 +16,6 @@ import typer
 import rulelens
 from rulelens.cli import checking, exporting, making, training, using
 from rulelens.cli.groups import expanded
-from rulelens.cli.output import cleanup
 from rulelens.errors import PreprocessingWarning, RulelensError, SuspectDataError
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.progress import showing_progress
@@ -31,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 PANELS: dict[str, list[Callable[..., None]]] = {
-    "Make rules": [making.demo, making.layers, making.extract, training.train],
+    "Make rules": [making.demo, making.describe, making.extract, making.layers, training.train],
     "Use rules": [using.evaluate, using.explain, using.predict, exporting.export],
     "Check and mend the model": [checking.audit, checking.repair, checking.compare],
 }
@@ -61,9 +60,7 @@ def main() -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), ExitStack() as held, naming_extras():
-            cleanup.set(held)
-            held.enter_context(showing_progress(None))
+        with warnings.catch_warnings(), naming_extras(), showing_progress(None):
             warnings.simplefilter("error", PreprocessingWarning)
             warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
             try:

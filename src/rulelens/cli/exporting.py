@@ -52,8 +52,7 @@ def export(
     else:
         # Bytes, so that a redirected file is the same UTF-8 on every system.
         sys.stdout.buffer.write(text.encode())
-    if found.cut != "input" and format not in ("csv", "markdown"):
-        tell(
-            f"These rules test the features before layer {found.cut!r}, not the input. "
-            "explanation.features(x) computes them."
-        )
+    space = found.extractor.space
+    if (found.cut != "input" or not space.movable) and format not in ("csv", "markdown"):
+        tested = f"the features before layer {found.cut!r}" if space.movable else space.subject
+        tell(f"These rules test {tested}, not the input. explanation.features(x) computes them.")

@@ -3,12 +3,14 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any
 
 import rulelens
 from rulelens.cli import arguments as shared
+from rulelens.cli.output import cleanup
 from rulelens.errors import PreprocessingWarning
 
 if TYPE_CHECKING:
@@ -28,7 +30,9 @@ def expanded(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(**{field: values.pop(field) for field in fields[name]})
-        command(**values)
+        with ExitStack() as held:
+            cleanup.set(held)
+            command(**values)
 
     flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
     run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]

@@ -1,7 +1,9 @@
 """The commands that start from a model."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import rulelens
 from rulelens.cli import arguments as shared
@@ -9,7 +11,6 @@ from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Fresh
 from rulelens.cli.output import reserve, show, show_json, tell
 from rulelens.errors import OptionError
-from rulelens.options import Method
 from rulelens.runtime.files import together
 
 if TYPE_CHECKING:
@@ -18,23 +19,91 @@ if TYPE_CHECKING:
 SEARCH = "Search"
 RULES, REPORT = "rules.json", "report.html"
 DEMO_FOLDER = Path("rulelens-demo")
+# Four conditions for each digit, which fit on one screen or two.
+DEMO_SIZE = 40
 
 
 Folder = Annotated[
     Path | None, option(OUTPUT, "The folder for the rules and the report.", "--out", "-o")
 ]
+Features = Annotated[
+    Literal["auto", "units", "descriptors"] | None,
+    option(SEARCH, "What rules test: values at the cut or columns, or measures of an image."),
+]
+Method = Annotated[
+    Literal["auto", "compact", "points", "dimlp"] | None,
+    option(SEARCH, "Few wide rules, lines that add up, or exact rules."),
+]
+Size = Annotated[str | None, option(SEARCH, "The most conditions in all: a number, or auto.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What `describe` and `extract` both take. What is not given is left to their own defaults."""
+
+    data: shared.DataFile
+    out: Folder = None
+    test: Annotated[str | None, option(DATA, "Samples to score the rules on.")] = None
+    test_label: shared.TestLabel = None
+    class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None
+    feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None
+    cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None
+    threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None
+    size: Size = None
+    features: Features = None
+    method: Method = None
+    max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None
+    max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None
+    thorough: Annotated[bool, option(SEARCH, "Search for longer.", "--thorough")] = False
+    max_seconds: Annotated[float | None, option(SEARCH, "Then take the best so far.")] = None
+    seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0
+    jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None
+    scheduler: Annotated[str | None, option(SEARCH, "The address of a Dask cluster.")] = None
+    examples: shared.Examples = True
+    overwrite: shared.Overwrite = False
+    json: shared.Json = False
+
+    def run(self, fresh: Fresh, find: Callable[..., "Explanation"]) -> None:
+        """`find` is called like `rulelens.extract`."""
+        reserve([self.out / RULES, self.out / REPORT] if self.out else [], self.overwrite)
+        options = self._options()
+        from rulelens.runtime.workers import connected
+
+        training = fresh.read(self.data, fresh.label)
+        test_label = self.test_label or shared.label_column(fresh.label)
+        testing = fresh.read(self.test, test_label, part="test") if self.test else None
+        with connected(self.scheduler) as client:
+            found = find(
+                fresh.network, training, client=client, anyway=fresh.anyway, **options,
+                **fresh.setup,
+            )  # fmt: skip
+            observed = None if testing is None else found.observe(testing, anyway=fresh.anyway)
+            _finish(found, observed, self.out, self.json, self.examples)
+
+    def _options(self) -> dict[str, Any]:
+        same = (
+            "cut", "threshold", "features", "method", "max_rules", "max_conditions", "thorough",
+            "max_seconds", "seed",
+        )  # fmt: skip
+        options = {name: getattr(self, name) for name in same} | {
+            "size": _size(self.size),
+            "class_names": shared.names(self.class_names),
+            "feature_names": shared.names(self.feature_names),
+            "n_jobs": self.jobs,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
 
 def demo(
     out: Folder = None, overwrite: shared.Overwrite = False, json: shared.Json = False
 ) -> None:
-    """Train a small network on handwritten digits, and explain it. Downloads nothing."""
+    """Train a small network on handwritten digits, and describe it. Downloads nothing."""
     out = out or _unused(DEMO_FOLDER)
     reserve([out / RULES, out / REPORT], overwrite)
     from rulelens.demo import demo_digits
 
     digits = demo_digits()
-    found = rulelens.extract(digits.model, digits.x_train, labels=digits.y_train)
+    found = rulelens.describe(digits.model, digits.x_train, labels=digits.y_train, size=DEMO_SIZE)
     _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
 
 
@@ -47,56 +116,49 @@ def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> No
     show_json(cuts.as_dict()) if json else show(cuts)
 
 
+def describe(fresh: Fresh, job: Job) -> None:
+    """Describe a model on one page in plain terms, print that, and write it with a report.
+
+    --size, --features and --method are auto by default.
+    """
+    job.run(fresh, rulelens.describe)
+
+
 def extract(
     fresh: Fresh,
-    data: shared.DataFile,
-    out: Folder = None,
-    test: Annotated[str | None, option(DATA, "Samples to score the rules on.")] = None,
-    test_label: shared.TestLabel = None,
-    class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None,
-    feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None,
-    cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None,
-    threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None,
-    method: Annotated[Method, option(SEARCH, "Few wide rules, or exact ones.")] = "compact",
-    max_rules: Annotated[int | None, option(SEARCH, "By default, as many as pay.")] = None,
-    max_conditions: Annotated[int | None, option(SEARCH, "In a rule; 10 by default.")] = None,
+    job: Job,
     stairs: Annotated[int | None, option(SEARCH, "For dimlp; 100 by default.")] = None,
-    thorough: Annotated[bool, option(SEARCH, "Search for longer.", "--thorough")] = False,
-    max_seconds: Annotated[float | None, option(SEARCH, "Then take the best so far.")] = None,
     trace: Annotated[bool, option(SEARCH, "Go on to pixels or phrases.", "--trace")] = False,
     max_traced: Annotated[int | None, option(SEARCH, "The most rules after --trace.")] = None,
-    seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0,
-    jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None,
-    scheduler: Annotated[str | None, option(SEARCH, "The address of a Dask cluster.")] = None,
-    examples: shared.Examples = True,
-    overwrite: shared.Overwrite = False,
-    json: shared.Json = False,
 ) -> None:
-    """Extract rules from a model, print the widest, and write them all with a report."""
-    reserve([out / RULES, out / REPORT] if out else [], overwrite)
+    """Extract rules from a model, print the widest, and write them all with a report.
+
+    By default they are compact rules on units, with no limit on their size.
+    """
     if max_traced is not None and not trace:
         raise OptionError("--max-traced needs --trace.")
-    from rulelens.runtime.workers import connected
+    if trace and job.method in ("points", "auto"):
+        raise OptionError("Points cannot be traced. With --trace, use --method compact or dimlp.")
 
-    training = fresh.read(data, fresh.label)
-    test_label = test_label or shared.label_column(fresh.label)
-    testing = fresh.read(test, test_label, part="test") if test else None
-    with connected(scheduler) as client:
-        found = rulelens.extract(
-            fresh.network, training, cut=cut, method=method, max_rules=max_rules,
-            max_conditions=max_conditions, stairs=stairs, thorough=thorough,
-            class_names=shared.names(class_names), feature_names=shared.names(feature_names),
-            threshold=threshold, seed=seed, max_seconds=max_seconds, n_jobs=jobs, client=client,
-            anyway=fresh.anyway, **fresh.setup,
+    def find(model: Any, training: Any, **options: Any) -> "Explanation":
+        found = rulelens.extract(model, training, stairs=stairs, **options)
+        if not trace:
+            return found
+        all_kept = found.kept is not None and len(found.kept) == len(training)
+        return found.trace(
+            None if all_kept else training, max_rules=max_traced, n_jobs=job.jobs,
+            client=options["client"], anyway=fresh.anyway,
         )  # fmt: skip
-        if trace:
-            all_kept = found.kept is not None and len(found.kept) == len(training)
-            samples = None if all_kept else training
-            found = found.trace(
-                samples, max_rules=max_traced, n_jobs=jobs, client=client, anyway=fresh.anyway
-            )
-        observed = None if testing is None else found.observe(testing, anyway=fresh.anyway)
-        _finish(found, observed, out, json, examples)
+
+    job.run(fresh, find)
+
+
+def _size(given: str | None) -> int | str | None:
+    if given is None or given == "auto":
+        return given
+    if not given.isdecimal():
+        raise OptionError(f"--size takes a whole number or auto, not {given!r}.")
+    return int(given)
 
 
 def _unused(folder: Path) -> Path:

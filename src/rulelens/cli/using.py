@@ -15,12 +15,12 @@ from rulelens.errors import OptionError
 
 def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Score rules against their model on some samples."""
-    from rulelens.report.summary import Summary
-    from rulelens.rules.plain import scores_as_dict
-
     found, dataset = saved.explanation, saved.read(data)
     scores = found.evaluate(dataset, anyway=saved.anyway)
-    show_json(scores_as_dict(scores)) if json else show(Summary(found.rules, scores, found.cut, 0))
+    # What the rule file knows of other samples is left out.
+    record = replace(found.record, sizes=None, broken_cues=())
+    summary = replace(found.summary(0), record=record, scores=scores, matches=(), reading="")
+    show_json(summary.as_dict()["scores"]) if json else show(summary)
 
 
 def explain(
