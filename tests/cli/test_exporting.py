@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 import rulelens
 from rulelens.cli.exporting import export
+from rulelens.cli.groups import expanded
 from rulelens.errors import OptionError
 from tests.rules.exports.engines import in_python, in_sqlite
 
@@ -27,7 +28,7 @@ def saved(tmp_path_factory):
 
 def run(*arguments):
     app = typer.Typer()
-    app.command()(export)
+    app.command()(expanded(export))
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 

@@ -7,7 +7,7 @@ from rulelens.extraction.record import Record
 from rulelens.report.measures import measured_on
 from rulelens.rules.model import Vote
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scorecard import instructions, sums
+from rulelens.rules.scorecard import Sum, instructions, sums
 from rulelens.rules.scores import ClassScores, Scores
 from rulelens.rules.wording import class_text, clauses, percent, plural
 
@@ -87,12 +87,7 @@ class OnePage:
     @property
     def blocks(self) -> list[Block]:
         if self.adds:
-            found = sums(self.rules)
-            heading = "For {}, start at {}" * (len(found) > 1)
-            return [
-                Block(own.label, heading.format(self.name(own.label), own.start), {**own.points})
-                for own in found
-            ]
+            return [Block(own.label, self._start(own), {**own.points}) for own in sums(self.rules)]
         lines: dict[int, dict[int, int | None]] = {}
         for number, rule in enumerate(self.rules):
             lines.setdefault(rule.label, {})[number] = None
@@ -193,6 +188,12 @@ class OnePage:
         if rules.otherwise is not None:
             found["otherwise"] = rules.class_names[rules.otherwise]
         return found | ({"sizes": asdict(record.sizes)} if record.sizes else {})
+
+    def _start(self, own: Sum) -> str:
+        if len(self.rules.class_names) == 2:
+            return ""
+        more = "" if own.points else ", with no lines to add"
+        return f"For {self.name(own.label)}, start at {own.start}{more}"
 
     def _own(self, fidelity: float) -> Choice:
         return Choice(f"this page of {plural(self.rules.size, 'condition')}", fidelity, chosen=True)

@@ -182,7 +182,9 @@ def _lines(page: OnePage, chosen: set[int]) -> RenderableType:
     rules, rows = page.rules, list[tuple[str | Text, ...]]()
     for block in page.blocks:
         if block.heading:
-            rows += [()] * bool(rows) + [("", "", "", literal(f"{block.heading}:", "bold"))]
+            rows += [()] * bool(rows) + [
+                ("", "", "", literal(block.heading + ":" * bool(block.lines), "bold"))
+            ]
         for number, points in block.lines.items():
             if number in chosen:
                 rule = rules[number]
