@@ -98,4 +98,5 @@ def built(kind: type, content: Mapping[str, Any], **given: Any) -> Any:
 
 @cache
 def _adapter(kind: type, name: str) -> pydantic.TypeAdapter[Any]:
-    return pydantic.TypeAdapter(next(own.type for own in fields(kind) if own.name == name))
+    hint: Any = next(own.type for own in fields(kind) if own.name == name)
+    return pydantic.TypeAdapter(hint)
