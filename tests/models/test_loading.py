@@ -231,7 +231,9 @@ def test_a_transformer_layer_loads_without_trust(activation):
     model = torch.nn.Sequential(torch.nn.TransformerEncoder(layer, 1), torch.nn.Flatten()).eval()
     torch.save(model, "model.pt")
     x = zoo.rows(3, 8).reshape(3, 2, 4)
-    np.testing.assert_allclose(scores(load_model("model.pt"), x), zoo.scores_of(model, x), atol=1e-5)
+    np.testing.assert_allclose(
+        scores(load_model("model.pt"), x), zoo.scores_of(model, x), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("protocol", [4, 5])
