@@ -88,7 +88,7 @@ def extract(
         text_length: Raw texts are padded or cut to so many tokens; by default, the longest's.
         pad_left: Pad raw texts in front. By default, as the given ids or the tokenizer do.
         scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
-        image_shape: For image files: (height, width) or (channels, height, width).
+        image_shape: For image files: (height, width), with the channels first or last.
         processor: For images: the model's image processor, or its folder, if it brings none.
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
         threshold: The probability from which a model of two classes chooses the second.

@@ -49,14 +49,14 @@ def _rule_fates(
 
     old = first.fires(before.features).astype(np.float32)
     new = second.fires(after.features).astype(np.float32)
-    labels = [np.array([rule.label for rule in rules]) for rules in (first, second)]
+    labels = [_outcomes(rules) for rules in (first, second)]
     both = old.T @ new
     overlaps = both / np.maximum(old.sum(0)[:, None] + new.sum(0) - both, 1)
     overlaps *= labels[0][:, None] == labels[1]
     paired = linear_sum_assignment(overlaps * (overlaps >= LEAST_OVERLAP), maximize=True)
     partners = {a: b for a, b in np.transpose(paired).tolist() if overlaps[a, b] >= LEAST_OVERLAP}
 
-    names, fates = first.class_names, []
+    names, fates = [*first.class_names, *(f"not {name}" for name in first.class_names)], []
     for at, label in enumerate(labels[0]):
         partner = partners.get(at)
         overlap = float(overlaps[at].max() if partner is None else overlaps[at, partner])
@@ -67,6 +67,13 @@ def _rule_fates(
         outcome, overlap = names[labels[1][at]], float(overlaps[:, at].max())
         fates.append(RuleFate("came", outcome, None, at, int(new[:, at].sum()), overlap))
     return tuple(sorted(fates, key=lambda fate: -fate.samples))
+
+
+def _outcomes(rules: RuleSet) -> np.ndarray:
+    """The class that each rule speaks for; or, counting on, the one of many that it is against."""
+    count, labels = len(rules.class_names), np.array([rule.label for rule in rules])
+    against = [(rule.points or 0) < 0 for rule in rules]
+    return np.where(against, 1 - labels if count == 2 else count + labels, labels)
 
 
 def _cue_fates(first: Audit, second: Audit, *samples: Activations) -> tuple[CueFate, ...]:

@@ -88,6 +88,7 @@ class Variable:
         `closer` holds further values and their answers, which only narrow a bound down.
         """
         index, present = self.index, ~np.isnan(values)
+        categorical = self.activations.extractor.space.categorical
 
         def speaks_for(*conditions: Condition) -> int | None:
             inside = classes[within(Rule(0, conditions), values)]
@@ -95,11 +96,13 @@ class Variable:
             rate = Rate.of(inside == label)
             # A range was chosen to look clear, so it takes more changes to prove than a category.
             chosen = conditions[0].op in ("<", ">=") and not self.feature.flag
-            sure = rate.interval(RANGES_TRIED if chosen else 1)[0] > 0.5
-            clear = (sure and rate.share >= CLEARLY) or (rate.share == 1 and not chosen)
+            tried = RANGES_TRIED if chosen else max(1, categorical.get(index, 0) - 1)
+            sure = rate.interval(tried)[0] > 0.5
+            # Among many values, some would be unanimous on a few changes by chance alone.
+            clear = (sure and rate.share >= CLEARLY) or (rate.share == 1 and tried <= 2)
             return label if clear else None
 
-        if index in (categorical := self.activations.extractor.space.categorical):
+        if index in categorical:
             listed, shared = range(categorical[index]), self.activations.shared
             codes = [code for code in listed if self.vetted or shared(self.cells == code)]
             labels = [speaks_for(Condition(index, "in", categories=(code,))) for code in codes]

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rulelens.models.backend import Backend
 from rulelens.models.connecting import connect
 from rulelens.models.feeding import Fed
 from rulelens.models.huggingface import with_head_last
+from rulelens.models.layout import Shape, arrange, layouts
 from rulelens.models.loading import is_network, open_backend
 from rulelens.models.network import NO_PROBABILITIES
 from rulelens.models.predictor import Predictor, Prepared
@@ -41,6 +43,13 @@ def trial_of(samples: Samples, modality: Modality) -> np.ndarray:
     return trial if modality.has_gaps else np.nan_to_num(trial, posinf=0, neginf=0)
 
 
+def as_given(batch: np.ndarray, backend: Backend, setup: Setup) -> np.ndarray:
+    """A batch as a plain predictor will get it: in the layout and on the scale that it was told."""
+    if (shape := backend.input_shape) in layouts(batch.shape[1:]):
+        batch = arrange(batch, cast(Shape, shape))
+    return setup.scaling.for_model(setup.scaling.own_units(batch)) if setup.scaling else batch
+
+
 def connected(
     model: Any, backend: Backend, samples: Samples, modality: Modality, setup: Setup
 ) -> FeatureExtractor:
@@ -51,7 +60,9 @@ def connected(
     if isinstance(inner, Predictor) and not hasattr(model, "classes_"):
         size = max(1, VALUES_AT_ONCE // math.prod(samples.shape[1:]))
         batches = (samples[start : start + size] for start in range(0, len(samples), size))
-        inner.discover_classes(map(decode, batches) if decode else batches)
+        inner.discover_classes(
+            map(decode or partial(as_given, backend=inner, setup=setup), batches)
+        )
     network = connect(backend, trial_of(samples, modality), setup.scaling, setup.output)
     labels_only = isinstance(inner, Predictor) and not inner.gives_probabilities
     if labels_only and setup.threshold is not None:

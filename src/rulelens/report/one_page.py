@@ -140,9 +140,11 @@ class OnePage:
 
     @property
     def warning(self) -> str:
+        those = plural(self.scores.samples, self.noun)
+        if self.baseline.fidelity == 1:
+            return f"The model gives one answer for all {those}, so they check no other class."
         if self.scores.fidelity > self.baseline.fidelity:
             return ""
-        those = plural(self.scores.samples, self.noun)
         return f"On the {those}, the page does no better than {self.baseline.name}."
 
     @property

@@ -69,7 +69,7 @@ class Image(Modality):
 
     def settings(self, wiring: Wiring) -> dict[str, Any]:
         return {
-            "image_shape": self._sizes,
+            "image_shape": self.geometry.shape,
             "processor": self._processor,
             "processing": self.processing,
         }

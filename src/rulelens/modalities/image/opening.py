@@ -1,5 +1,6 @@
 """Finding out how images reach a model: through its processor, or just in its size."""
 
+import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -21,12 +22,13 @@ from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.pixels.space import Pixels
 from rulelens.modalities.array import Array
-from rulelens.modalities.connecting import Opening, connected
+from rulelens.modalities.connecting import Opening, as_given, connected
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.setup import Setup
 from rulelens.models import huggingface
 from rulelens.models.backend import Backend, Layer
 from rulelens.models.connecting import connect
+from rulelens.models.predictor import Predictor
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.channels import channels_last
 
@@ -195,9 +197,13 @@ def _fitted(images: ImageFiles, backend: Backend, setup: Setup) -> ImageFiles:
         sizes = (declared[2], *declared[:2]) if channels_last(declared, (3, 1)) else declared
         shape = [new or old for new, old in zip(sizes, shape, strict=True)]
     if given := tuple(setup.image_shape or ()):
+        if len(given) == 3 and given[0] not in (1, 3) and given[2] in (1, 3):
+            # A function runs on either layout, so only its user can say which it wants.
+            backend.input_shape, given = declared or given, (given[2], *given[:2])
         if len(given) not in (2, 3) or min(given) < 1 or given[:-2] not in ((), (1,), (3,)):
             raise OptionError(
-                f"The image shape must be (height, width) or (1 or 3, height, width), not {given}."
+                f"The image shape must be (height, width), with any 1 or 3 channels in front or "
+                f"behind, not {given}."
             )
         shape[-len(given) :] = given
     if math.prod(shape) > MOST_UNASKED_VALUES and not given and len(declared) != 3:
@@ -207,7 +213,11 @@ def _fitted(images: ImageFiles, backend: Backend, setup: Setup) -> ImageFiles:
     for channels in (shape[0], 4 - shape[0]):
         fitted = images.shaped((channels, *shape[1:]), as_bytes)
         try:
-            connect(backend, fitted[:2], setup.scaling, setup.output)
+            if isinstance(trying := backend, Predictor):
+                # Its classes are found later, from all the images.
+                trying = copy.copy(trying)
+                trying.discover_classes(iter([as_given(fitted[:2], backend, setup)]))
+            connect(trying, fitted[:2], setup.scaling, setup.output)
         except (ModelError, OptionError) as error:
             errors.append(error)
         else:
