@@ -1,7 +1,7 @@
 """The search for scorecards of given sizes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,9 @@ QUICK = Effort((1.4, 1), 0.5, 1)
 THOROUGH = Effort(20 * CYCLE, 2.5, 10)
 # A usual search has as many cycles as fit in some work, counted in conditions, within a range.
 WORK, FEWEST_CYCLES, MOST_CYCLES = 240, 3, 12
+# A few lines are easily caught in a poor choice, so even a quick search gives them cycles. Here
+# the work is counted in conditions times classes.
+QUICK_WORK, MOST_QUICK_CYCLES = 160, 2
 
 
 def scorecards(
@@ -66,7 +69,10 @@ def scorecards(
         return [BinnedRuleSet([], Points(tuple(commonest.astype(int).tolist())))] * len(limits)
     longest = options.max_conditions or DEFAULT_CONDITIONS
     limits = [min(size, (options.max_rules or size) * longest) for size in limits]
-    efforts = [QUICK] * len(limits)
+    efforts = []
+    for size in limits:
+        cycles = min(QUICK_WORK // (size * len(training.labels)), MOST_QUICK_CYCLES)
+        efforts.append(replace(QUICK, factors=QUICK.factors + cycles * CYCLE))
     if not quick:
         cycles = min(max(WORK // limits[0], FEWEST_CYCLES), MOST_CYCLES)
         efforts[0] = THOROUGH if options.thorough else Effort(cycles * CYCLE, 1, 5)
