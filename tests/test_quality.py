@@ -103,3 +103,17 @@ def test_rules_are_faithful_and_short(name, method, fidelity, size):
 def test_traced_rules_are_faithful_and_short(name, method, fidelity, size):
     reached, used = measured(extracted(name, method).trace(case(name)[1]), name)
     assert reached >= fidelity and used <= size
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "fidelity"),
+    [
+        ("cancer", {"method": "points", "size": 10}, 0.955),
+        ("cancer", {"method": "compact", "size": 10}, 0.955),
+        ("reviews", {"method": "points", "size": 20}, 0.885),
+    ],
+)
+def test_a_page_is_faithful(name, options, fidelity):
+    model, x, _, _, given = case(name)
+    reached, used = measured(rulelens.extract(model, x, **options, **given), name)
+    assert reached >= fidelity and used <= options["size"]

@@ -11,7 +11,7 @@ from rulelens.runtime.workers import ALONE, Workers
 from rulelens.search import streamed
 from rulelens.search.methods import choose_rules, find_rules
 from rulelens.search.problem import Problem
-from tests import zoo
+from tests import worlds, zoo
 
 X, NEW = zoo.rows(2000, 8), zoo.rows(4000, 8, seed=1)
 
@@ -85,6 +85,12 @@ def test_among_many_features_one_exact_threshold_needs_no_mending():
     x = zoo.rows(400, 300)
     found = choose_rules(Problem(x, y := (x[:, 7] > 0.55).astype(int)), Options(), ALONE)
     assert size_of(found.rules) == 1 and (found.model.predict(found.rules, x) == y).all()
+
+
+def test_no_line_repeats_another():
+    page = rulelens.describe(worlds.corner_cnn(), worlds.corners(400), method="points", size=3)
+    fires = page.rules.fires(page.features(worlds.corners(400)))
+    assert np.unique(fires, axis=1).shape == fires.shape
 
 
 def test_the_size_grows_while_fidelity_pays():

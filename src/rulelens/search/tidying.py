@@ -1,5 +1,6 @@
 """Making rules on plain values plainer, wherever that costs next to no fidelity."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -61,7 +62,9 @@ def tidied(
                 line, conditions=(tidier.opposite(*line.conditions),), points=-line.points
             )
         lines.append(line)
-    return replace(found, rules=_merged(lines), model=Points(tuple(start)))
+    page = replace(found, rules=lines, model=Points(tuple(start)))
+    least = tidier.fidelity(page) - FOR_THE_DOUBTFUL
+    return next((own for own in _in_range(page) if tidier.fidelity(own) >= least), page)
 
 
 class Tidier:
@@ -105,6 +108,10 @@ class Tidier:
         for (index, new), share in self._changed(list(olds)).items():
             if share >= DOUBTFUL:
                 self._spend(index, olds[index, new], new, FOR_THE_WORST)
+
+    def fidelity(self, found: Found) -> float:
+        right = found.model.predict(found.rules, self.matrix) == self.classes
+        return float(self.weights[right].sum())
 
     def is_mostly_true(self, index: int) -> bool:
         """Whether the rule is one condition that most rows pass."""
@@ -281,15 +288,22 @@ def _digits(number: float) -> int:
 
 
 def _merged(rules: list[Rule]) -> list[Rule]:
-    """Rules that have become the same are one. Their points add up, if the sum is not too large."""
+    """Rules that have become the same are one, and their points add up."""
     merged: dict[object, Rule] = {}
-    for index, rule in enumerate(rules):
-        key = rule.label, frozenset(rule.conditions)
-        if (same := merged.setdefault(key, rule)) is not rule and same.points and rule.points:
-            if abs(points := same.points + rule.points) > MOST_POINTS:
-                merged[index] = rule
-            elif points:
-                merged[key] = replace(same, points=points)
-            else:
-                del merged[key]
+    for rule in rules:
+        same = merged.setdefault(key := (rule.label, frozenset(rule.conditions)), rule)
+        if same is not rule and same.points is not None and rule.points is not None:
+            merged[key] = replace(same, points=same.points + rule.points)
     return list(merged.values())
+
+
+def _in_range(page: Found) -> Iterator[Found]:
+    """With equal lines merged, and scaled down if some then have too many points."""
+    assert isinstance(page.model, Points)
+    lines = _merged(page.rules)
+    scale = MOST_POINTS / max(MOST_POINTS, *(abs(line.points or 0) for line in lines))
+    lines = [replace(line, points=round(scale * (line.points or 0))) for line in lines]
+    if lines := [line for line in lines if line.points]:
+        for whole in (round, math.floor, math.ceil):
+            start = tuple(whole(scale * own) for own in page.model.start)
+            yield replace(page, rules=lines, model=Points(start))

@@ -16,11 +16,14 @@ from rulelens.search.points.tuning import ClassLines, Tuner, drop_idle
 
 # The points that the largest weight is tried at. Past 9 it is cut, and the others get finer steps.
 TOPS = (7, 7.5, 8, 8.5, 9, 9.4, 10, 11, 12.5, 14, 17, 20, 25)
+# A line must earn its part of this share of the right answers.
+IDLE_SHARE = 0.003
 
 
 def scorecard(state: State, tuner: Tuner, passes: int) -> BinnedRuleSet:
     accounts, unit = _rounded(state)
     standings = Standings(state.training, np.array([own.totals for own in accounts]), unit)
+    price = IDLE_SHARE * state.training.masses.sum() / sum(len(own.lines) for own in accounts)
     for turn in range(passes + 1):
         for label in state.scored:
             if tuner.deadline.passed:
@@ -30,7 +33,7 @@ def scorecard(state: State, tuner: Tuner, passes: int) -> BinnedRuleSet:
             if turn < passes:
                 tuner.refit_conditions(account, contest)
             else:
-                drop_idle(account, contest)
+                drop_idle(account, contest, price)
             standings.put(label, account.totals)
     return _written(accounts, state.training)
 

@@ -100,15 +100,16 @@ class Tuner:
         return tuple(sorted(line))
 
 
-def drop_idle(account: ClassLines, contest: Contest) -> None:
-    """A line that only follows the scores more closely, and changes no answer, is clutter."""
-    totals = account.totals
-    wins = totals >= contest.needed
+def drop_idle(account: ClassLines, contest: Contest, price: float) -> None:
+    """A line is clutter if another start does its work, but for right answers of this weight."""
+    totals, values = account.totals, contest.masses * contest.stakes
+    reach = MOST_POINTS + 1
+    shifts = np.arange(-MOST_POINTS, reach)
     for index in 1 + np.argsort(np.abs(account.points[1:]), kind="stable"):
-        points = np.float32(account.points[index])
-        bare = totals - points * unpacked(account.fires[index])
-        for to_start in (0, points):
-            if ((bare + to_start >= contest.needed) == wins).all():
-                account.points[index], totals = 0, bare + to_start
-                account.points[0] += to_start
-                break
+        bare = totals - np.float32(account.points[index]) * unpacked(account.fires[index])
+        lacking = (contest.needed - bare).clip(-reach, reach).astype(np.intp) + reach
+        gains = np.bincount(lacking, values, 2 * reach + 1).cumsum()[1:-1]
+        best = np.lexsort((np.abs(shifts), -gains))[0]
+        if gains[best] > values[totals >= contest.needed].sum(dtype=np.float64) - price:
+            account.points[index], totals = 0, bare + np.float32(shifts[best])
+            account.points[0] += shifts[best]
