@@ -89,8 +89,8 @@ def test_among_many_features_one_exact_threshold_needs_no_mending():
 
 def test_no_line_repeats_another():
     page = rulelens.describe(worlds.corner_cnn(), worlds.corners(400), method="points", size=3)
-    fires = page.rules.fires(page.features(worlds.corners(400)))
-    assert np.unique(fires, axis=1).shape == fires.shape
+    lines = [rule.conditions for rule in page.rules]
+    assert len(set(lines)) == len(lines) and page.scores.fidelity == 1
 
 
 def test_the_size_grows_while_fidelity_pays():
