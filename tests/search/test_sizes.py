@@ -93,6 +93,16 @@ def test_no_line_repeats_another():
     assert len(set(lines)) == len(lines) and page.scores.fidelity == 1
 
 
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_three_classes_in_very_little_room_still_get_two_of_them_right(size):
+    x, y = X[:600], np.digitize(X[:600, 0], [-0.43, 0.43])
+    found = rulelens.describe(
+        lambda rows: np.digitize(rows[:, 0], [-0.43, 0.43]), x, method="compact", size=size
+    )
+    assert size_of(found.rules) <= size and (found.decide(x).classes == y).mean() > 0.6
+    assert "If none does" in str(found)
+
+
 def test_the_size_grows_while_fidelity_pays():
     found = choose_rules(Problem(X, summed(X)), Options(), ALONE)
     assert 20 <= size_of(found.rules) <= 40 and fidelity(found, summed) > 0.88

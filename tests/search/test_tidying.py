@@ -90,6 +90,16 @@ def test_lines_that_become_the_same_add_up_and_name_their_rare_side():
     assert line == Rule(1, (Condition(0, "<", 30),), points=-4) and plain.model == Points((0, 2))
 
 
+def test_a_set_that_is_split_or_repeated_becomes_one_line():
+    x = table()
+    probe = probe_of(lambda rows: (rows[:, 2] < 3).astype(int), x)
+    parts = [((0, 1), 9), ((0, 1), 9), ((2,), 9), ((2,), 4), ((2,), 4)]
+    lines = [Rule(1, (Condition(2, "in", categories=names),), points=own) for names, own in parts]
+    problem = Problem(x, probe.scores.argmax(1), probe, categorical={2: 12})
+    plain = tidied(Found(lines, Points((0, -5)), Options()), problem, (), True)
+    assert plain.rules == [Rule(1, (Condition(2, "in", categories=(0, 1, 2)),), points=9)]
+
+
 def test_extract_tidies_but_exact_rules_stay_exact():
     def model(frame):
         return ((frame.income >= 40_000) & (frame.age >= 20.1)).astype(int)

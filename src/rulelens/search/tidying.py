@@ -64,7 +64,8 @@ def tidied(
         lines.append(line)
     page = replace(found, rules=lines, model=Points(tuple(start)))
     least = tidier.fidelity(page) - FOR_THE_DOUBTFUL
-    return next((own for own in _in_range(page) if tidier.fidelity(own) >= least), page)
+    page = next((own for own in _in_range(page) if tidier.fidelity(own) >= least), page)
+    return replace(page, rules=_joined(_merged(page.rules, MOST_POINTS)) or page.rules)
 
 
 class Tidier:
@@ -287,23 +288,45 @@ def _digits(number: float) -> int:
     return len(Decimal(repr(number)).normalize().as_tuple().digits) if number else 0
 
 
-def _merged(rules: list[Rule]) -> list[Rule]:
-    """Rules that have become the same are one, and their points add up."""
+def _merged(rules: list[Rule], most: float = math.inf) -> list[Rule]:
+    """Rules that have become the same are one. Their points add up, as far as `most`."""
     merged: dict[object, Rule] = {}
-    for rule in rules:
+    for index, rule in enumerate(rules):
         same = merged.setdefault(key := (rule.label, frozenset(rule.conditions)), rule)
         if same is not rule and same.points is not None and rule.points is not None:
-            merged[key] = replace(same, points=same.points + rule.points)
-    return list(merged.values())
+            if abs(points := same.points + rule.points) > most:
+                merged[index] = merged.pop(key)
+                points = rule.points
+            merged[key] = replace(same, points=points)
+    return [rule for rule in merged.values() if rule.points != 0]
+
+
+def _joined(lines: list[Rule]) -> list[Rule]:
+    """Lines that give the same points for different categories of a feature are one."""
+    joined: dict[object, Rule] = {}
+    for index, line in enumerate(lines):
+        new, *others = line.conditions
+        key = index if others or new.op != "in" else (line.label, line.points, new.feature)
+        if (same := joined.setdefault(key, line)) is not line:
+            (old,) = same.conditions
+            if set(old.categories) & set(new.categories) or (old.or_missing and new.or_missing):
+                joined[index] = line
+            else:
+                names = tuple(sorted(old.categories + new.categories))
+                both = replace(old, categories=names, or_missing=old.or_missing or new.or_missing)
+                joined[key] = replace(same, conditions=(both,))
+    return list(joined.values())
 
 
 def _in_range(page: Found) -> Iterator[Found]:
-    """With equal lines merged, and scaled down if some then have too many points."""
+    """With equal lines merged. If some then have too many points: cut, or scaled ever further."""
     assert isinstance(page.model, Points)
-    lines = _merged(page.rules)
-    scale = MOST_POINTS / max(MOST_POINTS, *(abs(line.points or 0) for line in lines))
-    lines = [replace(line, points=round(scale * (line.points or 0))) for line in lines]
-    if lines := [line for line in lines if line.points]:
-        for whole in (round, math.floor, math.ceil):
-            start = tuple(whole(scale * own) for own in page.model.start)
+    merged = _merged(page.rules)
+    points = np.array([line.points for line in merged], float)
+    least = MOST_POINTS / np.abs(points).max(initial=MOST_POINTS)
+    for scale in np.unique(np.linspace(least, 1, 6))[::-1]:
+        scaled = np.round(scale * points).clip(-MOST_POINTS, MOST_POINTS).astype(int).tolist()
+        lines = [replace(line, points=own) for line, own in zip(merged, scaled, strict=True) if own]
+        for whole in (round, math.floor, math.ceil) if lines else ():
+            start = tuple(whole(float(scale) * own) for own in page.model.start)
             yield replace(page, rules=lines, model=Points(start))

@@ -40,8 +40,10 @@ def sized_rules(
     Only the first gets full effort, and none in a `quick` search.
     """
     labels = np.flatnonzero(rows.counts).tolist()
-    # With two classes, the rules of either one will do, and an ELSE for the other.
-    forms = [labels, *([[label] for label in labels] if len(labels) == 2 else [])]
+    commonest = sorted(labels, key=lambda label: -rows.counts[label])[:2]
+    # The rules of one class and an ELSE do for two classes, and for more where room is very short.
+    lone = len(labels) == 2 or (len(labels) > 2 and min(limits) < 2 * len(labels))
+    forms = [labels, *([label] for label in sorted(commonest) if lone)]
     cycles = [QUICK_CYCLES] * len(limits)
     if not quick:
         cycles[0] = THOROUGH_CYCLES if options.thorough else CYCLES
@@ -55,7 +57,7 @@ def sized_rules(
             for turn, form in enumerate(forms):
                 timed = replace(rounds, deadline=own.part(1 / (len(forms) - turn)))
                 rules = [rule for rule in grown if rule.label in form]
-                other = sum(labels) - form[0] if len(form) < len(labels) else None
+                other = sum(commonest) - form[0] if len(form) < len(labels) else None
                 candidates.append(Sizer(timed, sizes, form, other).best(rules, limit, cycles[at]))
                 advance(1)
             found.append(max(candidates, key=partial(_merit, rows, sizes)))
