@@ -103,6 +103,12 @@ def test_three_classes_in_very_little_room_still_get_two_of_them_right(size):
     assert "If none does" in str(found)
 
 
+def test_the_one_class_with_rules_need_not_be_a_common_one():
+    y = np.digitize(X[:, :3].sum(1), [-1.4, 0, 1.4])
+    found = find_rules(Problem(X, y), Options(size=2), ALONE)
+    assert (found.model.predict(found.rules, X) == y).mean() > np.bincount(y).max() / len(y) + 0.05
+
+
 def test_the_size_grows_while_fidelity_pays():
     found = choose_rules(Problem(X, summed(X)), Options(), ALONE)
     assert 20 <= size_of(found.rules) <= 40 and fidelity(found, summed) > 0.88

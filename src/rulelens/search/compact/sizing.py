@@ -29,6 +29,8 @@ PRICES = (0.7, 0.25, 1.0)
 TRIMMED_AT_ONCE = 0.05
 # On a short page each line is read, so a condition must gain so many times the usual least.
 FUSSINESS = 2
+# So many of the commonest classes are each tried as the only one with rules.
+LONE_CLASSES = 5
 
 
 def sized_rules(
@@ -40,7 +42,7 @@ def sized_rules(
     Only the first gets full effort, and none in a `quick` search.
     """
     labels = np.flatnonzero(rows.counts).tolist()
-    commonest = sorted(labels, key=lambda label: -rows.counts[label])[:2]
+    commonest = sorted(labels, key=lambda label: -rows.counts[label])[:LONE_CLASSES]
     # The rules of one class and an ELSE do for two classes, and for more where room is very short.
     lone = len(labels) == 2 or (len(labels) > 2 and min(limits) < 2 * len(labels))
     forms = [labels, *([label] for label in sorted(commonest) if lone)]
@@ -57,7 +59,7 @@ def sized_rules(
             for turn, form in enumerate(forms):
                 timed = replace(rounds, deadline=own.part(1 / (len(forms) - turn)))
                 rules = [rule for rule in grown if rule.label in form]
-                other = sum(commonest) - form[0] if len(form) < len(labels) else None
+                other = next((label for label in commonest if label not in form), None)
                 candidates.append(Sizer(timed, sizes, form, other).best(rules, limit, cycles[at]))
                 advance(1)
             found.append(max(candidates, key=partial(_merit, rows, sizes)))
