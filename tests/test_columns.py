@@ -152,3 +152,11 @@ def test_equal_rows_of_a_coarse_table_are_different_samples():
     # The class's score falls by 1 for three grades in four, and the mean of both scores by half.
     assert found.explain(table[3:4]).evidence[0].contribution == pytest.approx(3 / 4 / 2)
     assert ("grade >= 5", "True") in found.audit().cues[0].values
+
+
+def test_a_flag_that_hardly_anyone_has_ranks_below_what_decides_for_most():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"barred": rng.random(1000) < 0.01, "score": rng.random(1000)})
+    audit = rulelens.extract(lambda t: (t.score > 0.2) & ~t.barred, x, max_rules=3).audit(x)
+    assert audit.effects["barred"] > 2 * audit.effects["score"]
+    assert [cue.text for cue in audit.cues] == ["score", "barred"]

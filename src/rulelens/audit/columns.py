@@ -48,7 +48,7 @@ def column_scope(effects: Mapping[str, Rate]) -> str:
         + f"No answer changed with {few(idle)}. " * bool(idle)
         + f"There was no other value to try for {few(constant)}. " * bool(constant)
         + "This cannot show what only several columns change together, nor that one column "
-        "stands in for another."
+        "stands in for another. A column in which most rows agree comes later in the list."
     )
 
 
@@ -84,7 +84,10 @@ def _cue(rules: RuleSet, column: Variable, trial: Trial, rows: np.ndarray, new: 
     change = Change("changed", before, after)
     tests = ({condition.feature for condition in rule.conditions} for rule in rules)
     users = tuple(at for at, tested in enumerate(tests) if column.index in tested)
-    cue = Cue(column.feature.title, effect.share, users, column.edit, (change,), effect=effect)
+    # Setting a flag that hardly anyone has may turn many answers, yet it decides few real ones.
+    shares = np.unique(column.cells, return_counts=True)[1] / len(column.cells)
+    decisions = effect.share * float(1 - shares @ shares)
+    cue = Cue(column.feature.title, decisions, users, column.edit, (change,), effect=effect)
     if not (sides := list(column.sides(values.ravel(), classes.ravel(), closer))):
         return cue
     # The cue is the values that fewest rows have, as a mark is the exception in an image.
