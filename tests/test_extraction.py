@@ -13,7 +13,10 @@ def test_labels_add_accuracy_and_never_steer():
     plain, labelled = (rulelens.extract(model, x, labels=y) for y in (None, labels))
     assert [r.conditions for r in plain.rules] == [r.conditions for r in labelled.rules]
     assert plain.scores.accuracy is None
-    assert 0.6 < labelled.scores.accuracy < 1
+    parts = labelled.record.training, labelled.scores
+    right = (labelled.predict(x) == labels).sum()
+    assert sum(part.accuracy * part.samples for part in parts) == pytest.approx(right)
+    assert 0.6 < right / len(x) < 1
 
 
 def test_figures_come_from_samples_that_the_search_did_not_see(explained):

@@ -59,7 +59,7 @@ class Clock:
         """
         if self.kind == "duration":
             unit = next((name for name, size in UNITS.items() if not seconds % size), "second")
-            count = seconds / UNITS[unit]
+            count = float(seconds) / UNITS[unit]
             return f"{count:.15g} {unit}{'s' * (count != 1)}"
         moment = self._moment(seconds)
         text = moment.isoformat(" ", "auto" if moment.second or moment.microsecond else "minutes")
