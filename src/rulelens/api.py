@@ -79,7 +79,7 @@ def extract(
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
         stairs: The number of candidate thresholds on each feature, for "dimlp".
-        thorough: Search for minutes instead of seconds, on many more made-up samples.
+        thorough: Search for minutes instead of seconds, on many more synthetic samples.
         max_seconds: Return the best rules so far after about so long.
         class_names: In the order of the model's outputs.
         feature_names: One for each feature at the cut.

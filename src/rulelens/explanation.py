@@ -144,7 +144,7 @@ class Explanation:
             # No score comes from these samples, so they may all be of one class.
             kept = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
             return replace(self, kept=kept).explain(sample, anyway=anyway)
-        # A table's sample is mixed with the kept rows, so one lens must know the values of both.
+        # The sample is mixed with the kept ones, so one extractor must know the values of both.
         extractor, asked = (self.kept or self).extractor, self.extractor.model is not None
         batch = extractor.read_one(sample, None if asked else self._needed)
         one = self._activations(*batch, asked, anyway)
