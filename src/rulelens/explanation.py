@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from rulelens.audit.findings import Audit, Comparison
+from rulelens.audit.findings import Audit
+from rulelens.audit.outcomes import Comparison
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
 from rulelens.data.samples import Samples

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulelens.audit.findings import Change, Cue
+from rulelens.audit.cues import Change, Cue
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
 from rulelens.features.trials import Trial, classes_of

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from rulelens.audit.balancing import Balancer
-from rulelens.audit.findings import Audit, Comparison, Cue, CueFate, Fate, RuleFate
+from rulelens.audit.cues import Cue
+from rulelens.audit.findings import Audit
 from rulelens.audit.marks import CONFIRMING, trial_size
+from rulelens.audit.outcomes import Comparison, CueFate, Fate, RuleFate
 from rulelens.audit.steps import audit
 from rulelens.data.samples import spread
 from rulelens.errors import OptionError, PreprocessingWarning

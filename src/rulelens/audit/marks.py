@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.audit.findings import Change, Cue
+from rulelens.audit.cues import Change, Cue
 from rulelens.features.activations import Activations
 from rulelens.features.trials import Trial, classes_of
 from rulelens.modalities.edits import Candidate

@@ -14,7 +14,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rulelens.audit.balancing import Balancer
-from rulelens.audit.findings import Audit, Cue, Origin, Repair, Standing
+from rulelens.audit.cues import Cue, Origin
+from rulelens.audit.findings import Audit
+from rulelens.audit.outcomes import Repair, Standing
 from rulelens.audit.steps import audit
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.audit.findings import Repair
+from rulelens.audit.outcomes import Repair
 from rulelens.data.dataset import Dataset
 from rulelens.data.tables.columns import is_frame
 from rulelens.models.huggingface import files_of, is_pretrained

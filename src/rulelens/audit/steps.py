@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from rulelens.audit.columns import column_cues, column_scope
+from rulelens.audit.cues import Origin
 from rulelens.audit.faults import contrary, weak_spots
-from rulelens.audit.findings import Audit, Origin, Subject
+from rulelens.audit.findings import Audit, Subject
 from rulelens.audit.marks import mark_cues
 from rulelens.data.samples import spread
 from rulelens.extraction.record import Record

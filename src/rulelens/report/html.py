@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from rulelens.report import audit, measures
+from rulelens.report import audit, cues, measures
 from rulelens.report.terminal import printable
 from rulelens.rules.wording import class_text, clauses, percent, plural
 
@@ -57,6 +57,7 @@ def _environment() -> jinja2.Environment:
         "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "measures": measures,
         "findings": audit,
+        "cues": cues,
         "clauses": clauses,
     }
     return environment
