@@ -1,6 +1,6 @@
 """The functions that a user starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rulelens.explanation import Explanation
@@ -8,7 +8,7 @@ from rulelens.extraction.loading import reattached
 from rulelens.extraction.opening import open_model
 from rulelens.extraction.request import AUTO, Auto, Request
 from rulelens.extraction.saving import read_record
-from rulelens.modalities.base import Features
+from rulelens.modalities.asking import Features
 from rulelens.modalities.setup import Setup
 from rulelens.models.cuts import Cut, list_cuts
 from rulelens.models.scaling import Scaling
@@ -40,6 +40,7 @@ def extract(
     features: Features | Auto = "units",
     method: Method | Auto = "compact",
     size: int | Auto | None = None,
+    concepts: Mapping[str, Any] | None = None,
     max_rules: int | None = None,
     max_conditions: int | None = None,
     stairs: int | None = None,
@@ -71,11 +72,14 @@ def extract(
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
         output: Which of several outputs to explain, by name or index.
-        features: What rules test: "units", the values at the cut or a table's columns; or
-            "descriptors" of an image. "auto" takes the plainest, unless there is a `cut`.
+        features: What rules test: "units", the values at the cut or a table's columns;
+            "descriptors", which are fixed measurements; "concepts" that the network has learned;
+            or "words". "auto" takes the plainest, unless there is a `cut`.
         method: "compact" for few, wide rules; "points" for short lines that add up; "auto" for
             the better of those two; "dimlp" for rules exact on the training set.
         size: A hard limit on all conditions together. "auto" stops where more hardly pay.
+        concepts: Your own concepts by name, each as example samples, a function from a batch to
+            a number for each sample, a column of annotations, or a list of phrases.
         max_rules: A hard limit. By default, rules are added while they pay on held-back samples.
         max_conditions: A hard limit on each rule; 10 by default.
         stairs: The number of candidate thresholds on each feature, for "dimlp".
@@ -104,7 +108,8 @@ def extract(
         "compact" if method == "auto" else method, max_rules, max_conditions, stairs, thorough,
         seed, max_seconds, None if size == "auto" else size,
     )  # fmt: skip
-    request = Request(options, features, cut, feature_names, method == AUTO, size is not None)
+    sized = size is not None
+    request = Request(options, features, cut, feature_names, method == AUTO, sized, concepts)
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,

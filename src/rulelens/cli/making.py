@@ -27,8 +27,8 @@ Folder = Annotated[
     Path | None, option(OUTPUT, "The folder for the rules and the report.", "--out", "-o")
 ]
 Features = Annotated[
-    Literal["auto", "units", "descriptors"] | None,
-    option(SEARCH, "What rules test: values at the cut or columns, or measures of an image."),
+    Literal["auto", "units", "descriptors", "concepts", "words"] | None,
+    option(SEARCH, "What rules test: values at the cut or columns, or something plainer."),
 ]
 Method = Annotated[
     Literal["auto", "compact", "points", "dimlp"] | None,

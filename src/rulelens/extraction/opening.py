@@ -12,9 +12,9 @@ from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.labels import as_labels, better_order, name_classes, own_labels
 from rulelens.data.samples import Samples
 from rulelens.errors import OptionError
-from rulelens.extraction.request import AUTO
+from rulelens.extraction.request import AUTO, Request
 from rulelens.features.extractor import FeatureExtractor
-from rulelens.modalities.base import Features
+from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.connecting import trial_of
 from rulelens.modalities.dispatch import open_samples
 from rulelens.modalities.setup import Setup
@@ -22,8 +22,10 @@ from rulelens.models import loading
 from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
+from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.workers import ALONE, Workers
 from rulelens.storage.model_folder import is_model_folder
 
 Classes = tuple[tuple[str, ...], tuple[str, ...], np.ndarray | None]
@@ -72,19 +74,30 @@ class Connection:
         network = self.extractor.network
         return cut_network(network, self.trial, cut or self.extractor.modality.default_cut(network))
 
-    def extractor_for(self, features: str, cut: str | None, named: bool) -> FeatureExtractor:
-        """`named` says that the user has a name for each feature."""
-        modality = self.extractor.modality
-        if features == AUTO:
-            features = "units" if cut or named else modality.plainest_features
-        if features not in get_args(Features):
+    def extractor_for(
+        self, request: Request, workers: Workers = ALONE, deadline: Deadline = NEVER
+    ) -> FeatureExtractor:
+        modality, kind, cut = self.extractor.modality, request.features, request.cut
+        named = request.feature_names is not None
+        if kind == AUTO and request.concepts:
+            kind = "concepts"
+        elif kind == AUTO:
+            kind = "units" if cut or named else modality.plainest_features(self.extractor)
+        if kind not in get_args(Features):
             listed = ", ".join(map(repr, get_args(Features)))
-            raise OptionError(f"features must be {listed} or {AUTO!r}, not {features!r}.")
-        if features == "units":
+            raise OptionError(f"features must be {listed} or {AUTO!r}, not {kind!r}.")
+        if request.concepts and kind != "concepts":
+            raise OptionError("Your own concepts need features='concepts'.")
+        if kind == "units":
             return self.cut_at(cut, named)
         if named:
-            raise OptionError(f"The {features} have names of their own. Leave out feature_names.")
-        return modality.with_features(cast(Features, features), self.extractor, self.samples, cut)
+            raise OptionError(f"The {kind} have names of their own. Leave out feature_names.")
+        chosen = request.features != AUTO or bool(request.concepts)
+        asked = FeatureRequest(
+            cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
+            workers, deadline,
+        )  # fmt: skip
+        return modality.with_features(asked, self.extractor, self.samples)
 
     def cut_at(self, cut: str | None, named: bool = False) -> FeatureExtractor:
         """With the values at the cut as features."""

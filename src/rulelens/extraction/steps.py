@@ -32,7 +32,7 @@ def extract_rules(
 ) -> tuple[Record, Activations]:  # fmt: skip
     """The scored rules, and a bounded choice of the samples for pictures and local rules."""
     options, names = request.options, request.feature_names
-    extractor = connection.extractor_for(request.features, request.cut, names is not None)
+    extractor = connection.extractor_for(request, workers, deadline)
     kept = _rows_as_floats(connection, extractor, options)
     names = _checked_names(names, extractor.n_features)
     connection.check_classes(labels)

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace, Units
+from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.showing import Viewer
@@ -31,7 +32,11 @@ from rulelens.runtime.workers import Workers
 if TYPE_CHECKING:
     from rulelens.search.problem import Copier
 
-Features = Literal["units", "descriptors"]
+SUITED = {
+    "descriptors": "images, as files or with an axis each for their rows and columns",
+    "concepts": "images or texts, and a network that can be opened",
+    "words": "texts",
+}
 
 
 class Modality(ABC):
@@ -100,18 +105,17 @@ class Modality(ABC):
 
     # Features.
 
-    @property
-    def plainest_features(self) -> Features:
+    def plainest_features(self, extractor: FeatureExtractor) -> Features:
         """The kind that a person can best check against a sample."""
         return "units"
 
     def with_features(
-        self, kind: Features, extractor: FeatureExtractor, samples: Samples, cut: str | None
+        self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
     ) -> FeatureExtractor:
         """The extractor, which is cut at its input, for any other kind of feature than units."""
         raise OptionError(
-            f"features={kind!r} does not suit these samples: it takes images, as files or with an "
-            "axis each for their rows and columns. Use features='units', or leave it out."
+            f"features={request.kind!r} does not suit these samples: it takes "
+            f"{SUITED[request.kind]}. Use features='units', or leave it out."
         )
 
     def default_cut(self, network: Network) -> str | None:

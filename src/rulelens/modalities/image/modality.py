@@ -19,7 +19,8 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.pixels.space import pixels_for
 from rulelens.features.space import FeatureSpace
-from rulelens.modalities.base import Features, Modality
+from rulelens.modalities.asking import FeatureRequest, Features
+from rulelens.modalities.base import Modality
 from rulelens.modalities.image.editing import ImageEditor
 from rulelens.modalities.image.showing import ImageViewer
 from rulelens.modalities.scale import Scale
@@ -80,15 +81,16 @@ class Image(Modality):
             processor = own_processor(model)
         return replace(self, processor=processor)
 
-    @property
-    def plainest_features(self) -> Features:
+    def plainest_features(self, extractor: FeatureExtractor) -> Features:
         side = min(self.geometry.height, self.geometry.width)
         return "descriptors" if side >= LEAST_DESCRIBED_SIDE else "units"
 
     def with_features(
-        self, kind: Features, extractor: FeatureExtractor, samples: Samples, cut: str | None
+        self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
     ) -> FeatureExtractor:
-        if cut not in (None, INPUT):
+        if request.kind != "descriptors":
+            return super().with_features(request, extractor, samples)
+        if (cut := request.cut) not in (None, INPUT):
             raise OptionError(
                 f"Descriptors measure the image itself, not layer {cut!r}. Leave out cut, or use "
                 "features='units'."

@@ -1,0 +1,23 @@
+"""What a kind of data is told when it is asked for features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.workers import ALONE, Workers
+
+Features = Literal["units", "descriptors", "concepts", "words"]
+
+
+@dataclass(frozen=True)
+class FeatureRequest:
+    kind: Features
+    cut: str | None = None
+    concepts: Mapping[str, Any] = field(default_factory=dict)
+    """The user's own, by name."""
+    chosen: bool = True
+    """Whether the user named the kind. If not, another may take its place where it fails."""
+    seed: int = 0
+    workers: Workers = ALONE
+    deadline: Deadline = NEVER
