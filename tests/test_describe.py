@@ -249,7 +249,7 @@ def test_images_are_shown_on_either_side_of_a_threshold(page):
     ("x", "options", "message"),
     [
         (X.reshape(len(X), -1), {"features": "descriptors"}, "does not suit these samples"),
-        (X, {"features": "shapes"}, "features must be 'units', 'descriptors' or 'auto'"),
+        (X, {"features": "shapes"}, "features must be 'units', 'descriptors', 'con"),
         (X, {"features": "descriptors", "cut": "fc"}, "Leave out cut"),
         (X, {"features": "descriptors", "feature_names": ["a"]}, "Leave out feature_names"),
         (X, {"size": 0}, "size must be a whole number"),
