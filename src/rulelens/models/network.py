@@ -109,6 +109,17 @@ class Network:
         features, scores = self._in_batches(self._forward, self.batch_size, inputs)
         return features, scores
 
+    def tapped(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What a hidden cut takes, in the shape that it has for these inputs, and the scores."""
+
+        def step(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            run = self.backend.run(self.for_model(batch), self.wiring.cut)
+            assert run.features is not None
+            return run.features.astype(np.float32, copy=False), self._scores(run, len(batch))
+
+        at_cut, scores = self._in_batches(step, self.batch_size, inputs)
+        return at_cut, scores
+
     def head(self, features: np.ndarray) -> np.ndarray:
         """The scores that the model gives when these features arrive at the cut."""
         shaped = features.reshape(len(features), *self.wiring.feature_shape)

@@ -1,0 +1,1 @@
+"""Concepts: what a network sees again and again, wherever in a sample it occurs."""

@@ -1,0 +1,42 @@
+"""Concepts in a rule file: their directions in a layer, and what was measured of them."""
+
+from typing import Literal
+
+from rulelens.storage.documents import Schema
+
+
+class Learned(Schema):
+    name: str
+    auc: float
+    positives: int
+    negatives: int
+
+
+class Effect(Schema):
+    edit: Literal["put in", "taken out"]
+    tried: int
+    turned: tuple[int, ...]
+
+
+class Concept(Schema):
+    effects: tuple[Effect, ...] = ()
+
+
+class Direction(Schema):
+    vector: str
+    pooling: Literal["peak", "mean"] = "peak"
+    floor: float = -1.0
+    scale: float | None = None
+    learned: Learned | None = None
+
+
+class Dictionary(Schema):
+    centre: str
+    directions: tuple[Direction, ...] = ()
+
+
+class ImageConcepts(Schema):
+    kind: Literal["image concepts"]
+    dictionary: Dictionary
+    channels_last: bool
+    skipped: int = 0
