@@ -21,6 +21,8 @@ FEATURE_BATCH = 2**20
 # Each batch of a wide dense head reads all its weights and runs the body once, so it needs rows.
 WIDE_BATCH, WIDE_ROWS = 2**24, 1024
 LARGEST_BATCH = 4096
+TAPPED = (0,)
+"""The feature shape at a cut whose values are no features themselves, and are only `tapped`."""
 NO_PROBABILITIES = "threshold needs a model that gives probabilities, and this one gives classes."
 READINGS = {
     "logits": "The model's outputs were read as scores of classes that exclude each other, of "
@@ -205,6 +207,9 @@ class Network:
         return features.dtype
 
     def _forward(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.wiring.feature_shape == TAPPED:
+            run = self.backend.run(self.for_model(inputs))
+            return np.empty((len(inputs), 0), np.float32), self._scores(run, len(inputs))
         cut = None if self.wiring.cut == INPUT else self.wiring.cut
         run = self.backend.run(self.for_model(inputs), cut)
         features = inputs if run.features is None else run.features
