@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rulelens.rules.clock import Clock
+from rulelens.rules.concept import Concept
 
 Distribution = tuple[tuple[float | None, float], ...]
 
@@ -73,6 +74,7 @@ class Feature:
     """For a column or a pixel: values and their shares, which a contribution is averaged over."""
     noun: str = ""
     """What a sentence calls it, where `name` is an identifier: "brightness in the corners"."""
+    concept: Concept | None = None
 
     @property
     def title(self) -> str:

@@ -97,8 +97,9 @@ def clauses(rule: Rule, feature: Callable[[int], Feature]) -> list[Clause]:
         known = feature(index)
         if all(condition.words for condition in group):
             words = ", and ".join(c.words for c in sorted(group, key=lambda c: c.threshold))
-            words = f"{known.alias}: {words}" if known.alias else words
-            found.append(Clause(tuple(group), words, _column(group, known)))
+            words = f"{known.title}: {words}" if known.alias or known.concept else words
+            test = comparison(group, known.name) if known.concept else _column(group, known)
+            found.append(Clause(tuple(group), words, test))
         elif known.filter:
             phrased += [(condition, known, known.filter) for condition in group]
         elif known.pattern:
