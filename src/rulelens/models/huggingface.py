@@ -1,5 +1,6 @@
 """Models from transformers, and the tokenizers and image processors that go with them."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,32 @@ from rulelens.runtime.foreign import is_a, reported_as
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json")
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+# "owner/name"; or one of the hub's early names without an owner, such as "roberta-large-mnli".
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w+(-\w+)+", re.ASCII)
+# A repository often holds its weights in several formats, and only one is needed.
+HUB_FILES = ("*.json", "*.txt", "*.model", "*.codes", "model*.safetensors")
+
+
+def is_hub_name(source: object) -> bool:
+    """Whether it may be one. What starts in a folder that is here is a path, if a mistyped one."""
+    named = isinstance(source, str) and HUB_NAME.fullmatch(source)
+    return bool(named) and not Path(str(source).partition("/")[0]).exists()
+
+
+@naming_extras()
+def downloaded(name: str, trust: bool) -> Path:
+    """The model's folder in the cache of the Hugging Face hub. Code and pickles need `trust`."""
+    import transformers  # noqa: F401 (its extra brings huggingface_hub)
+    from huggingface_hub import snapshot_download
+
+    def fetched(*patterns: str) -> Path:
+        return Path(snapshot_download(name, allow_patterns=[*patterns], ignore_patterns="*/*"))
+
+    fault = f"{name} is no file or folder here, and the Hugging Face hub does not give it"
+    with reported_as(ModelError, fault, "Check the name. A private model needs `hf auth login`."):
+        folder = fetched(*HUB_FILES, *["*.py"] * trust)
+        pickled = trust and not any(folder.glob("*.safetensors"))
+        return fetched("pytorch_model*.bin") if pickled else folder
 
 
 def read_transformers(folder: Path, trust: bool) -> Any:
@@ -101,6 +128,27 @@ def own_processor(model: Any) -> Any:
             return AutoImageProcessor.from_pretrained(
                 model.name_or_path, local_files_only=True, trust_remote_code=False
             )
+    return None
+
+
+def own_tokenizer(model: Any) -> Any:
+    """The tokenizer that lies where a model of texts came from, unless they no longer match."""
+    if not is_pretrained(model) or takes_pixels(model) or not (source := model.name_or_path):
+        return None
+    from huggingface_hub import try_to_load_from_cache
+    from transformers import AutoConfig, AutoTokenizer
+
+    options = {"trust_remote_code": False}
+    with suppress(OSError, ValueError, ImportError):
+        # The name of a folder that has gone must not be looked up on the hub.
+        here = _holds(Path(source), TOKENIZER_FILES)
+        if not (here or isinstance(try_to_load_from_cache(source, "config.json"), str)):
+            return None
+        saved = AutoConfig.from_pretrained(source, **options).get_text_config().vocab_size
+        tokenizer = AutoTokenizer.from_pretrained(source, **options)
+        # Embeddings that were resized belong to a tokenizer with added tokens.
+        if saved == model.config.get_text_config().vocab_size and 2 * len(tokenizer) > saved:
+            return tokenizer
     return None
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.models import huggingface, model_files
 from rulelens.models.backend import Backend
+from rulelens.models.pipelines import unwrapped
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.foreign import is_a
@@ -68,7 +69,7 @@ def open_backend(model: Any, device: str | None = None) -> Backend:
 
 @naming_extras()
 def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
-    """The model in a file or a transformers folder, or the one that `file.py:function` returns.
+    """The model in a file, in a transformers folder or on the hub, or from `file.py:function`.
 
     Formats that can run code when they are loaded need `trust`. `weights` are put into the
     network that the function builds.
@@ -76,12 +77,15 @@ def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | Non
     script, _, function = str(source).rpartition(":")
     if script.lower().endswith(".py"):
         _require_file(Path(script), "Python")
-        return _built(Path(script), function, None if weights is None else Path(weights), trust)
+        state = None if weights is None else Path(weights)
+        return unwrapped(_built(Path(script), function, state, trust))
     path = Path(source)
     if path.suffix.lower() == ".py":
         raise OptionError(f"Name the function that builds the network, as in {path}:build.")
     if weights is not None:
         raise OptionError(f"--weights goes with a model given as file.py:function, not {path}.")
+    if path.suffix.lower() not in (*READERS, ".safetensors") and huggingface.is_hub_name(source):
+        path = huggingface.downloaded(str(source), trust)
     if path.is_dir():
         with _reading(path):
             return huggingface.read_transformers(path, trust)

@@ -8,7 +8,8 @@ import numpy as np
 from rulelens.data.texts.vocabulary import Vocabulary
 from rulelens.features.activations import Activations
 from rulelens.features.phrases.filters import Filters, synthetic_texts, varied_rows
-from rulelens.features.phrases.winners import Phrase, Winners, quoting, winning_spans
+from rulelens.features.phrases.lexicon import Lexicon
+from rulelens.features.phrases.winners import Phrase, Winners, quoting
 from rulelens.features.space import Span, Units
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
@@ -50,9 +51,13 @@ class PhraseUnits(Units):
             texts = synthetic_texts(self.words, extractor.wiring.input_shape[0])
             return Filters(extractor.network, self.words, texts)
 
-        filters = self.filters(known) if known else extractor.remembered(Filters, survey)
-        located = filters.locate(samples.inputs(slice(None)), features).tolist()
-        return [[(start, end) for start, end in spans] for spans in located]
+        texts = samples.inputs(slice(None))
+        if known and len(texts) > 1:
+            located = self._located(texts, features, known)
+        else:
+            filters = self.filters(known) if known else extractor.remembered(Filters, survey)
+            located = filters.locate(texts, features)
+        return [[(start, end) if end else None for start, end in own] for own in located.tolist()]
 
     def phrase_effects(
         self, rule: Rule, condition: Condition, activations: Activations, row: int
@@ -88,5 +93,22 @@ class PhraseUnits(Units):
         if missing := {unit for unit in units if unit not in found.spans}:
             if not found.spans and found.features.size <= MOST_LOCATED:
                 missing.update(filter(filters.cheap, range(self.size)))
-            found.spans.update(winning_spans(filters, found.texts, found.features, sorted(missing)))
+            located = self._located(found.texts, sorted(missing), activations)
+            found.spans.update(zip(sorted(missing), located.swapaxes(0, 1), strict=True))
         return found
+
+    def _located(self, texts: np.ndarray, units: Sequence[int], known: Activations) -> np.ndarray:
+        """For each of many texts and each unit, a span. No word is blanked out for this."""
+
+        def survey() -> Lexicon:
+            distinct = known.inputs(np.flatnonzero(known.distinct))
+            return Lexicon.of(known.extractor.network, self.words, distinct)
+
+        filters, wanted = self.filters(known), np.array(units, int)
+        cheap = np.array(list(map(filters.cheap, units)), bool)
+        spans = np.zeros((len(texts), len(units), 2), np.int32)
+        spans[:, cheap] = filters.locate(texts, wanted[cheap].tolist())
+        if not cheap.all():
+            lexicon = known.remembered(Lexicon, survey)
+            spans[:, ~cheap] = lexicon.locate(texts, wanted[~cheap].tolist())
+        return spans

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rulelens.data.texts.vocabulary import Vocabulary
-from rulelens.features.phrases.filters import Filters
 from rulelens.rules.condition import Condition
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
@@ -23,8 +22,6 @@ CANDIDATES = 40
 # The texts in which the sub-words of one phrase are completed to whole words.
 MOST_SPELLED = 32
 LETTER = re.compile(r"\w")
-# Passes of the network that may be spent on features that are located by blanking words out.
-MOST_BLANKED = 30_000
 
 
 @dataclass(frozen=True)
@@ -130,22 +127,6 @@ class Winners:
 
     def _text(self, row: int, start: int, end: int) -> str:
         return self.words.whole_words(self.words.tokens(self.texts[row]), start, end)
-
-
-def winning_spans(
-    filters: Filters, texts: np.ndarray, features: np.ndarray, wanted: Sequence[int]
-) -> dict[int, np.ndarray]:
-    cheap = [feature for feature in wanted if filters.cheap(feature)]
-    dear = [feature for feature in wanted if not filters.cheap(feature)]
-    spans = dict(zip(cheap, filters.locate(texts, cheap).swapaxes(0, 1), strict=True))
-    if dear:
-        # Those texts say most in which some feature is at its highest.
-        ranks = np.argsort(np.argsort(-features[:, dear], axis=0, kind="stable"), axis=0).min(1)
-        rows = np.argsort(ranks, kind="stable")[: max(8, MOST_BLANKED // texts.shape[1])]
-        found = np.zeros((len(dear), len(texts), 2), np.int32)
-        found[:, rows] = filters.locate(texts[rows], dear).swapaxes(0, 1)
-        spans.update(zip(dear, found, strict=True))
-    return spans
 
 
 def _varied(chosen: list[Phrase], candidates: list[Phrase]) -> list[Phrase]:

@@ -19,7 +19,7 @@ from rulelens.models.network import filled, same_scores
 
 PROVED_TEXTS = 5
 # Where padding changes nothing, texts are run together if their lengths differ by less.
-STEP = 16
+STEP = 8
 # Tighter than the rounding that is allowed elsewhere, since there are other ways to fall back on.
 TOLERANCE = 1e-4
 
