@@ -105,7 +105,7 @@ class FeatureExtractor(Remembering):
         batch = self.batch(shard)
         hidden = scores = np.empty((len(batch), 0))
         if ask_model:
-            at_cut, scores = self.network.forward(batch)
+            at_cut, scores = self.space.measure(self.network, batch)
             # A score of minus infinity is a probability of zero, and fine.
             _require_numbers(scores.max(1), shard.rows)
             if self.hidden:

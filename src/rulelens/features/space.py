@@ -10,7 +10,7 @@ import numpy as np
 from rulelens.errors import OptionError
 from rulelens.features.averages import averaged
 from rulelens.models.backend import INPUT
-from rulelens.models.network import as_matrix
+from rulelens.models.network import Network, as_matrix
 from rulelens.models.probe import Probe
 from rulelens.rules.clock import Clock
 from rulelens.rules.condition import Condition
@@ -79,6 +79,10 @@ class FeatureSpace(ABC):
     def of(self, batch: np.ndarray) -> np.ndarray:
         """The features of some conformed samples. Only a space `on_input` is asked."""
         return as_matrix(batch)
+
+    def measure(self, network: Network, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values at the cut, or the features that are made of them; and the scores."""
+        return network.forward(batch)
 
     def only(self, columns: Sequence[int]) -> Self | None:
         """With some of the features alone. None if they keep their numbers, tested or not."""

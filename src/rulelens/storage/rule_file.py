@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rulelens.errors import RuleFileError
+from rulelens.storage.concepts import Concept
 from rulelens.storage.documents import Format, Schema
 from rulelens.storage.inputs import Extractor
 from rulelens.storage.migrations import tagged
@@ -77,6 +78,7 @@ class Feature(Schema):
     clock: Clock | None = None
     distribution: tuple[tuple[float | None, float], ...] = ()
     noun: str = ""
+    concept: Concept | None = None
 
 
 class Vote(Schema):
