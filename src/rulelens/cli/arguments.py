@@ -18,7 +18,9 @@ def argument(name: str, text: str) -> Any:
     return Argument(metavar=name, help=text)
 
 
-ModelFile = Annotated[str, argument("MODEL", "A model file or folder, or file.py:function.")]
+ModelFile = Annotated[
+    str, argument("MODEL", "A model file or folder, a name on the hub, or file.py:function.")
+]
 DataFile = Annotated[
     str, argument("DATA", "Arrays, a table, texts, or a folder or zip file of images.")
 ]

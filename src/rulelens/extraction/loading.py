@@ -1,13 +1,12 @@
 """Giving saved rules their model back."""
 
-import os
 import warnings
 from dataclasses import replace
 from typing import Any
 
 from rulelens.data.texts.encodings import MASK
 from rulelens.errors import PreprocessingWarning, RuleFileError
-from rulelens.extraction.opening import load_model
+from rulelens.extraction.opening import as_model
 from rulelens.extraction.record import Record
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.connecting import backend_of
@@ -19,7 +18,7 @@ from rulelens.models.feeding import Fed
 def reattached(record: Record, model: Any, setup: Setup, subject: str) -> FeatureExtractor:
     """The record's extractor with what a rule file cannot hold. Any other model is refused."""
     extractor, known = record.extractor, record.model
-    model = load_model(model) if isinstance(model, str | os.PathLike) else model
+    model = as_model(model)
     setup = replace(
         setup,
         threshold=extractor.wiring.threshold,

@@ -22,7 +22,11 @@ from rulelens.models import loading
 from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
+<<<<<<< Updated upstream
 from rulelens.runtime.deadline import NEVER, Deadline
+=======
+from rulelens.models.pipelines import unwrapped
+>>>>>>> Stashed changes
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.workers import ALONE, Workers
@@ -113,17 +117,23 @@ class Connection:
 
 
 def open_model(model: Any, inputs: Any, setup: Setup) -> Connection:
-    model = load_model(model) if isinstance(model, str | os.PathLike) else model
+    model = as_model(model)
     setup = setup.completed_by(model)
     (extractor, samples), dataset = open_samples(model, inputs, setup)
     names = setup.class_names if setup.class_names is not None else extractor.own_labels or None
     return Connection(extractor, samples, replace(dataset, inputs=None), names)
 
 
+def as_model(given: Any) -> Any:
+    """The model that a path, a name on the hub or a pipeline stands for."""
+    return unwrapped(load_model(given) if isinstance(given, str | os.PathLike) else given)
+
+
 @naming_extras()
 def load_model(source: FilePath, *, trust: bool = False, weights: FilePath | None = None) -> Any:
     """Open a model file or folder, or build the network in `file.py:function` and load `weights`.
 
+    A string such as "owner/name" that is no path is downloaded from the Hugging Face hub.
     Formats that can run code when they are loaded need `trust`.
     """
     if os.path.isdir(source) and weights is None and is_model_folder(source):  # noqa: PTH112

@@ -81,6 +81,8 @@ class Setup:
             known["class_names"] = names
         unset = (field.name for field in fields(self) if getattr(self, field.name) is None)
         found = {name: known[name] for name in unset if name in known}
+        if self.tokenizer is None and self.vocabulary is None and "tokenizer" not in found:
+            found["tokenizer"] = huggingface.own_tokenizer(model)
         if isinstance(self.tokenizer, str | os.PathLike):
             found["tokenizer"] = huggingface.read_tokenizer(Path(self.tokenizer))
         if isinstance(self.processor, str | os.PathLike):
