@@ -22,11 +22,8 @@ from rulelens.models import loading
 from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
-<<<<<<< Updated upstream
-from rulelens.runtime.deadline import NEVER, Deadline
-=======
 from rulelens.models.pipelines import unwrapped
->>>>>>> Stashed changes
+from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.workers import ALONE, Workers
