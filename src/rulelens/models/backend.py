@@ -103,6 +103,8 @@ class Backend(ABC):
     """The values in a batch of rows, where more than usual pay."""
     batch_size: int | None = None
     """The only batch size that the model takes, if it is fixed."""
+    batch_axis: int = 0
+    """Where the samples lie in the batches that it is given. Recurrent layers put steps first."""
     input_shape: tuple[int | None, ...] | None = None
     """The shape of one sample, if the model declares it."""
     takes_bytes: bool = False

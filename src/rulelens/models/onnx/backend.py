@@ -62,7 +62,7 @@ class OnnxBackend(Backend):
             name: value.shape[1:]
             for name, value in self._compute(names, inputs).items()
             if isinstance(value, np.ndarray) and value.dtype.kind == "f"
-            if value.shape[:1] == (len(inputs),)
+            if value.shape[:1] == (inputs.shape[self.batch_axis],)
         }
         self._sessions.clear()
         return [
@@ -88,7 +88,7 @@ class OnnxBackend(Backend):
             for name, (source, form) in self._outputs.items()
             if isinstance(values[source], np.ndarray)
         }
-        count = len(inputs if features is None else features)
+        count = inputs.shape[self.batch_axis] if features is None else len(features)
         for name, choice in self._choices.items():
             if name in outputs and outputs[name].values.size == count:
                 outputs[name] = self._label(name, outputs[name].values, inputs)

@@ -106,7 +106,7 @@ class TorchBackend(Backend):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """With what it has found out. The other process chooses its own device, as this one did."""
-        kept = ("_dtype", "_hooked", "_plans", "batch_size", "side_inputs")
+        kept = ("_dtype", "_hooked", "_plans", "batch_size", "batch_axis", "side_inputs")
         found = {name: getattr(self, name) for name in kept}
         model = self._model if self._program is None else self._program
         if self._home.type != "cpu":
@@ -132,7 +132,7 @@ class TorchBackend(Backend):
     @_guarded
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         tensor = self._as_tensor(inputs)
-        survey = Survey(self._running, len(inputs))
+        survey = Survey(self._running, inputs.shape[self.batch_axis])
         with survey.listening(), Operations(self._running, survey.operation):
             self._call(tensor, inputs)
         self._hooked = survey.hooked
@@ -152,9 +152,9 @@ class TorchBackend(Backend):
         return self._run(inputs, cut, features, Plan(plan.watched))
 
     def _plan(self, inputs: np.ndarray, cut: str | None) -> Plan:
-        key = inputs.shape[1:], cut
+        key = inputs.take(0, self.batch_axis).shape, cut
         if key not in self._plans:
-            trial = inputs[: self.batch_size or TRIAL_SAMPLES]
+            trial = np.split(inputs, [self.batch_size or TRIAL_SAMPLES], self.batch_axis)[0]
             wanted = self._run(trial, cut, None, Plan())
             plan = Plan(watched=any(output.unsquashed for output in wanted.outputs.values()))
             with suppress(ModelError):  # As from a `view` of maps that are no longer contiguous.
