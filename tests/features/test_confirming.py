@@ -1,5 +1,8 @@
 """Cues that go with the class, on models that are known to read them or not."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -43,11 +46,12 @@ def exposed():
     return images
 
 
-def confirmed(model, images, **options):
-    known = Descriptors.suiting(images)
-    return confirm(
-        known, model, images.__getitem__, model(images), np.random.default_rng(0), **options
-    )
+def confirmed(model, images, mixes=()):
+    known, rng = Descriptors.suiting(images), np.random.default_rng(0)
+    swaps = partial(swaps_for, known.frame, mixes)
+    found = confirm(known.measure, swaps, model, images.__getitem__, model(images), rng)
+    kept = known.only(np.setdiff1d(range(len(known)), found.unseen))
+    return SimpleNamespace(descriptors=kept, swaps=found.swaps)
 
 
 @pytest.mark.parametrize("model", [sides, lambda images: np.eye(2)[sides(images).argmax(1)]])
@@ -61,7 +65,7 @@ def test_an_ignored_cue_is_left_out_and_broken(make, cue, model):
     assert cue not in found.descriptors.keys
     mixed, rng = images, np.random.default_rng(1)
     for swap in found.swaps:
-        mixed = swap.of(found.descriptors.frame, mixed, rng.permutation(images))
+        mixed = swap.of(mixed, rng.permutation(images))
     classes, of_cue = model(mixed).argmax(1), Descriptors(found.descriptors.frame, (cue,))
     assert np.corrcoef(of_cue.measure(images)[:, 0], CLASSES)[0, 1] > 0.9
     assert abs(np.corrcoef(of_cue.measure(mixed)[:, 0], classes)[0, 1]) < 0.2
@@ -95,17 +99,18 @@ def test_the_model_is_asked_about_one_pass_and_may_refuse():
 
     known = Descriptors.suiting(images)
     scores, rng = np.tile(sides(images), (4, 1)), np.random.default_rng(0)
-    found = confirm(known, model, lambda rows: images[rows % COUNT], scores, rng)
+    swaps = partial(swaps_for, known.frame, ())
+    found = confirm(known.measure, swaps, model, lambda rows: images[rows % COUNT], scores, rng)
     assert 1000 < sum(asked) <= len(scores)
-    assert (found.descriptors, found.swaps) == (known, ())
+    assert (found.unseen.tolist(), found.swaps) == ([], ())
 
 
 @pytest.mark.parametrize("kind", [np.uint8, np.float32])
 def test_edited_images_are_of_the_same_kind(kind):
     images = np.random.default_rng(0).integers(0, 256, (6, 9, 14, 3)).astype(kind)
     frame = Descriptors.suiting(images).frame
-    for swap in swaps_for(frame, images, CLASSES[:6], ()):
-        edited = swap.of(frame, images, images[::-1])
+    for swap in swaps_for(frame, (), images, CLASSES[:6]):
+        edited = swap.of(images, images[::-1])
         assert (edited.dtype, edited.shape) == (kind, images.shape)
         assert set(np.unique(edited)) <= set(range(256))
-        np.testing.assert_array_equal(swap.of(frame, images, images), images)
+        np.testing.assert_array_equal(swap.of(images, images), images)

@@ -1,7 +1,8 @@
 """Confirming descriptors on the model: one can go with the class although the model ignores it.
 
-Some images each take one aspect of an image of another class. That shows how much of the classes'
+Some samples each take one aspect of a sample of another class. That shows how much of the classes'
 difference in each descriptor travels with the aspect, and how much of the model's answer does.
+It serves images, signals and volumes alike; each brings its own descriptors and swaps.
 """
 
 from collections.abc import Callable
@@ -9,9 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.features.descriptors.measuring import Descriptors
-from rulelens.features.descriptors.swaps import Swap, swaps_for
-from rulelens.features.pixels.normalisation import Mixes
 from rulelens.models.answers import MOST_REJECTED_SHARE, rejected
 from rulelens.models.probe import LOWEST_SCORE
 
@@ -31,16 +29,32 @@ LEAST_CLAIM, BORNE_OUT = 0.3, 0.25
 STANDARD_ERRORS = 1.5
 # A class in fewer pairs goes with some descriptor by chance.
 FEWEST_OF_CLASS = 24
+# A value that is correlated so closely with a class may belong to a stamp or a label.
+TELLING = 0.65
 TINY = 1e-12
 
 Model = Callable[[np.ndarray], np.ndarray]
 """From images to rows of logits, or of one 1 among zeros. NaN where it gives no answer."""
+Measurer = Callable[[np.ndarray], np.ndarray]
+"""From images to a column for each descriptor."""
+
+
+@dataclass(frozen=True)
+class Swap:
+    aspect: str
+    """What is taken from the other image, such as "the colours"."""
+    of: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """From some images and as many others, to the edited ones, in the same range and type."""
+
+
+Swaps = Callable[[np.ndarray, np.ndarray], list[Swap]]
+"""From some images and their classes, to the swaps that are worth trying on their like."""
 
 
 @dataclass(frozen=True)
 class Confirmation:
-    descriptors: Descriptors
-    """Without those that measure only what the model is blind to."""
+    unseen: np.ndarray
+    """The descriptors that measure only what the model is blind to."""
     swaps: tuple[Swap, ...] = ()
     """The aspects that go with the class far more than the model heeds them."""
 
@@ -59,11 +73,12 @@ class Response:
 class Pairs:
     """Images, and then as many more, each of another class than its partner."""
 
-    def __init__(self, descriptors: Descriptors, images: np.ndarray, scores: np.ndarray) -> None:
-        self.descriptors, self.images, self.scores = descriptors, images, scores
-        self.values = descriptors.measure(images)
+    def __init__(self, measure: Measurer, images: np.ndarray, scores: np.ndarray) -> None:
+        self.measure, self.images, self.scores = measure, images, scores
+        self.values = measure(images)
         tallies = (np.unique(column, return_counts=True) for column in self.values.T)
         self._scales = [(levels, counts.cumsum() - counts / 2) for levels, counts in tallies]
+        self._own_ranks = self._ranks(self.values)
 
     def response(self, swap: Swap, model: Model) -> Response | None:
         """None if the model refuses such images."""
@@ -78,8 +93,8 @@ class Pairs:
 
     def follow(self, response: Response) -> tuple[np.ndarray, np.ndarray]:
         """Which descriptors measure only the aspect, and which mislead by it."""
-        own, other = np.split(self._ranks(self.values), 2)
-        new = self._ranks(self.descriptors.measure(self._edited(response.swap)))
+        own, other = np.split(self._own_ranks, 2)
+        new = self._ranks(self.measure(self._edited(response.swap)))
         gaps, moves = other - own, new - own
         before, after = np.split(np.eye(self.scores.shape[1])[self.scores.argmax(1)], 2)
         classes = after - before
@@ -100,10 +115,10 @@ class Pairs:
 
     def shuffled(self, swap: Swap, model: Model, rng: np.random.Generator) -> "Pairs":
         """With one aspect dealt out anew."""
-        images = swap.of(self.descriptors.frame, self.images, rng.permutation(self.images))
+        images = swap.of(self.images, rng.permutation(self.images))
         scores = model(images)
         scores = np.where(rejected(scores)[:, None], self.scores, scores)
-        return Pairs(self.descriptors, images, scores)
+        return Pairs(self.measure, images, scores)
 
     def _ranks(self, values: np.ndarray) -> np.ndarray:
         """Rules test thresholds, so order is what counts. Between the unedited images' values it is
@@ -113,31 +128,30 @@ class Pairs:
 
     def _edited(self, swap: Swap) -> np.ndarray:
         own, other = np.split(self.images, 2)
-        return swap.of(self.descriptors.frame, own, other)
+        return swap.of(own, other)
 
 
 def confirm(
-    descriptors: Descriptors,
+    measure: Measurer,
+    swaps_for: Swaps,
     model: Model,
     images: Callable[[np.ndarray], np.ndarray],
     scores: np.ndarray,
     rng: np.random.Generator,
-    mixes: Mixes = (),
 ) -> Confirmation:
     """Try the descriptors on the model, given its scores, and the `images` of any of their rows.
 
     It is asked about as many images as it has scored.
-    `mixes` is all that it sees of the channels, if that is known.
     """
     classes = scores.argmax(1)
     if len(np.unique(classes)) < 2:
-        return Confirmation(descriptors)
+        return Confirmation(np.zeros(0, int))
     rows = pairs_of(classes, rng)
-    swaps = swaps_for(descriptors.frame, images(rows[0]), classes[rows[0]], mixes)
+    swaps = swaps_for(images(rows[0]), classes[rows[0]])
     rows = rows[:, : max(len(scores) // (len(swaps) + RETRIALS), FEWEST_PAIRS)].ravel()
-    pairs = Pairs(descriptors, images(rows), scores[rows])
+    pairs = Pairs(measure, images(rows), scores[rows])
 
-    unseen, suspects = np.zeros(len(descriptors), bool), []
+    unseen, suspects = np.zeros(pairs.values.shape[1], bool), []
     for response in filter(None, (pairs.response(swap, model) for swap in swaps)):
         own, misleading = pairs.follow(response)
         unseen |= own & (response.change <= BLIND)
@@ -151,7 +165,7 @@ def confirm(
         if not chosen or pairs.still_mislead(response, model):
             chosen.append(response.swap)
             pairs = pairs.shuffled(response.swap, model, rng)
-    return Confirmation(descriptors.only(np.flatnonzero(~unseen)), tuple(chosen))
+    return Confirmation(np.flatnonzero(unseen), tuple(chosen))
 
 
 def pairs_of(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -160,6 +174,23 @@ def pairs_of(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     first = np.arange(MOST_PAIRS) % len(members)
     second = (first + rng.integers(1, len(members), MOST_PAIRS)) % len(members)
     return np.array([[rng.choice(members[at]) for at in line] for line in (first, second)])
+
+
+def telling(images: np.ndarray, classes: np.ndarray, faint: float = TINY) -> np.ndarray:
+    """The values of an image that give its class away. A spread under `faint` is none."""
+    values = images.reshape(len(images), -1)
+    members = (np.unique(classes)[:, None] == classes).astype(np.float32)
+    members = (members - members.mean(1, keepdims=True)) / members.std(1, keepdims=True)
+    correlations = members @ (values - values.mean(0)) / len(values) / values.std(0).clip(faint)
+    return (np.abs(correlations).max(0) >= TELLING).reshape(images.shape[1:])
+
+
+def like(images: np.ndarray, edited: np.ndarray) -> np.ndarray:
+    """In the images' type. A model may insist on whole numbers, even in an array of floats."""
+    if images.dtype.kind in "iu":
+        edited = edited.clip(np.iinfo(images.dtype).min, np.iinfo(images.dtype).max)
+    whole = images.dtype.kind != "f" or (images.max() > images.min() + 1 and not (images % 1).any())
+    return (np.rint(edited) if whole else edited).astype(images.dtype)
 
 
 def _highest_slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,20 +1,15 @@
 """Training images in which the cues that the model hardly heeds no longer go with the class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import Samples
 from rulelens.features.activations import Activations
-from rulelens.features.descriptors.confirming import confirm, pairs_of
-from rulelens.features.descriptors.frame import Frame
-from rulelens.features.descriptors.measuring import Descriptors
-from rulelens.features.descriptors.swaps import Swap
+from rulelens.features.descriptors.confirming import Swap, Swaps, confirm, pairs_of
 from rulelens.features.extractor import FeatureExtractor
-from rulelens.features.pixels.normalisation import Mixes
-from rulelens.features.pixels.space import pixels_for
 from rulelens.features.shards import Shard, results, shards_of
 from rulelens.features.space import Confirmed
 from rulelens.models.answers import answers, rejected, too_many_rejected
@@ -23,6 +18,9 @@ from rulelens.runtime.workers import Workers
 # The images from which aspects are taken hold so many values, but are no fewer than this.
 DONOR_VALUES, FEWEST_DONORS = 2**22, 32
 
+View = Callable[[np.ndarray], np.ndarray]
+"""A batch in the layout that swaps take. Writing to that changes a contiguous batch."""
+
 
 @dataclass(frozen=True)
 class Mixed:
@@ -30,8 +28,7 @@ class Mixed:
 
     source: Samples
     extractor: FeatureExtractor
-    geometry: Geometry
-    frame: Frame
+    view: View
     swaps: tuple[Swap, ...]
     donors: np.ndarray
     lots: np.ndarray
@@ -50,14 +47,14 @@ class Mixed:
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         batch = np.array(self.extractor.conform(self.source[rows]), order="C")
-        pictures = self.geometry.pictures(batch)
+        pictures = self.view(batch)
         for swap, lots in zip(self.swaps, self.lots[rows].T, strict=True):
-            pictures[:] = swap.of(self.frame, pictures, self.donors[lots])
+            pictures[:] = swap.of(pictures, self.donors[lots])
         return batch
 
 
 def confirmed(
-    known: Descriptors, geometry: Geometry, training: Activations, seed: int, workers: Workers
+    view: View, swaps: Swaps, training: Activations, seed: int, workers: Workers
 ) -> Confirmed:
     """Rules are fitted to mixed images in place of the real ones, if a cue is found.
 
@@ -67,28 +64,27 @@ def confirmed(
     real = training.inputs(slice(2))
 
     def images(rows: np.ndarray) -> np.ndarray:
-        return geometry.pictures(training.inputs(rows))
+        return view(training.inputs(rows))
 
-    def model(pictures: np.ndarray) -> np.ndarray:
+    def batch_of(pictures: np.ndarray) -> np.ndarray:
         batch = np.empty((len(pictures), *real.shape[1:]), pictures.dtype)
-        geometry.pictures(batch)[:] = pictures
-        return _scores(extractor, batch, real)
+        view(batch)[:] = pictures
+        return batch
 
-    mixes: Mixes = ()
-    if geometry.channels > 1:
-        seen = pixels_for(geometry, extractor, training.samples, 1, training.classes).normalisation
-        mixes = seen.mixes if seen else ()
-    found = confirm(known, model, images, training.scores, rng, mixes=mixes)
+    found = confirm(
+        lambda pictures: extractor.space.of(batch_of(pictures)), swaps,
+        lambda pictures: _scores(extractor, batch_of(pictures), real), images, training.scores, rng,
+    )  # fmt: skip
     fitted = training
     if found.swaps:
-        count = max(FEWEST_DONORS, DONOR_VALUES // geometry.size)
+        count = max(FEWEST_DONORS, DONOR_VALUES // real[0].size)
         donors = images(pairs_of(training.classes, rng)[0, :count])
         lots = rng.integers(len(donors), size=(len(training), len(found.swaps)))
-        mixed = Mixed(training.samples, extractor, geometry, known.frame, found.swaps, donors, lots)
+        mixed = Mixed(training.samples, extractor, view, found.swaps, donors, lots)
         fitted = _labelled(mixed, training, workers)
-    allowed = np.isin(known.keys, found.descriptors.keys) & (np.ptp(fitted.features, axis=0) > 0)
+    allowed = np.setdiff1d(extractor.space.usable(fitted), found.unseen)
     aspects = tuple(dict.fromkeys(swap.aspect for swap in found.swaps))
-    return Confirmed(fitted, np.flatnonzero(allowed), aspects)
+    return Confirmed(fitted, allowed, aspects)
 
 
 def _labelled(mixed: Mixed, training: Activations, workers: Workers) -> Activations:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from rulelens.data.samples import Samples, spread
 from rulelens.features.activations import Activations
 from rulelens.features.descriptors.frame import Frame
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.pixels.space import pixels_for
 from rulelens.features.shards import shards_of
 from rulelens.features.space import Confirmed, FeatureSpace
 from rulelens.rules.condition import Condition
@@ -86,8 +87,14 @@ class ImageDescriptors(FeatureSpace):
 
     def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
         from rulelens.features.descriptors.mixing import confirmed
+        from rulelens.features.descriptors.swaps import swaps_for
 
-        return confirmed(self._known, self.geometry, training, seed, workers)
+        geometry, seen = self.geometry, None
+        if geometry.channels > 1:
+            pixels = pixels_for(geometry, training.extractor, training.samples, 1, training.classes)
+            seen = pixels.normalisation
+        swaps = partial(swaps_for, self._known.frame, seen.mixes if seen else ())
+        return confirmed(geometry.pictures, swaps, training, seed, workers)
 
     def usable(self, activations: Activations) -> np.ndarray:
         """An explanation holds only descriptors that were confirmed."""

@@ -5,74 +5,54 @@ as it differs between the classes, whatever it is.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
+from rulelens.features.descriptors.confirming import Swap, like, telling
 from rulelens.features.descriptors.frame import Frame
 from rulelens.features.descriptors.planes import FINE_SIDE
 from rulelens.features.descriptors.regions import BORDER, CELLS, CORNERS, HALVES, SIDES
 from rulelens.features.pixels.normalisation import LUMINANCE, Mixes
 
 PIXELS = (1, 2, 3)
-# A pixel that is correlated so closely with a class may belong to a stamp or a label.
-TELLING = 0.65
 # A spread or a mean under this is none, and cannot be scaled up.
 FAINT = 1e-3
 
 
-@dataclass(frozen=True)
-class Swap:
-    aspect: str
-    """What is taken from the other image, such as "the colours"."""
-    edit: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """From the levels of some images and of as many others, to those of the edited ones."""
-
-    def of(self, frame: Frame, images: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The edited images, in the range and type of the given ones."""
-        own = frame.levels(images)
-        change = self.edit(own, frame.levels(others)).clip(0, 1) - own
-        values = images + change * np.subtract(frame.white, frame.black, dtype=np.float32)
-        # A model may insist on whole numbers, even in an array of floats.
-        whole = images.dtype.kind != "f" or (np.ptp(images) > 1 and (images % 1 == 0).all())
-        return (np.rint(values) if whole else values).astype(images.dtype)
+Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From the levels of some images and of as many others, to those of the edited ones."""
 
 
-def swaps_for(frame: Frame, images: np.ndarray, classes: np.ndarray, mixes: Mixes) -> list[Swap]:
+def swaps_for(frame: Frame, mixes: Mixes, images: np.ndarray, classes: np.ndarray) -> list[Swap]:
     """`mixes` is all that the model sees of the channels, if that is known."""
-    count, swaps = frame.channels, []
+    count = frame.channels
+    edits: list[tuple[str, Edit]] = []
     if count > 1:
         usual: list[Mixes] = [((1 / count,) * count,), *[(LUMINANCE,)] * (count == 3)]
-        swaps += [
-            Swap("the colours", partial(_colours, one)) for one in ([mixes] if mixes else usual)
-        ]
-        swaps.append(Swap("the colour cast", partial(_level, (1, 2))))
-        swaps += [
-            Swap(f"channel {at}", partial(_part, np.arange(count) == at)) for at in range(count)
-        ]
-    swaps += [
-        Swap("the brightness", partial(_level, PIXELS)),
-        Swap("the contrast", _contrast),
-        Swap("the exposure", _exposure),
-        Swap("the fine detail", _detail),
-        Swap("the position", _position),
+        edits += [("the colours", partial(_colours, one)) for one in ([mixes] if mixes else usual)]
+        edits.append(("the colour cast", partial(_level, (1, 2))))
+        edits += [(f"channel {at}", partial(_part, np.arange(count) == at)) for at in range(count)]
+    edits += [
+        ("the brightness", partial(_level, PIXELS)),
+        ("the contrast", _contrast),
+        ("the exposure", _exposure),
+        ("the fine detail", _detail),
+        ("the position", _position),
     ]
-    if (telling := _telling(frame, images, classes)).any():
-        swaps.append(Swap("the pixels that give the class away", partial(_part, telling)))
+    if (mask := telling(frame.levels(images), classes, FAINT).any(2, keepdims=True)).any():
+        edits.append(("the pixels that give the class away", partial(_part, mask)))
     for place in (CELLS[0], CELLS[4], CELLS[-5], CELLS[-1], CORNERS, *SIDES, BORDER, *HALVES):
         mask = place.mask(frame.height, frame.width)[..., None]
-        swaps.append(Swap(f"what is {place.where}", partial(_part, mask)))
-    return swaps
+        edits.append((f"what is {place.where}", partial(_part, mask)))
+    return [Swap(aspect, partial(_edited, frame, edit)) for aspect, edit in edits]
 
 
-def _telling(frame: Frame, images: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    values = frame.levels(images).reshape(len(images), -1)
-    members = (np.unique(classes)[:, None] == classes).astype(np.float32)
-    members = (members - members.mean(1, keepdims=True)) / members.std(1, keepdims=True)
-    correlations = members @ values / len(values) / values.std(0).clip(FAINT)
-    return (np.abs(correlations).max(0) >= TELLING).reshape(images.shape[1:]).any(2, keepdims=True)
+def _edited(frame: Frame, edit: Edit, images: np.ndarray, others: np.ndarray) -> np.ndarray:
+    own = frame.levels(images)
+    change = edit(own, frame.levels(others)).clip(0, 1) - own
+    return like(images, images + change * np.subtract(frame.white, frame.black, dtype=np.float32))
 
 
 def _part(mask: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
