@@ -53,6 +53,10 @@ class Concept:
 
     Attributes:
         effects: What putting it in and taking it out did to the model's answers.
+        suggested: A name that a vision-language model chose for it. Nobody has checked it.
+        suggested_by: That model.
     """
 
     effects: tuple[Effect, ...] = ()
+    suggested: str = ""
+    suggested_by: str = ""

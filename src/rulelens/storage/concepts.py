@@ -20,6 +20,8 @@ class Effect(Schema):
 
 class Concept(Schema):
     effects: tuple[Effect, ...] = ()
+    suggested: str = ""
+    suggested_by: str = ""
 
 
 class Direction(Schema):
