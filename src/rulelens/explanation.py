@@ -181,6 +181,11 @@ class Explanation:
             if (most or len(self.rules)) < len(self.rules):
                 raise OptionError("These rules test the input already. Give max_rules to extract.")
             return self
+        if not self.extractor.space.movable:
+            raise OptionError(
+                f"Rules on {self.extractor.space.subject} cannot be traced: their examples show "
+                "where they lie. To trace, extract rules with features='units'."
+            )
         method = method or self.options.method
         if "points" in (method, self.options.method):
             raise OptionError(
