@@ -142,6 +142,10 @@ class Backend(ABC):
         """
         return {}
 
+    def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
+        """Both `run` and `results`; from one pass, where the framework can."""
+        return self.run(inputs), self.results(inputs, names)
+
     @abstractmethod
     def weights(self) -> Iterator[np.ndarray]:
         """The learned values, in a fixed order."""

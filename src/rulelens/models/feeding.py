@@ -123,6 +123,10 @@ class Fed(Backend):
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         return self.inner.results(self.feed.known(inputs), names)
 
+    def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
+        """The texts must be one of the feed's `groups`."""
+        return self.inner.traced(self.feed.known(inputs), names)
+
     def weights(self) -> Iterator[np.ndarray]:
         return self.inner.weights()
 

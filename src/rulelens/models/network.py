@@ -149,6 +149,15 @@ class Network:
 
         return self._in_batches(step, self.batch_size, inputs)
 
+    def traced(self, inputs: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+        """The same, and last the scores."""
+
+        def step(batch: np.ndarray) -> tuple[np.ndarray, ...]:
+            run, found = self.backend.traced(self.for_model(batch), names)
+            return *(found[name] for name in names), self._scores(run, len(batch))
+
+        return self._in_batches(step, self.batch_size, inputs)
+
     def outputs(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         """The named outputs as the model gives them, with a row for each sample."""
 

@@ -83,18 +83,28 @@ class OnnxBackend(Backend):
             values = self._compute([*wanted, tapped], inputs)
         else:
             values = self._compute(wanted, inputs, (tapped, features))
+        count = inputs.shape[self.batch_axis] if features is None else len(features)
+        return Run(self._read(values, inputs, count), values.get(tapped) if tapped else None)
+
+    def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
+        given = {name: self._steps[name].gives for name in names}
+        wanted = [source for source, _ in self._outputs.values()]
+        values = self._compute([*wanted, *given.values()], inputs)
+        run = Run(self._read(values, inputs, inputs.shape[self.batch_axis]))
+        return run, {name: values[tensor] for name, tensor in given.items()}
+
+    def _read(self, values: dict[str, Any], inputs: np.ndarray, count: int) -> dict[str, Output]:
         outputs = {
             name: replace(form, values=values[source])
             for name, (source, form) in self._outputs.items()
             if isinstance(values[source], np.ndarray)
         }
-        count = inputs.shape[self.batch_axis] if features is None else len(features)
         for name, choice in self._choices.items():
             if name in outputs and outputs[name].values.size == count:
                 outputs[name] = self._label(name, outputs[name].values, inputs)
             elif all(value.name != choice.scores for value in self._model.graph.output):
                 outputs.pop(choice.scores, None)
-        return Run(outputs, values.get(tapped) if tapped else None)
+        return outputs
 
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         values = self._compute([self._steps[name].gives for name in names], inputs)

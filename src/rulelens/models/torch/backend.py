@@ -226,6 +226,23 @@ class TorchBackend(Backend):
                 self._call(tensor, inputs)
         return found
 
+    @_guarded
+    def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
+        if self._hooked is None:
+            self.layers(inputs)
+        if not set(names) <= (self._hooked or set()):
+            return super().traced(inputs, names)
+        found = {}
+
+        def note(name: str, module: Any, args: Any, result: Any) -> None:
+            found[name] = to_numpy(result, copy=True)
+
+        with ExitStack() as stack:
+            for name in names:
+                module = self._running.get_submodule(name)
+                stack.enter_context(module.register_forward_hook(partial(note, name)))
+            return self.run(inputs), found
+
     def weights(self) -> Iterator[np.ndarray]:
         for value in self._model.state_dict().values():
             if isinstance(value, torch.Tensor) and value.is_floating_point():
