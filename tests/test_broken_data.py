@@ -170,9 +170,7 @@ def test_a_reason_shows_no_code_and_no_chance_rule_for_a_column_of_rare_texts():
     for row in np.flatnonzero((frame.zip < "Z150") & (frame.age > 40))[:3]:
         reason = found.explain(frame.iloc[row])
         assert reason.local is None
-        assert [(turn.text, turn.change) for turn in reason.turns] == [
-            ("zip is something else", "another value")
-        ]
+        assert [part.words for part in reason.anchor.parts] == ["zip is as in this sample"]
         assert reason.evidence[0].contribution == pytest.approx(0.25, abs=0.1)
 
 

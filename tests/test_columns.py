@@ -100,24 +100,22 @@ def test_a_comparison_measures_each_cue_on_both_models():
 
 
 @pytest.mark.parametrize("loaded", [False, True])
-def test_a_reason_names_each_column_that_alone_turns_the_answer(loaded, tmp_path):
+def test_a_reason_rests_on_a_column_that_no_rule_tests(loaded, tmp_path):
     table, found = clients(), explained()
     if loaded:
         found.save(tmp_path / "rules.json")
         found = rulelens.load(tmp_path / "rules.json", bank)
     row = table[(table.origin == "C") & changed(origin="A")][:1]
     reason = found.explain(row, data=table if loaded else None)
-    assert [(turn.text, turn.change, turn.rate.count) for turn in reason.turns] == [
-        ("origin is C", "A or B", 2)
-    ]
-    assert reason.evidence[0].text == "origin is C" and "A or B" in reason._repr_html_()
+    assert reason.columns == ("origin",) and [*reason.counterfactual.changes] == ["origin"]
+    assert reason.evidence[0].text == "origin is C" and "origin is C" in reason._repr_html_()
 
 
 def test_without_samples_a_reason_says_what_it_could_not_try(tmp_path):
     explained().save(tmp_path / "rules.json")
     row = clients().assign(income=70_000)[:1]
     reason = rulelens.load(tmp_path / "rules.json", bank).explain(row)
-    assert "a lower value" in str(reason) and "sex" in reason.untried
+    assert reason.columns is None and "Pass the training samples" in reason.note
     assert json.dumps(reason.as_dict(), allow_nan=False)
 
 
@@ -141,8 +139,8 @@ def test_contributions_are_against_the_average_also_after_loading(shape, tmp_pat
 def test_a_gap_counts_as_a_value_in_a_reason():
     table = clients()[["income", "sex"]].assign(income=lambda t: t.income.mask(t.index % 9 == 0))
     found = rulelens.extract(lambda t: t.income.isna(), table)
-    changes = [[turn.change for turn in found.explain(table[at : at + 1]).turns] for at in (0, 1)]
-    assert changes == [["a value"], ["missing"]]
+    words = [[p.words for p in found.explain(table[at : at + 1]).anchor.parts] for at in (0, 1)]
+    assert words == [["income is missing"], ["income is present"]]
     assert json.dumps(found.explain(table[:1]).as_dict(), allow_nan=False)
 
 

@@ -21,7 +21,8 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.winners import Phrase
 from rulelens.models.backend import INPUT
 from rulelens.options import Method, Options, whole
-from rulelens.reasons.explaining import explain
+from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
+from rulelens.reasons.explaining import counterfactual, explain
 from rulelens.reasons.reason import Reason
 from rulelens.report.summary import Summary
 from rulelens.rules.model import Decisions
@@ -135,21 +136,38 @@ class Explanation:
             )
         return replace(self, record=scored(self.record, activations, basis))
 
-    def explain(self, sample: Any, data: Any = None, *, anyway: bool = False) -> Reason:
+    def explain(
+        self, sample: Any, data: Any = None, *, to: Any = None, fixed: Named = (),
+        only_up: Named = (), only_down: Named = (), anyway: bool = False,
+    ) -> Reason:  # fmt: skip
         """The rules that fire on one sample, and what each of their features contributes.
 
-        If none gives the network's class, a local rule is made from the samples that the
-        explanation has kept, or from `data`. Points need none: they are added up line by line.
+        A table's row also gets a reason that holds and a `counterfactual`, whose options these
+        are. If no rule gives the model's class, a local rule is made. All three need other
+        samples: those that the explanation has kept, or `data`.
         """
-        if data is not None and self.extractor.model:
-            # No score comes from these samples, so they may all be of one class.
-            kept = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
-            return replace(self, kept=kept).explain(sample, anyway=anyway)
-        # The sample is mixed with the kept ones, so one extractor must know the values of both.
-        extractor, asked = (self.kept or self).extractor, self.extractor.model is not None
-        batch = extractor.read_one(sample, None if asked else self._needed)
-        one = self._activations(*batch, asked, anyway)
-        return explain(self.rules, one, self.kept)
+        one, known = self._among(sample, data, anyway)
+        return explain(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
+
+    def counterfactual(
+        self, row: Any, data: Any = None, *, to: Any = None, fixed: Named = (),
+        only_up: Named = (), only_down: Named = (), anyway: bool = False,
+    ) -> Counterfactual | None:  # fmt: skip
+        """The smallest realistic change to a table's row that makes the model give another class.
+
+        Args:
+            row: A one-row frame, a Series, a dict or an array.
+            data: Rows that show which values are realistic. By default, the kept ones.
+            to: The class to reach, as a label or a name. By default, any other.
+            fixed: Columns that must stay as they are, by name or by index.
+            only_up: Columns that may only rise: numbers, dates or ordered categories.
+            only_down: Columns that may only fall.
+
+        Returns:
+            The change with a few alternatives, or None if none was found.
+        """
+        one, known = self._among(row, data, anyway)
+        return counterfactual(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
 
     def trace(
         self,
@@ -336,6 +354,18 @@ class Explanation:
         if not checked:
             check_answers(x, self.class_names, anyway, new=True)
         return x
+
+    def _among(
+        self, sample: Any, data: Any, anyway: bool
+    ) -> tuple[Activations, Activations | None]:
+        """One sample, and those that it is compared with."""
+        known, asked = self.kept, self.extractor.model is not None
+        if data is not None and asked:
+            # No score comes from these samples, so they may all be of one class.
+            known = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
+        # The sample is mixed with the known ones, so one extractor must know the values of both.
+        batch = (known or self).extractor.read_one(sample, None if asked else self._needed)
+        return self._activations(*batch, asked, anyway), known
 
     def _basis(self, activations: Activations, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""

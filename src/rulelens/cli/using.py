@@ -12,6 +12,8 @@ from rulelens.cli.groups import Saved
 from rulelens.cli.output import show, show_json
 from rulelens.errors import OptionError
 
+CHANGES = "What would have to differ"
+
 
 def evaluate(saved: Saved, data: shared.DataFile, json: shared.Json = False) -> None:
     """Score rules against their model on some samples."""
@@ -27,10 +29,14 @@ def explain(
     saved: Saved,
     data: shared.DataFile,
     index: Annotated[int, option(DATA, "Which sample, counted from 0.", "--index", "-i")] = 0,
-    train: Annotated[str | None, option(DATA, "Samples for a local rule; DATA by default.")] = None,
+    train: Annotated[str | None, option(DATA, "Samples to compare with; DATA by default.")] = None,
+    to: Annotated[str | None, option(CHANGES, "The class to reach; any other by default.")] = None,
+    fixed: Annotated[list[str] | None, option(CHANGES, "A column that stays. May repeat.")] = None,
+    only_up: Annotated[list[str] | None, option(CHANGES, "A column that may only rise.")] = None,
+    only_down: Annotated[list[str] | None, option(CHANGES, "A column that may only fall.")] = None,
     json: shared.Json = False,
 ) -> None:
-    """Say why one sample gets its class."""
+    """Say why one sample gets its class; and for a table's row, what would have to differ."""
     found, dataset = saved.explanation, saved.read(data)
     if not 0 <= index < len(dataset):
         raise OptionError(f"--index must be from 0 to {len(dataset) - 1:,} for {data}.")
@@ -39,7 +45,10 @@ def explain(
         if train
         else dataset
     )
-    reason = found.explain(dataset.sample(index), data=others.inputs, anyway=saved.anyway)
+    reason = found.explain(
+        dataset.sample(index), others.inputs, to=to, fixed=fixed or (), only_up=only_up or (),
+        only_down=only_down or (), anyway=saved.anyway,
+    )  # fmt: skip
     show_json(reason.as_dict()) if json else show(reason)
 
 

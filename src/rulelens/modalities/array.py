@@ -40,6 +40,12 @@ class Array(Modality):
             )
         return extractor, inputs
 
+    def column_features(self, extractor: FeatureExtractor) -> FeatureSpace | None:
+        example = extractor.network.example
+        # Whole numbers that go into a network may be token ids.
+        plain = extractor.hidden and example.ndim == 2 and example.dtype.kind == "f"
+        return super().column_features(extractor) or (Values(example.shape[1]) if plain else None)
+
     def traced_features(
         self, parents: RuleSet, whole: Activations, searched: np.ndarray, block: int | None
     ) -> FeatureSpace:

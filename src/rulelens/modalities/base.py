@@ -122,6 +122,10 @@ class Modality(ABC):
         """None leaves the choice to the network's layers."""
         return None
 
+    def column_features(self, extractor: FeatureExtractor) -> FeatureSpace | None:
+        """If the samples are a table's rows: its columns, whatever the rules test."""
+        return extractor.space if extractor.space.independent else None
+
     def units(self, count: int) -> FeatureSpace:
         """The features at a hidden cut."""
         return Units(count)

@@ -1,51 +1,69 @@
 """The steps from one sample to its `Reason`."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from rulelens.errors import DataError
+from rulelens.errors import DataError, LimitError
 from rulelens.features.activations import Activations
+from rulelens.reasons.anchor import Anchor
+from rulelens.reasons.anchoring import anchor_of
+from rulelens.reasons.changing import counterfactual_of
 from rulelens.reasons.contributions import contributions
+from rulelens.reasons.counterfactual import Constraints, Counterfactual
+from rulelens.reasons.population import Subject, subject_of
 from rulelens.reasons.reason import Evidence, Reason
-from rulelens.reasons.turns import Alternatives
 from rulelens.reasons.working import Working
 from rulelens.rules.model import Case, Decisions
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 
+UNCONSTRAINED = Constraints()
 
-def explain(rules: RuleSet, sample: Activations, known: Activations | None) -> Reason:
+
+def explain(
+    rules: RuleSet, sample: Activations, known: Activations | None,
+    constraints: Constraints = UNCONSTRAINED,
+) -> Reason:  # fmt: skip
     """`known` are other samples to compare with, if there are any."""
-    return Explainer(rules, known).reason(sample)
+    return Explainer(rules, known, constraints).reason(sample)
+
+
+def counterfactual(
+    rules: RuleSet, sample: Activations, known: Activations | None, constraints: Constraints
+) -> Counterfactual | None:
+    return counterfactual_of(subject_of(rules, sample, known), constraints)
 
 
 @dataclass
 class Explainer:
-    """Explains samples that were read together, and finds what they have in common once."""
+    """Explains samples that were read after the known ones."""
 
     rules: RuleSet
     known: Activations | None
-    _alternatives: Alternatives | None = None
+    constraints: Constraints = UNCONSTRAINED
 
     def reason(self, sample: Activations) -> Reason:
         rules, extractor, viewer = self.rules, sample.extractor, sample.extractor.modality.viewer
         decisions = rules.decide(sample.features)
         label = int(sample.classes[0]) if extractor.model else None
         firing: list[Any] = np.flatnonzero(rules.fires(sample.features)[0]).tolist()
-        turns, untried = None, tuple[str, ...]()
-        if label is not None and extractor.space.independent:
-            self._alternatives = self._alternatives or Alternatives.of(rules, sample, self.known)
-            rules, (turns, untried) = self._alternatives.rules, self._alternatives.turns(sample)
-        fired = replace(self.rules, rules=tuple(rules[at] for at in firing))
-        # Where only columns that no rule can test turn the answer, a rule would fit by chance.
-        by_chance = turns and all(extractor.space.categorical.get(t.feature) == 0 for t in turns)
-        if label is not None and not by_chance and self._wants_local(decisions, label):
+        fired = replace(rules, rules=tuple(rules[at] for at in firing))
+        subject, note = self._subject(sample)
+        anchor, change, features = None, None, {}
+        if subject:
+            anchor, change = anchor_of(subject), counterfactual_of(subject, self.constraints)
+            note = "" if change else self._none_found
+            if extractor.space.independent:
+                steps = (step for way in change.ways for step in way.steps) if change else ()
+                named = [at for own in chain(anchor.parts, steps) for at in own.features]
+                features = {at: subject.population.rules.feature(at) for at in named}
+        if label is not None and self._wants_local(decisions, label, anchor):
             made = _local(rules, self.known, sample)
             fired, firing = replace(made, rules=(*made, *fired)), [None, *firing]
 
-        features = {turn.feature: rules.feature(turn.feature) for turn in turns or ()}
         features |= {index: fired.feature(index) for index in fired.tested}
         baseline, shares = contributions(features, fired.tested, sample, self.known)
         (spans,) = extractor.space.spans(list(features), sample, self.known)
@@ -61,20 +79,44 @@ class Explainer:
         prediction = int(decisions.classes[0])
         return Reason(
             label, prediction, Case(decisions.cases[0]), fired, tuple(firing),
-            tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, turns,
-            untried, Working.of(rules, sample.features, prediction),
+            tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, anchor,
+            change, note, Working.of(rules, sample.features, prediction),
         )  # fmt: skip
 
-    def _wants_local(self, decisions: Decisions, label: int) -> bool:
+    def _subject(self, sample: Activations) -> tuple[Subject | None, str]:
+        """A table's row among its like; or else why there is none, if that is worth saying."""
+        extractor, asked = sample.extractor, self.constraints.given
+        if not asked and not (extractor.model and extractor.modality.column_features(extractor)):
+            return None, ""
+        try:
+            return subject_of(self.rules, sample, self.known), ""
+        except (DataError, LimitError) as error:
+            if asked:
+                raise
+            return None, str(error)
+
+    @property
+    def _none_found(self) -> str:
+        within = " within your limits" * self.constraints.given
+        return (
+            f"None found: no change that was tried{within} gives "
+            f"{'another' if self.constraints.to is None else 'that'} class."
+        )
+
+    def _wants_local(self, decisions: Decisions, label: int, anchor: Anchor | None) -> bool:
         """A line of points gives no class, so no other line could stand in for one.
 
         With an ELSE the page's answer is whole without a local rule, so none is insisted on. Nor
         is one made from features that cannot be moved, of which only the page's few are kept.
+        Where the answer rests on a column that no rule can test, a rule would fit by chance.
         """
+        known = self.known
+        listed = known.extractor.space.categorical if known else {}
+        if anchor and any(listed.get(part.features[0]) == 0 for part in anchor.parts):
+            return False
         if self.rules.otherwise is not None:
-            known = self.known
             possible = known and known.extractor.space.movable and (known.classes != label).any()
-            return bool(possible and decisions.classes[0] != label)
+            return bool(possible and not anchor and decisions.classes[0] != label)
         return self.rules.start is None and not decisions.fired[0, label]
 
 
@@ -100,5 +142,6 @@ def _local(rules: RuleSet, known: Activations | None, sample: Activations) -> Ru
         features, both.classes, raw=space.on_input, categorical=space.categorical,
         clocks=space.clocks, allowed=known.usable,
     )  # fmt: skip
+    rules = space.with_untested(rules, known)
     made = replace(rules, rules=(replace(local_rule(problem), local=True),))
     return space.described(with_stats(made, both), known)

@@ -4,13 +4,13 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rulelens.modalities.columns import few
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import marked
+from rulelens.reasons.anchor import Anchor
+from rulelens.reasons.counterfactual import Counterfactual
 from rulelens.reasons.working import Working
 from rulelens.rules.model import Case
 from rulelens.rules.plain import rule_as_dict
-from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text
@@ -24,7 +24,7 @@ MOST_BARS = 30
 
 @dataclass(frozen=True)
 class Evidence:
-    """One feature that the fired rules test, or a column that could turn the answer."""
+    """One feature that the fired rules test, or a column that keeps or turns the answer."""
 
     feature: int
     text: str
@@ -52,22 +52,10 @@ class Evidence:
         return f'"{self.text}" ({notes})'
 
 
-@dataclass(frozen=True)
-class Turn:
-    """A column whose change alone gives the sample another class."""
-
-    feature: int
-    text: str
-    change: str
-    """The values that do so, in words."""
-    label: int
-    """The class that they give."""
-    rate: Rate
-    """Of the other values that were tried, those that change the answer."""
-
-
 @dataclass(frozen=True, repr=False)
 class Reason(Viewable):
+    """Why one sample got its class. Print it, or show it in a notebook."""
+
     label: int | None
     """The network's class. None if the rules were loaded without the model."""
     prediction: int
@@ -84,12 +72,29 @@ class Reason(Viewable):
     picture: Picture | None = field(default=None, compare=False)
     baseline: str = ""
     """What the contributions are measured against, in words."""
-    turns: tuple[Turn, ...] | None = None
-    """None unless the sample is a table's row, and the model is at hand."""
-    untried: tuple[str, ...] = ()
-    """The columns of which no other value is known."""
+    anchor: Anchor | None = None
+    """For a table's row: the few columns that keep the model's answer, whatever the others are."""
+    counterfactual: Counterfactual | None = None
+    """With an `anchor`: the smallest change that gives another class, if one was found."""
+    note: str = ""
+    """For a table's row: why one of those two is missing."""
     working: Working | None = None
     """For points, and for rules with an ELSE: the page's answer, line by line."""
+
+    @property
+    def columns(self) -> tuple[Any, ...] | None:
+        """The columns that the reason rests on. None without an `anchor`."""
+        return self.anchor.columns if self.anchor else None
+
+    @property
+    def holds(self) -> float | None:
+        """The share of the model's answers that stay when all other columns are redrawn."""
+        return self.anchor.kept.share if self.anchor else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of `holds`."""
+        return self.anchor.kept.interval() if self.anchor else None
 
     @property
     def agrees(self) -> bool | None:
@@ -124,27 +129,6 @@ class Reason(Viewable):
         """Whether the model could be asked what some of the evidence adds."""
         shown = self.notable if self.working else self.evidence
         return any(item.contribution is not None for item in shown)
-
-    @property
-    def what_if(self) -> list[tuple[str, str, str, str]]:
-        """The turns as a table, with its heading."""
-        heading = "now", "changed to", "can give", "values tried that turn the answer"
-        names = self.rules.class_names
-        return [heading] + [
-            (turn.text, turn.change, class_text(names[turn.label]), str(turn.rate))
-            for turn in self.turns or ()
-        ]
-
-    @property
-    def what_if_title(self) -> str:
-        """Beside a page's own answer, it must be said whose answer turns."""
-        return "Changing one column alone" + ", and asking the model" * bool(self.working)
-
-    @property
-    def what_if_note(self) -> str:
-        rest = "any other column" if self.turns else "any one column"
-        untried = f" Not tried, for want of samples with other values: {few(self.untried)}."
-        return f"No value that was tried in {rest} turns the answer.{untried * bool(self.untried)}"
 
     @property
     def notable(self) -> list[Evidence]:
@@ -190,8 +174,9 @@ class Reason(Viewable):
                 for item in self.evidence
             ],
             "baseline": self.baseline,
-            "turns": None if self.turns is None else [asdict(turn) for turn in self.turns],
-            "untried": self.untried,
+            "anchor": self.anchor and self.anchor.as_dict(),
+            "counterfactual": self.counterfactual and self.counterfactual.as_dict(),
+            "note": self.note,
         } | ({"agrees": self.agrees, **self.working.as_dict()} if self.working else {})
 
     def __repr__(self) -> str:

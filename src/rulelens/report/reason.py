@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.errors import ModelError, OptionError
+from rulelens.reasons.counterfactual import Counterfactual
 from rulelens.reasons.reason import Reason
 from rulelens.reasons.working import Addition, Line, Working
 from rulelens.report.terminal import (
@@ -34,6 +35,7 @@ def _lines(reason: Reason) -> Iterator[RenderableType]:
     if reason.pieces:
         yield ""
         yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in reason.highlighted))
+    yield from _tried(reason)
     yield from _working(reason, reason.working) if reason.working else _rules(reason)
     if reason.working and reason.label is not None and reason.weighed:
         name = reason.working.name(reason.label)
@@ -45,11 +47,32 @@ def _lines(reason: Reason) -> Iterator[RenderableType]:
         yield _evidence(reason)
     if reason.baseline and (reason.weighed or not reason.working):
         yield Text(reason.baseline, "dim")
-    if reason.turns is not None:
-        yield Text(f"\n{reason.what_if_title}", "bold")
-        if reason.turns:
-            yield table(reason.what_if[0], reason.what_if[1:], left=3)
-        yield literal(reason.what_if_note, "dim")
+
+
+@lines.register
+def _counterfactual(found: Counterfactual) -> Iterator[RenderableType]:
+    yield Text("What would have to differ", "bold")
+    heading, *rows = found.rows
+    yield table(heading, rows, left=len(heading))
+    yield from (literal(note, "dim") for note in found.notes)
+
+
+def _tried(reason: Reason) -> Iterator[RenderableType]:
+    """What the model itself showed of a table's row."""
+    if anchor := reason.anchor:
+        yield Text("\nA reason that holds", "bold")
+        if anchor.parts:
+            yield table(anchor.rows[0], anchor.rows[1:], left=3)
+        yield from map(literal, anchor.sentences)
+        yield ""
+        if reason.counterfactual:
+            yield from _counterfactual(reason.counterfactual)
+        else:
+            yield Text("What would have to differ", "bold")
+    if reason.note:
+        yield literal(reason.note, "" if anchor else "dim")
+    if anchor and (reason.working or reason.rules):
+        yield Text(f"\nHow the {'page answers' if reason.working else 'rules answer'}", "bold")
 
 
 def _rules(reason: Reason) -> Iterator[RenderableType]:

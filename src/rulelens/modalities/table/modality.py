@@ -117,6 +117,9 @@ class Table(Modality):
     def witnesses(self, shape: Shape, whole_inputs: bool) -> np.ndarray:
         return self.columns.synthetic(synthetic_samples(WITNESS_ROWS, shape))
 
+    def column_features(self, extractor: FeatureExtractor) -> FeatureSpace:
+        return super().column_features(extractor) or self.features
+
     def default_cut(self, network: Network) -> str | None:
         return None if network.backend.steps else INPUT
 

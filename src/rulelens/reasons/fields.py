@@ -1,0 +1,115 @@
+"""What can be changed in a row: a column, or the indicator columns of one category together."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
+
+from rulelens.features.averages import rounded
+from rulelens.rules.feature import Feature
+from rulelens.rules.wording import number, value_text
+
+MOST_RUNGS = 1024
+# Values that come this often on average are the only ones that a column has, as with sizes.
+REPEATS = 4
+# How `get_dummies`, `OneHotEncoder` and `DictVectorizer` join a column's name to a category's.
+STEM = re.compile(r".+[_=]")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """With several `columns`, its value is the place of the one that is 1, or one past the last."""
+
+    columns: tuple[int, ...]
+    feature: Feature
+    cells: np.ndarray
+    """Its value in each known row."""
+    ladder: np.ndarray
+    """The values that it may be given, in order. Each could be a real one."""
+
+    @property
+    def numeric(self) -> bool:
+        return not self.feature.categories
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return np.sort(self.cells[~np.isnan(self.cells)])
+
+    def position(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1, half by rank and half by size, so that crowds and long tails both count."""
+        if not len(known := self.present):
+            return np.zeros_like(values)
+        ranks = sum(np.searchsorted(known, values, side) for side in ("left", "right"))
+        return ranks / (4 * len(known)) + (values - known[0]) / (2 * (known[-1] - known[0]) or 1)
+
+    def text(self, value: float) -> str:
+        """A value of the ladder reads back as exactly the number that the model was asked."""
+        plain = self.numeric and not (self.feature.clock or self.feature.flag)
+        return number(value) if plain and value in self.ladder else value_text(self.feature, value)
+
+
+def spaced(values: np.ndarray, count: int) -> np.ndarray:
+    """At most so many, evenly from the first to the last."""
+    if len(values) <= count:
+        return values
+    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+
+
+def ladder_of(values: np.ndarray, rows: int, feature: Feature) -> np.ndarray:
+    """Round numbers all over the range of some distinct values, or those themselves.
+
+    >>> ladder_of(np.array([6.0, 12, 24]), 100, Feature("months")).tolist()
+    [6.0, 12.0, 24.0]
+    >>> ladder_of(np.array([0.5, 31.4159, 100.5]), 3, Feature("weight"))[:3].tolist()
+    [0.5, 0.7, 0.9]
+    """
+    if feature.clock or len(values) <= max(2, min(rows // REPEATS, MOST_RUNGS // REPEATS)):
+        return spaced(values, MOST_RUNGS)
+    half = MOST_RUNGS // 2
+    shares = np.linspace(0, 1, half)
+    wanted = np.r_[np.quantile(values, shares), values[0] + shares * np.ptp(values)]
+    rungs = np.unique(rounded(wanted, values))
+    return rungs[(rungs >= values[0]) & (rungs <= values[-1])] + 0.0
+
+
+def indicator_runs(matrix: np.ndarray, names: Sequence[str]) -> Iterator[range]:
+    """The neighbouring columns that encode one category, of which a row may have just one.
+
+    Either each row has one of them, or their names show it and a category was left out.
+
+    >>> list(indicator_runs(np.c_[np.arange(3.0), np.eye(3)], "abcd"))
+    [range(1, 4)]
+    """
+    flags, start = ((matrix == 0) | (matrix == 1)).all(0), 0
+    while start < len(names):
+        stop, total = start, np.zeros(len(matrix))
+        while stop < len(names) and flags[stop] and (total + matrix[:, stop]).max() <= 1:
+            total, stop = total + matrix[:, stop], stop + 1
+        if not total.all() or matrix[:, start].all():
+            lead = stem(names[start : start + 2])
+            named = [bool(lead) and name.startswith(lead) for name in names[start:stop]]
+            stop = start + [*named, False].index(False)
+        if stop > start + 1:
+            yield range(start, stop)
+        start = max(stop, start + 1)
+
+
+def indicator_field(run: range, matrix: np.ndarray, names: Sequence[str]) -> Field:
+    own, lead = [names[at] for at in run], stem([names[at] for at in run])
+    name = lead[:-1] or f"the one set of {own[0]} to {own[-1]}"
+    feature = Feature(name, (*(text.removeprefix(lead) for text in own), "none of those listed"))
+    cells = hot(matrix[:, run])
+    return Field(tuple(run), feature, cells, np.unique(cells))
+
+
+def hot(indicators: np.ndarray) -> np.ndarray:
+    return np.where(indicators.any(1), indicators.argmax(1), indicators.shape[1]).astype(float)
+
+
+def stem(names: Sequence[str]) -> str:
+    same = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    found = STEM.match("".join(letters[0] for letters in same))
+    return found[0] if found else ""
