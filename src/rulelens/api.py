@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rulelens.data.dataset import header_of
 from rulelens.explanation import Explanation
 from rulelens.extraction.loading import reattached
 from rulelens.extraction.opening import open_model
@@ -13,6 +14,7 @@ from rulelens.modalities.setup import Setup
 from rulelens.models.cuts import Cut, list_cuts
 from rulelens.models.scaling import Scaling
 from rulelens.models.staircase import Discretised
+from rulelens.models.targets import Choice
 from rulelens.options import MOST_STAIRS, Method, Options, whole
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.files import FilePath
@@ -36,7 +38,8 @@ def extract(
     *,
     labels: Any = None,
     cut: str | None = None,
-    output: str | int | None = None,
+    output: Choice | None = None,
+    bands: int | Sequence[float] | None = None,
     features: Features | Auto = "units",
     method: Method | Auto = "compact",
     size: int | Auto | None = None,
@@ -71,7 +74,10 @@ def extract(
         inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
-        output: Which of several outputs to explain, by name or index.
+        output: Which of several outputs, or which label of a multi-label model, to explain: a
+            name or an index. For a label of one of several outputs, give "output:label".
+        bands: For a regression or a score: the edges of the bands that stand for classes, or
+            their number. `class_names` name them, and `labels` may be true values.
         features: What rules test: "units", the values at the cut or a table's columns;
             "descriptors", which are fixed measurements; "concepts" that the network has learned;
             or "words". "auto" takes the plainest, unless there is a `cut`.
@@ -95,7 +101,8 @@ def extract(
         image_shape: For image files: (height, width), with the channels first or last.
         processor: For images: the model's image processor, or its folder, if it brings none.
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
-        threshold: The probability from which a model of two classes chooses the second.
+        threshold: The probability from which a model of two classes chooses the second, or
+            from which a label is present.
         anyway: Go on, with a warning, where the samples or their labels look broken.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
@@ -113,7 +120,8 @@ def extract(
     workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
-        class_names, feature_names, pad_left, output, processor=processor,
+        class_names, feature_names, pad_left, output, processor=processor, bands=bands,
+        label_names=header_of(inputs, labels),
     )  # fmt: skip
     with showing_progress(progress):
         connection = open_model(model, inputs, setup)

@@ -9,6 +9,10 @@ class DataError(RulelensError):
     """Samples or labels that cannot be used."""
 
 
+class OneClassError(DataError):
+    """Samples that all get the same answer, so that rules have nothing to tell apart."""
+
+
 class SuspectDataError(DataError):
     """Samples that could be used, but look broken. `anyway` turns this into a warning."""
 

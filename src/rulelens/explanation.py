@@ -20,6 +20,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.winners import Phrase
 from rulelens.models.backend import INPUT
+from rulelens.models.bands import Bands
 from rulelens.options import Method, Options, whole
 from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
 from rulelens.reasons.explaining import counterfactual, explain
@@ -84,6 +85,12 @@ class Explanation:
         Each, such as "the colours", was dealt out at random before the rules were fitted.
         """
         return self.record.broken_cues
+
+    @property
+    def bands(self) -> Bands | None:
+        """For a regression or a score: its bands' `edges`, and the `typical` value of each."""
+        target = self.extractor.wiring.target
+        return target if isinstance(target, Bands) else None
 
     @property
     def options(self) -> Options:
@@ -348,7 +355,7 @@ class Explanation:
         else:
             y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
             x = x.through(self.extractor.space)
-        if y is not None:
+        if (y := self.extractor.wiring.truth(y)) is not None:
             own = self.extractor.own_labels
             x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
         if not checked:

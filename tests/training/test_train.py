@@ -132,7 +132,7 @@ def test_impossible_options(table, options, message):
         (np.eye(4), None, "needs a label"),
         (np.eye(4), [0, 1, 0], "4 samples but 3 labels"),
         (np.eye(4), ["a"] * 4, "Every sample has the label 'a'"),
-        (np.eye(4), [0.5, 1.5, 0.1, 2], "not regression"),
+        (np.eye(4), [0.5, 1.5, 0.1, 2], "fractions, not classes"),
         (np.eye(4), ["a", None, "b", "a"], "labels are missing"),
         (np.eye(30), np.arange(30), "30 different labels"),
         ([[0], [np.inf]], [0, 1], "Sample 1 has a value that is infinite"),

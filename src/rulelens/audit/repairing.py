@@ -99,14 +99,14 @@ def mend(
         if data.labels is None:
             raise DataError("The test samples need their true labels.")
         rows = np.arange(len(checker.samples))
-        truth = as_labels(data.labels, len(rows), names, own)
+        truth = as_labels(extractor.wiring.truth(data.labels), len(rows), names, own)
     rows = rows[spread(len(rows), MOST_CHECKED)]
 
     with showing_progress(progress):
         done = Repair(texts, len(rows), test is not None, _standing(checker, rows, truth))
         wiring = extractor.wiring
-        # A model that gives only labels has no scores to train.
-        if not is_trainable(model) or (wiring.n_labels and wiring.behind is None):
+        # A model that gives only labels has no scores to train, and a target's loss is not known.
+        if wiring.target or not is_trainable(model) or (wiring.n_labels and wiring.behind is None):
             given = connection.given.labels if y is None else y
             return replace(done, added=_added(balancer, np.asarray(given), rng))
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)

@@ -27,14 +27,16 @@ DataFile = Annotated[
 RuleFile = Annotated[Path, argument("RULES", "A rules.json, or its folder.")]
 
 Model = Annotated[str | None, option(MODEL, "The model that the rules were made for.")]
-Output = Annotated[str | None, option(MODEL, "One of several outputs: name or index.")]
+Output = Annotated[
+    str | None, option(MODEL, "One of several outputs or labels, by name or index; or all labels.")
+]
 Weights = Annotated[Path | None, option(MODEL, "For a model given as file.py:function.")]
 Trust = Annotated[bool, option(MODEL, "Load formats that can run code.", "--trust")]
 Device = Annotated[
     str | None, option(MODEL, "cpu, cuda, cuda:1, ... By default, a GPU if there is one.")
 ]
 
-Label = Annotated[str | None, option(DATA, "The column, array or file with the true labels.")]
+Label = Annotated[str | None, option(DATA, "The column(s), array or file with the true labels.")]
 TestLabel = Annotated[str | None, option(DATA, "The labels of --test, if in another file.")]
 TextColumn = Annotated[str | None, option(DATA, "The column with the texts.")]
 Drop = Annotated[

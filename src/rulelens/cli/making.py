@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SEARCH = "Search"
 RULES, REPORT = "rules.json", "report.html"
+UNSAVED = "\nNothing was saved; -o DIR does that."
 DEMO_FOLDER = Path("rulelens-demo")
 # Four conditions for each digit, which fit on one screen or two.
 DEMO_SIZE = 40
@@ -48,7 +49,8 @@ class Job:
     class_names: Annotated[str | None, option(DATA, "a,b,c or a file with one a line.")] = None
     feature_names: Annotated[str | None, option(DATA, "Likewise, for the features.")] = None
     cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None
-    threshold: Annotated[float | None, option(MODEL, "For two classes, if not 0.5.")] = None
+    threshold: Annotated[str | None, option(MODEL, "For two classes or a label: 0.5.")] = None
+    bands: Annotated[str | None, option(MODEL, "For a score: how many, or edges: 1,5.")] = None
     size: Size = None
     features: Features = None
     method: Method = None
@@ -65,28 +67,50 @@ class Job:
 
     def run(self, fresh: Fresh, find: Callable[..., "Explanation"]) -> None:
         """`find` is called like `rulelens.extract`."""
-        reserve([self.out / RULES, self.out / REPORT] if self.out else [], self.overwrite)
-        options = self._options()
+        every = str(fresh.output).rpartition(":")[2] == "all"
+        if self.out and not every:
+            reserve([self.out / RULES, self.out / REPORT], self.overwrite)
+        options = self._options() | fresh.setup
+        thresholds = shared.numbers("--threshold", self.threshold) if self.threshold else ()
+        if len(thresholds) > 1 and not every:
+            raise OptionError("--threshold takes one number, unless there is --output all.")
         from rulelens.runtime.workers import connected
 
         training = fresh.read(self.data, fresh.label)
         test_label = self.test_label or shared.label_column(fresh.label)
         testing = fresh.read(self.test, test_label, part="test") if self.test else None
         with connected(self.scheduler) as client:
-            found = find(
-                fresh.network, training, client=client, anyway=fresh.anyway, **options,
-                **fresh.setup,
+
+            def explain(out: Path | None, **own: Any) -> "Explanation":
+                anyway = fresh.anyway
+                found = find(fresh.network, training, client=client, anyway=anyway, **options | own)
+                observed = None if testing is None else found.observe(testing, anyway=anyway)
+                return _written(found, observed, out, self.examples)
+
+            if not every:
+                found = explain(self.out, threshold=thresholds[0] if thresholds else None)
+                return _show(found, self.out, self.json)
+            from rulelens.cli.every_label import explain_every
+            from rulelens.modalities.setup import Setup
+
+            setup = Setup(
+                **fresh.setup, class_names=options.get("class_names"), bands=options.get("bands")
+            )
+            overview = explain_every(
+                explain, fresh.network, training, setup, thresholds, self.out, (RULES, REPORT),
+                self.overwrite,
             )  # fmt: skip
-            observed = None if testing is None else found.observe(testing, anyway=fresh.anyway)
-            _finish(found, observed, self.out, self.json, self.examples)
+        show_json(overview.as_dict()) if self.json else show(overview)
+        return tell(f"\nWrote a folder for each label in {self.out}" if self.out else UNSAVED)
 
     def _options(self) -> dict[str, Any]:
         same = (
-            "cut", "threshold", "features", "method", "max_rules", "max_conditions", "thorough",
+            "cut", "features", "method", "max_rules", "max_conditions", "thorough",
             "max_seconds", "seed",
         )  # fmt: skip
         options = {name: getattr(self, name) for name in same} | {
             "size": _size(self.size),
+            "bands": _bands(self.bands),
             "class_names": shared.names(self.class_names),
             "feature_names": shared.names(self.feature_names),
             "n_jobs": self.jobs,
@@ -104,7 +128,8 @@ def demo(
 
     digits = demo_digits()
     found = rulelens.describe(digits.model, digits.x_train, labels=digits.y_train, size=DEMO_SIZE)
-    _finish(found, found.observe(digits.x_test, digits.y_test), out, json, examples=True)
+    test = found.observe(digits.x_test, digits.y_test)
+    _show(_written(found, test, out, examples=True), out, json)
 
 
 def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> None:
@@ -161,22 +186,29 @@ def _size(given: str | None) -> int | str | None:
     return int(given)
 
 
+def _bands(given: str | None) -> int | tuple[float, ...] | None:
+    """A whole number alone is their count. One edge has a point or a comma: 10.0, or 10,"""
+    if given is None:
+        return None
+    return int(given) if given.isdecimal() else shared.numbers("--bands", given.removesuffix(","))
+
+
 def _unused(folder: Path) -> Path:
     """So that the demo can be run again without a question, and replaces nothing."""
     others = (folder.with_name(f"{folder.name}-{number}") for number in range(2, 10_000))
     return next(path for path in (folder, *others) if not path.exists())
 
 
-def _finish(found: "Explanation", test: Any, out: Path | None, json: bool, examples: bool) -> None:
+def _written(found: "Explanation", test: Any, out: Path | None, examples: bool) -> "Explanation":
     if test is not None:
         found = found.scored_on(test)
     if out is not None:
         with together():
             found.report(out / REPORT, test, examples=examples)
             found.save(out / RULES)
+    return found
+
+
+def _show(found: "Explanation", out: Path | None, json: bool) -> None:
     show_json(found.summary(None).as_dict()) if json else show(found.summary())
-    tell(
-        f"\nWrote {out / RULES} and {out / REPORT}"
-        if out
-        else "\nNothing was saved; -o DIR does that."
-    )
+    tell(f"\nWrote {out / RULES} and {out / REPORT}" if out else UNSAVED)

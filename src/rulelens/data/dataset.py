@@ -52,3 +52,9 @@ class Dataset:
         rows = slice(index, index + 1)
         inputs = self.inputs.tocsr() if is_sparse(self.inputs) else self.inputs
         return inputs.only(rows) if isinstance(inputs, LazySamples) else inputs[rows]
+
+
+def header_of(inputs: Any, labels: Any) -> tuple[str, ...]:
+    """The names of the labels' columns, if they come as a table, alone or with the samples."""
+    labels = inputs.labels if labels is None and isinstance(inputs, Dataset) else labels
+    return tuple(map(str, getattr(labels, "columns", ())))

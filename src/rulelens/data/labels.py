@@ -96,15 +96,15 @@ def _vector(labels: Any, n_classes: int) -> np.ndarray:
     if values.ndim == 2 and values.shape[1] == n_classes and values.dtype.kind in "biuf":
         if not np.allclose(values.sum(1), 1, atol=1e-3):
             raise DataError(
-                "Some rows of the labels mark several classes or none. rulelens explains models "
-                "that choose one class for each sample, not multi-label ones."
+                "Some rows of the labels mark several classes or none. If the model is "
+                "multi-label, say which label to explain with output, or --output."
             )
         return values.argmax(1)
     if values.ndim != 1:
         raise DataError(f"The labels have shape {values.shape}, but need one value per sample.")
     if values.dtype.kind == "f" and (values != np.round(values)).any():
         raise DataError(
-            "The labels are fractions, not classes. rulelens explains classifiers, not regression."
+            "The labels are fractions, not classes. To explain a regression, give bands."
         )
     return values.astype(str) if values.dtype.kind == "S" else values
 

@@ -31,7 +31,7 @@ class Wanted:
     """What to take from a data file."""
 
     label: str | None = None
-    """The column, array or file that holds the labels."""
+    """The column or columns, array or file that holds the labels."""
     part: Literal["train", "test"] = "train"
     """Which part to take where a file or folder holds both."""
     texts: bool = False
@@ -147,7 +147,7 @@ def _read_table(path: Path, wanted: Wanted) -> Dataset:
     for name in frame.columns if wanted.columns is None else ():
         if (values := known.get(folded(name))) is not None:
             frame[name] = _respelled(frame[name], Spellings(name, values))
-    labels = None if wanted.label is None else frame.pop(_column(frame, wanted.label))
+    labels = None if wanted.label is None else _popped(frame, wanted.label)
     frame = frame.drop(columns=[_column(frame, name) for name in wanted.drop])
     if not wanted.texts and not wanted.text_column:
         return FileTable(
@@ -162,6 +162,17 @@ def _read_table(path: Path, wanted: Wanted) -> Dataset:
         )
     texts = frame[_column(frame, choices[0])]
     return Dataset(texts.astype(object).fillna("").map(str).tolist(), labels)
+
+
+def _popped(frame: Any, label: str) -> Any:
+    """The column of labels. A multi-label model has several, with commas between their names."""
+    if "," not in label or folded(label) in map(folded, map(str, frame.columns)):
+        return frame.pop(_column(frame, label))
+    names = list(dict.fromkeys(_column(frame, name.strip()) for name in label.split(",")))
+    labels = frame[names]
+    for name in names:
+        del frame[name]
+    return labels
 
 
 def _kinds(wanted: Wanted) -> dict[str, Kind]:

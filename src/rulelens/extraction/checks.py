@@ -12,7 +12,7 @@ import numpy as np
 
 from rulelens.data.labels import better_order
 from rulelens.data.samples import Samples
-from rulelens.errors import DataError, PreprocessingWarning, SuspectDataError
+from rulelens.errors import OneClassError, PreprocessingWarning, SuspectDataError
 from rulelens.extraction.record import Record
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
@@ -26,7 +26,7 @@ LEAST_KAPPA, LEAST_RANKING, MOSTLY = 0.1, 0.65, 0.6
 
 def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
     if (classes == classes[0]).all():
-        raise DataError(
+        raise OneClassError(
             f"The network gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
             "rules would have nothing to tell apart. Is it a classifier, and is the "
             f"preprocessing right? {ADVICE}"
@@ -89,6 +89,8 @@ def check_answers(
         found = f"The network gives {class_names[commonest]!r} for {given.max():.1%} of the samples"
         if activations.extractor.modality.are_blank(activations):
             _doubt(f"{found}, which are blank or all alike. Is the preprocessing right?", anyway)
+        elif activations.extractor.wiring.target:
+            return  # Most labels of a multi-label model are rare, and so is a high risk.
         elif not new and (labels is None or labels[0] != commonest):
             _warn(f"{found}. Is the preprocessing right? {ADVICE}")
 

@@ -22,7 +22,8 @@ def reattached(record: Record, model: Any, setup: Setup, subject: str) -> Featur
     setup = replace(
         setup,
         threshold=extractor.wiring.threshold,
-        output=extractor.wiring.output or None,
+        output=extractor.wiring.choice,
+        target=extractor.wiring.target,
         class_names=extractor.own_labels or record.rules.class_names,
     ).completed_by(model)
     extractor = replace(extractor, modality=extractor.modality.equipped(model, setup))

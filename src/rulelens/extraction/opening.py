@@ -54,7 +54,7 @@ class Connection:
 
     def classes(self, labels: Any, answers: Callable[[], np.ndarray] | None = None) -> Classes:
         """Given the model's `answers`, labels of unknown order take the one that fits those."""
-        labels, count = self.given.labels_or(labels), self.n_classes
+        labels, count = self.extractor.wiring.truth(self.given.labels_or(labels)), self.n_classes
         names, declared = name_classes(count, self.class_names, labels), self.extractor.own_labels
         if labels is None:
             return names, declared, None
@@ -118,6 +118,7 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Connection:
     setup = setup.completed_by(model)
     (extractor, samples), dataset = open_samples(model, inputs, setup)
     names = setup.class_names if setup.class_names is not None else extractor.own_labels or None
+    names = target.class_names if (target := extractor.wiring.target) else names
     return Connection(extractor, samples, replace(dataset, inputs=None), names)
 
 

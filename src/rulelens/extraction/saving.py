@@ -19,6 +19,9 @@ from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.table.modality import ColumnValues, Table
 from rulelens.modalities.text.modality import Text
+from rulelens.models.bands import Bands
+from rulelens.models.multi_label import OneLabel
+from rulelens.models.network import Wiring
 from rulelens.rules.model import Otherwise, Points, Vote
 from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.files import FilePath, write_text
@@ -31,6 +34,7 @@ KINDS: dict[str, type] = {
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
     **{"descriptors": ImageDescriptors},
+    **{"label": OneLabel, "bands": Bands},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},
 }
 """The class in memory for each tag of the schema."""
@@ -67,11 +71,13 @@ def _record(content: Mapping[str, Any]) -> Record:
     # What a kind of feature shares with its kind of data is stored once.
     shared = (own.name for own in fields(KINDS[space["kind"]]) if not own.compare)
     space = _tagged(space, **{name: getattr(modality, name) for name in shared})
+    target = extractor["wiring"]["target"]
+    wiring = built(Wiring, extractor["wiring"], target=target and _tagged(target))
     return built(
         Record,
         content,
         rules=built(RuleSet, rules, model=_tagged(rules["model"])),
-        extractor=built(FeatureExtractor, extractor, modality=modality, space=space),
+        extractor=built(FeatureExtractor, extractor, modality=modality, wiring=wiring, space=space),
         parent=content["parent"] and _record(content["parent"]),
     )
 

@@ -89,7 +89,12 @@ class Split:
         def part(chosen: np.ndarray) -> Observed:
             rows, width = np.flatnonzero(chosen), self.whole.features.shape[1]
             labels = None if self.labels is None else self.labels[rows]
-            return Observed(Decoded(streamed, rows, width), streamed.classes[rows], labels)
+            if quantities := self.whole.observed.quantities:
+                values = np.full(len(chosen), np.nan)
+                values[self.rows] = quantities.values
+                quantities = replace(quantities, values=values[rows])
+            features = Decoded(streamed, rows, width)
+            return Observed(features, streamed.classes[rows], labels, quantities)
 
         return part(streamed.counted), part(~streamed.counted & first_of_their_kind(self.checksums))
 

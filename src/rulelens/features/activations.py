@@ -68,7 +68,9 @@ class Activations(Remembering):
 
     @property
     def observed(self) -> Observed:
-        return Observed(self.features, self.classes, self.labels)
+        target = self.extractor.wiring.target
+        quantities = target and target.quantities(self.scores)
+        return Observed(self.features, self.classes, self.labels, quantities)
 
     @cached_property
     def distinct(self) -> np.ndarray:

@@ -11,9 +11,12 @@ from rulelens.data.reading import Wanted
 from rulelens.data.tables.columns import Columns, spellings
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.models import huggingface, loading
+from rulelens.models.bands import Bands
 from rulelens.models.estimators import text_categories
 from rulelens.models.feeding import Feed
+from rulelens.models.multi_label import OneLabel
 from rulelens.models.scaling import Scaling
+from rulelens.models.targets import Choice
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Setup:
     class_names: Sequence[Any] | None = None
     feature_names: Sequence[str] | None = None
     pad_left: bool | None = None
-    output: str | int | None = None
+    output: Choice | None = None
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
     processor: Any = None
@@ -39,7 +42,11 @@ class Setup:
     """What texts were padded to in training. Longer ones are not cut to it."""
     feed: Feed | None = None
     processing: Processing | None = None
-    """These two are known already where some rules were made."""
+    target: OneLabel | Bands | None = None
+    """These three are known already where some rules were made."""
+    bands: int | Sequence[float] | None = None
+    label_names: Sequence[str] = ()
+    """The header of labels that come as a table."""
 
     @staticmethod
     def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":
@@ -49,7 +56,8 @@ class Setup:
             scaling=wiring.scaling,
             threshold=wiring.threshold,
             class_names=class_names,
-            output=wiring.output or None,
+            output=wiring.choice,
+            target=wiring.target,
             feed=extractor.feed,
             **extractor.modality.settings(wiring),
         )

@@ -12,6 +12,7 @@ from weakref import finalize
 import numpy as np
 
 from rulelens.errors import ModelError, first_line
+from rulelens.models.memory import Memory
 from rulelens.models.side_inputs import SideInputs
 
 INPUT = "input"
@@ -56,12 +57,13 @@ class Output:
     unsquashed: bool = False
     title: str = ""
     """The model's own name for an output that a run gives by its place."""
-    kind: Literal["", "sigmoids", "competing", "quantity", "regressor"] = ""
+    kind: Literal["", "sigmoids", "labels", "marks", "competing", "quantity", "regressor"] = ""
     """What the model shows of its purpose. `sigmoids` are scores of which several can be high, and
-    `competing` ones were trained to choose one class. A `quantity` was trained towards a target,
-    but may yet be a probability from an unseen sigmoid; that of a `regressor` cannot."""
+    `labels` are known to be those of a multi-label model; `marks` are above zero where it has
+    decided for a label. `competing` ones were trained to choose one class. A `quantity` was trained
+    towards a target, but may yet be a probability; that of a `regressor` cannot."""
     sign: str = ""
-    """What shows that it is a quantity."""
+    """What shows that it is no classifier's."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Backend(ABC):
     """Its inputs beside the samples, by their usual names, and whether each is required."""
     side_inputs: SideInputs | None = None
     """Set before the first run, and picklable. The model gets those that it has inputs for."""
+    memory: Memory | None = None
+    """Results that it shares with other backends of the same model."""
 
     def sides(self, inputs: np.ndarray) -> Mapping[str, np.ndarray]:
         return self.side_inputs(inputs) if self.side_inputs else {}

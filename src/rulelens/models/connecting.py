@@ -1,12 +1,12 @@
 """Finding out, from a few samples, how a model is to be called and which output is its answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from rulelens.errors import DataError, ModelError, OptionError, RulelensError
+from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.models.backend import Backend, Label, Layer, Output, Run
 from rulelens.models.layout import Shape, arrange, layouts
 from rulelens.models.network import (
@@ -20,7 +20,7 @@ from rulelens.models.network import (
     survey_batch,
 )
 from rulelens.models.scaling import Scaling
-from rulelens.models.tasks import require_classifier
+from rulelens.models.targets import Choice, output_and_column
 
 # Scores stand behind a label if they give it this often. The two differ near a tuned threshold.
 LEAST_AGREEMENT = 0.9
@@ -30,15 +30,14 @@ def connect(
     backend: Backend,
     samples: np.ndarray,
     scaling: Scaling | None = None,
-    output: str | int | None = None,
+    output: Choice | None = None,
 ) -> Network:
-    """The network, cut at its input."""
+    """The network, cut at its input. Its output is yet to be read: see `read_answers`."""
     if scaling and backend.takes_bytes and scaling.scale is None:
         scaling = replace(scaling, scale=1.0)
-    network, run = _first_layout_that_runs(backend, samples, scaling)
+    network = _first_layout_that_runs(backend, samples, scaling)
     inputs = network.wiring.conform(samples)
     network = replace(network, wiring=_wired_to_answer(network, inputs, output))
-    network = replace(network, wiring=_with_reading(network, run, inputs))
     _require_repeatable(network, inputs[:16])
     return network
 
@@ -53,7 +52,7 @@ def reconnect(backend: Backend, wiring: Wiring, example: np.ndarray) -> Network:
 
 def _first_layout_that_runs(
     backend: Backend, samples: np.ndarray, scaling: Scaling | None
-) -> tuple[Network, Run]:
+) -> Network:
     given = samples.shape[1:]
     shapes = [shape for shape in layouts(given) if _fits(shape, backend.input_shape)]
     if not shapes:
@@ -64,9 +63,11 @@ def _first_layout_that_runs(
     for shape in shapes:
         network = Network(backend, Wiring(shape, shape, scaling=scaling), arrange(example, shape))
         try:
-            return network, _run_or_single(network)
+            _run_or_single(network)
         except ModelError as error:
             errors.append(error)
+        else:
+            return network
     # A grey image without its channel axis is the likeliest to fail for a reason of no interest.
     raise errors[min(len(errors) - 1, len(given) == 2)]
 
@@ -103,39 +104,6 @@ def _checked_run(network: Network) -> Run:
     return run
 
 
-def _with_reading(network: Network, run: Run, inputs: np.ndarray) -> Wiring:
-    """The wiring, with what kind of numbers the scores are."""
-    wiring = network.wiring
-    name = wiring.behind if wiring.n_labels else wiring.output
-    if name is None:
-        return wiring
-    output, values = run.outputs[name], network.outputs(inputs, [name])[name]
-    alone = values.shape[1] == 1
-    bounded = not output.unsquashed and bool(values.min() >= 0 and values.max() <= 1 + 1e-6)
-    add_up = not alone and np.allclose(values.sum(1), 1, atol=1e-2)
-    bounded = bounded and (add_up or (name != "logits" and _stays_bounded(network, inputs, name)))
-    if bounded and (alone or add_up):
-        wiring = replace(wiring, gives="probabilities")
-    if wiring.n_labels:
-        return wiring
-    require_classifier(output, values, bounded)
-    if alone:
-        return replace(wiring, read_as="probability" if bounded or output.unsquashed else "logit")
-    told = output.unsquashed or wiring.gives != "scores" or output.kind == "competing"
-    return wiring if told else replace(wiring, read_as="logits")
-
-
-def _stays_bounded(network: Network, inputs: np.ndarray, name: str) -> bool:
-    """Scores may happen to lie in [0, 1] on real samples, but not on wild ones as well."""
-    if inputs.dtype.kind == "f" and not network.backend.takes_bytes:
-        wild = np.concatenate([inputs[:8] * 64, inputs[:8] * -64])
-        # A table's codes, for one, cannot be made wild.
-        with suppress(RulelensError, IndexError), np.errstate(all="ignore"):
-            values = network.outputs(wild, [name])[name]
-            return not ((values < 0) | (values > 1)).any()
-    return True
-
-
 def _require_repeatable(network: Network, inputs: np.ndarray) -> None:
     scores = network.forward(inputs)[1]
     half = np.arange(len(inputs))[::-2]
@@ -152,16 +120,6 @@ def _fits(shape: Shape, declared: tuple[int | None, ...] | None) -> bool:
         return True
     pairs = zip(shape, declared, strict=False)
     return len(shape) == len(declared) and all(wanted in (size, None) for size, wanted in pairs)
-
-
-def named_output(names: Sequence[str], wanted: str | int) -> str:
-    """The output with this name, or else at this place."""
-    if str(wanted) in names:
-        return str(wanted)
-    if str(wanted).removeprefix("-").isdecimal() and -len(names) <= int(wanted) < len(names):
-        return names[int(wanted)]
-    has = f"these: {', '.join(map(repr, names))}" if any(names) else "only one"
-    raise OptionError(f"The model has no output {wanted!r}. It has {has}.")
 
 
 def several_outputs(outputs: Mapping[str, np.ndarray]) -> ModelError:
@@ -185,7 +143,7 @@ def _answering(run: Run, count: int) -> dict[str, np.ndarray]:
     return found
 
 
-def _wired_to_answer(network: Network, inputs: np.ndarray, wanted: str | int | None) -> Wiring:
+def _wired_to_answer(network: Network, inputs: np.ndarray, wanted: Choice | None) -> Wiring:
     """The network's wiring, with the output that decides and the scores behind it."""
     batch = survey_batch(network)
     run = network.backend.run(batch)
@@ -202,9 +160,8 @@ def _wired_to_answer(network: Network, inputs: np.ndarray, wanted: str | int | N
 
     titles = {name: output.title or name for name, output in run.outputs.items()}
     keys = {title: name for name, title in titles.items()}
-    if wanted is not None:
-        name = str(wanted) if str(wanted) in values else keys[named_output([*keys], wanted)]
-        if name not in values:
+    if (title := output_and_column([*keys], wanted)[0]) is not None:
+        if (name := keys[title]) not in values:
             raise OptionError(f"The output {name!r} holds no class scores or class for a sample.")
     elif len(choices := declared or _choices(network, matrices, labels)) == 1:
         name = choices[0]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.models.tasks import multi_label, regression
+from rulelens.models.backend import Output
 from rulelens.runtime.foreign import is_a
 
 DEEPEST = 8
@@ -21,6 +21,13 @@ def is_regressor(model: Any) -> bool:
         return bool(model.__sklearn_tags__().estimator_type == "regressor")
     mixed_in = any(kind.__name__ == "RegressorMixin" for kind in type(model).__mro__)
     return mixed_in or getattr(model, "_estimator_type", None) == "regressor"
+
+
+def declared_form(model: Any) -> Output:
+    """An output without values, which says what the model shows of its purpose."""
+    if is_regressor(model):
+        return Output(np.empty(0), kind="regressor", sign=f"it is a {type(model).__name__}")
+    return model.form if isinstance(model, Booster) else Output(np.empty(0))
 
 
 def text_categories(model: Any, names: Sequence[Any] = ()) -> dict[str, tuple[str, ...]]:
@@ -71,18 +78,28 @@ def as_function(model: Any) -> Any:
         return model
     learner = json.loads(model.save_config())["learner"]
     objective, trees = learner["objective"]["name"], "".join(model.get_dump())
-    booster = Booster(partial(_xgboost_chances, model), objective, model.feature_names or (), trees)
-    if int(learner["learner_model_param"].get("num_target", 1)) > 1:
-        raise multi_label("it was trained on several targets")
-    return booster
+    several = int(learner["learner_model_param"].get("num_target", 1)) > 1
+    predict = partial(_xgboost_results, model, objective)
+    return Booster(predict, objective, model.feature_names or (), trees, several)
+
+
+def _classifies(objective: str) -> bool:
+    return objective.startswith(CLASSIFYING) and objective != "cross_entropy_lambda"
 
 
 class Booster:
-    """Gives probabilities. `chances` gives the second class's, or for each a multiple of its."""
+    """Gives probabilities, or a regression's values. For classes, `chances` may give multiples."""
 
-    def __init__(self, chances: Any, objective: str, names: Sequence[str], trees: str) -> None:
-        if not objective.startswith(CLASSIFYING) or objective == "cross_entropy_lambda":
-            raise regression(f"its objective is {objective!r}")
+    def __init__(
+        self, chances: Any, objective: str, names: Sequence[str], trees: str, several: bool = False
+    ) -> None:
+        self.form = Output(np.empty(0))
+        if not _classifies(objective):
+            self.form = Output(
+                np.empty(0), kind="regressor", sign=f"its objective is {objective!r}"
+            )
+        elif several:
+            self.form = Output(np.empty(0), kind="labels", sign="it was trained on several targets")
         self._chances, self._names = chances, names
         self.trees = np.frombuffer(trees.encode(), np.uint8)
 
@@ -96,18 +113,22 @@ class Booster:
             texts = (name for name, dtype in rows.dtypes.items() if dtype.kind == "O")
             rows = rows.astype(dict.fromkeys(texts, "category"))
         chances = np.asarray(self._chances(rows))
-        return chances / chances.sum(1, keepdims=True) if chances.ndim > 1 else chances
+        shares = chances.ndim > 1 and not self.form.kind
+        return chances / chances.sum(1, keepdims=True) if shares else chances
 
 
-def _xgboost_chances(booster: Any, rows: Any) -> np.ndarray:
+def _xgboost_results(booster: Any, objective: str, rows: Any) -> np.ndarray:
     import xgboost
 
     # Some objectives give labels or margins by default, and all of them can give margins.
     margins = booster.predict(
         xgboost.DMatrix(rows, enable_categorical=True),
-        output_margin=True,
+        output_margin=_classifies(objective),
         validate_features=hasattr(rows, "columns") and bool(booster.feature_names),
-    ).astype(np.float64)
-    if margins.ndim > 1:
+    )
+    if not _classifies(objective):
+        return margins
+    margins = margins.astype(np.float64)
+    if objective.startswith("multi"):
         return np.exp(margins - margins.max(1, keepdims=True))
     return (1 + np.tanh(margins / 2)) / 2

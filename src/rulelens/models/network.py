@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rulelens.errors import DataError, LimitError, ModelError, OptionError
 from rulelens.models.backend import INPUT, Backend, Layer, OutOfMemoryError, Run
+from rulelens.models.bands import Bands
 from rulelens.models.layout import Shape, arrange, layouts
+from rulelens.models.multi_label import OneLabel
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.limits import MOST_INPUT_VALUES
 
@@ -26,9 +28,9 @@ TAPPED = (0,)
 NO_PROBABILITIES = "threshold needs a model that gives probabilities, and this one gives classes."
 READINGS = {
     "logits": "The model's outputs were read as scores of classes that exclude each other, of "
-    "which the highest wins. That is wrong for a multi-label or a regression model.",
+    "which the highest wins. If they are labels, give output; if quantities, bands.",
     "logit": "The model's one output was read as a logit: above {logit:.3g} is the second class. "
-    "That is wrong for a regression model.",
+    "If it is a quantity, give bands.",
     "probability": "The model's one output was read as a probability: above {probability:g} is "
     "the second class.",
 }
@@ -52,6 +54,8 @@ class Wiring:
     """The output with the scores that such a class is chosen by, if there is one."""
     read_as: Literal["", "logits", "logit", "probability"] = ""
     """What the output was taken for, where the model does not say."""
+    target: OneLabel | Bands | None = None
+    """What is explained, if not the model's choice of a class."""
 
     def __post_init__(self) -> None:
         if min(self.input_shape, default=0) < 1 or math.prod(self.input_shape) > MOST_INPUT_VALUES:
@@ -66,9 +70,20 @@ class Wiring:
     @property
     def reading(self) -> str:
         """How a bare output was read, in words. Empty where the model leaves no doubt."""
+        if self.target:
+            return self.target.reading(self.threshold, self.read_as)
         chance = self.threshold or 0.5
         sentence = READINGS.get(self.read_as, "")
         return sentence.format(probability=chance, logit=math.log(chance / (1 - chance)))
+
+    @property
+    def choice(self) -> tuple[str, None] | None:
+        """The `output` option for this output as a whole, even if it is named like a column."""
+        return (self.output, None) if self.output else None
+
+    def truth(self, labels: Any) -> Any:
+        """The user's labels as those of the classes that are explained."""
+        return self.target.truth(labels) if self.target and labels is not None else labels
 
     def conform(self, batch: np.ndarray) -> np.ndarray:
         """The batch in the model's layout and in the units that rules on the input test."""
@@ -258,6 +273,8 @@ class Network:
         values = None if output is None else score_columns(output.values, count)
         if values is None:
             raise ModelError("The model does not give one row of class scores for each sample.")
+        if self.wiring.target:
+            values = self.wiring.target.read(values)
         if self.wiring.gives == "probabilities":
             values = _log(values) - (_log(1 - values) if values.shape[1] == 1 else 0)
         if (threshold := self.wiring.threshold) is not None:

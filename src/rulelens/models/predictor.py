@@ -3,17 +3,22 @@
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from rulelens.errors import ModelError, RulelensError, first_line
+from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.models.backend import Backend, Layer, Output, Run
-from rulelens.models.connecting import named_output, several_outputs
-from rulelens.models.estimators import Booster, as_function, is_regressor, learned_arrays
+from rulelens.models.connecting import several_outputs
+from rulelens.models.estimators import Booster, as_function, declared_form, learned_arrays
+from rulelens.models.memory import remembered
+from rulelens.models.multi_label import chances_of_labels, marked_labels
 from rulelens.models.network import backing
-from rulelens.models.tasks import SCOPE, multi_label, regression
+from rulelens.models.targets import Choice, output_and_column
+from rulelens.models.tasks import regression
 from rulelens.runtime.foreign import reported_as, to_numpy
 
 MOST_CLASSES = 1000
@@ -34,16 +39,19 @@ class Predictor(Backend):
         model: Any,
         classes: Sequence[Any] | None,
         by_probability: bool,
-        output: str | int | None = None,
+        output: Choice | None = None,
     ) -> None:
-        if is_regressor(model):
-            raise regression(f"it is a {type(model).__name__}")
         self._model = model = as_function(model)
+        self._form = declared_form(model)
         self._output = output
         self.names = getattr(model, "feature_names_in_", ())
         self.gives_probabilities = False
         """Known once it has run."""
         self._scorer = getattr(model, "predict_proba", None)
+        declared = getattr(model, "classes_", None)
+        if isinstance(declared, list) and np.ndim(declared[0]):  # Classes for each of its labels.
+            self._scorer = self._scorer and partial(chances_of_labels, self._scorer, declared)
+            declared = ()
         self._predict = getattr(model, "predict", model if callable(model) else None)
         if self._predict is None or (by_probability and self._scorer):
             self._predict, self._scorer = self._scorer, None
@@ -53,16 +61,13 @@ class Predictor(Backend):
                 "the path of a model file, or an object or function that predicts."
             )
         self._decider = None if self._scorer else getattr(model, "decision_function", None)
-        declared = getattr(model, "classes_", None)
-        if isinstance(declared, list) and np.ndim(declared[0]):
-            raise multi_label("it lists classes for several outputs")
         self.classes = list(classes or []) if declared is None else list(declared)
 
     def discover_classes(self, batches: Iterator[Any]) -> None:
         """Find the classes of a model that gives labels and does not list them."""
         found: set[Any] = set()
-        for batch in batches:
-            answers = self._answers(batch)
+        for batch in batches if self._form.kind != "regressor" else ():
+            answers = self._answers(batch)[1]
             whole = answers.dtype.kind == "f" and not (answers % 1).any()
             whole = whole and bool((abs(answers - 0.5) > 0.5).any())
             if not _are_labels(answers, [0.0] * bool(whole or found)):
@@ -82,22 +87,29 @@ class Predictor(Backend):
         return []
 
     def run(self, inputs: Any, cut: str | None = None, features: np.ndarray | None = None) -> Run:
-        name = "" if self._output is None else str(self._output)
-        return Run({name: self._read(self._answers(inputs), inputs)})
+        name, answers, names = self._answers(inputs)
+        output = self._read(answers, inputs)
+        if len(names) == 1:
+            return Run({"": replace(output, title=name)})
+        # The others are listed, so that an index still counts among them all.
+        return Run(dict.fromkeys(names, Output(np.empty((len(answers), 0)))) | {name: output})
 
     def weights(self) -> Iterator[np.ndarray]:
         model = self._model
         return learned_arrays(model.trees if isinstance(model, Booster) else model)
 
-    def _answers(self, inputs: Any) -> np.ndarray:
-        count = np.shape(inputs)[0]
-        outputs = _named(_call(self._predict, inputs), count)
-        if self._output is not None:
-            answers = outputs[named_output([*outputs], self._output)]
-        elif len(outputs) > 1:
+    @remembered
+    def _asked(self, inputs: Any, method: str) -> dict[str, np.ndarray]:
+        return _named(_call(getattr(self, method), inputs), np.shape(inputs)[0])
+
+    def _answers(self, inputs: Any) -> tuple[str, np.ndarray, list[str]]:
+        """The chosen output's name and values, and the names of all."""
+        count, outputs = np.shape(inputs)[0], self._asked(inputs, "_predict")
+        name = output_and_column([*outputs], self._output)[0]
+        if name is None and len(outputs) > 1:
             raise several_outputs(outputs)
-        else:
-            (answers,) = outputs.values()
+        name = next(iter(outputs)) if name is None else name
+        answers = outputs[name]
         for answer in answers.flat if answers.dtype == object else ():
             if answer is None or not isinstance(answer, Hashable):
                 found = "None" if answer is None else f"a {type(answer).__name__}"
@@ -107,20 +119,20 @@ class Predictor(Backend):
                 f"For {count} samples the model gives a result of shape {answers.shape}. "
                 "It must give a class, or a row of class scores, for each sample."
             )
-        return np.atleast_1d(answers)
+        return name, np.atleast_1d(answers), [*outputs]
 
     def _read(self, answers: np.ndarray, inputs: Any) -> Output:
+        if self._form.kind == "regressor":
+            raise regression(self._form.sign)
         if not _are_labels(answers, self.classes):
-            if answers.dtype.kind != "f":
-                raise multi_label("it gives several labels for a sample")
+            # Beside `predict_proba`, what `predict` gives is a decision, whatever its type.
+            if answers.dtype.kind != "f" or (self._scorer and answers.size > len(answers)):
+                return marked_labels(answers, self._chances(inputs) if self._scorer else None)
             if answers.size == len(answers) and ((answers < 0) | (answers > 1)).any():
-                raise ModelError(
-                    f"The model gives numbers that are no probabilities, as in regression. {SCOPE} "
-                    "Return the class, a probability, or a score for each class."
-                )
+                raise regression("it gives numbers that are neither classes nor probabilities")
             self.gives_probabilities = True
             if answers.size > len(answers):
-                return Output(answers)
+                return replace(self._form, values=answers)
             chance = answers.astype(float).clip(1e-12, 1 - 1e-12)
             return Output(np.log(chance / (1 - chance)), unsquashed=True, kind="sigmoids")
         chosen = self._indices(answers.ravel())
@@ -135,15 +147,39 @@ class Predictor(Backend):
             )
         return np.array([known.index(text) for text in found])[positions]
 
+    def _chances(self, inputs: Any) -> np.ndarray:
+        return next(iter(self._asked(inputs, "_scorer").values()))
+
     def _scores(self, inputs: Any, count: int) -> np.ndarray:
         shape = count, len(self.classes)
         if self._scorer:
-            scores = np.log(_array(_call(self._scorer, inputs)).astype(float).clip(1e-6))
+            scores = np.log(self._chances(inputs).astype(float).clip(1e-6))
         else:
             decided = _call(self._decider, inputs) if self._decider else np.zeros(shape)
             scores = _array(decided).astype(float)
         scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
         return scores if scores.shape == shape else np.zeros(shape)
+
+
+class Measurer(Predictor):
+    """A model whose numbers are taken as they are: a regressor's values, or probabilities."""
+
+    def __init__(self, model: Any, output: Choice | None = None) -> None:
+        if hasattr(model, "classes_") and not hasattr(model, "predict_proba"):
+            raise OptionError(
+                f"bands needs numbers, and this {type(model).__name__} gives no probabilities. "
+                "Pass its decision_function as the model, or leave out bands."
+            )
+        super().__init__(model, None, True, output)
+
+    def discover_classes(self, batches: Iterator[Any]) -> None:
+        pass
+
+    def _read(self, answers: np.ndarray, inputs: Any) -> Output:
+        if answers.dtype.kind not in "iuf":
+            raise OptionError("bands needs a model that gives numbers, and this one gives classes.")
+        floats = answers if answers.dtype.kind == "f" else answers.astype(float)
+        return replace(self._form, values=floats)
 
 
 class Prepared(Backend):

@@ -2,7 +2,7 @@
 
 from rulelens.extraction.record import Record, Sizes
 from rulelens.rules.scores import Scores
-from rulelens.rules.wording import plural
+from rulelens.rules.wording import number, plural
 
 MEANINGS = {
     "fidelity": "the rules alone give the network's class",
@@ -32,6 +32,19 @@ def cues_note(record: Record) -> str:
         "In the training data, the following seemed to go with the class more than the model heeds "
         f"it, and was shuffled before the rules were fitted: {'; '.join(record.broken_cues)}. "
         "The scores are those of real samples."
+    )
+
+
+def error_note(scores: Scores) -> str:
+    """For bands: how far the rules are from the model, in the output's own units."""
+    errors = scores.error, scores.least_error, scores.baseline_error
+    if None in errors:
+        return ""
+    error, least, baseline = (number(float(f"{value:.3g}")) for value in errors)
+    return (
+        f"Taking each band for its typical value, the rules miss the model's output by {error} on "
+        f"average. The right band every time would miss it by {least}, and always answering the "
+        f"median by {baseline}."
     )
 
 

@@ -15,7 +15,7 @@ from rulelens.reasons.explaining import Explainer
 from rulelens.reasons.reason import Reason
 from rulelens.report.cards import Cards, FeatureCard, RuleCard
 from rulelens.report.html import render
-from rulelens.report.measures import cues_note
+from rulelens.report.measures import cues_note, error_note
 from rulelens.report.one_page import OnePage
 from rulelens.rules.model import Case
 from rulelens.rules.ruleset import RuleSet
@@ -207,6 +207,7 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
     return (
         ("Model fingerprint", record.model.short),
         *([("Outputs", wiring.reading)] if wiring.reading else []),
+        *([("Error", note)] if (note := error_note(record.held_out or record.training)) else []),
         ("Input shape", " x ".join(map(str, wiring.input_shape))),
         cut if space.movable else ("Features", space.subject),
         *([("Shuffled", cues_note(record))] if record.broken_cues else []),

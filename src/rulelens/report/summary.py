@@ -9,7 +9,7 @@ from rich.text import Text
 
 from rulelens.extraction.record import Record
 from rulelens.models.cuts import Cut
-from rulelens.report.measures import cues_note, measured_on, measures
+from rulelens.report.measures import cues_note, error_note, measured_on, measures
 from rulelens.report.one_page import MOST_CLASSES, OnePage
 from rulelens.report.terminal import clause_text, lined, literal, points_text, rule_block, table
 from rulelens.rules.plain import match_as_dict, rule_as_dict, scores_as_dict
@@ -67,7 +67,7 @@ class Summary(Viewable):
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield from self._whole(page) if (page := self.page) else self._widest()
-        if note := cues_note(self.record):
+        for note in filter(None, (error_note(self.scores), cues_note(self.record))):
             yield ""
             yield literal(note, "dim")
 

@@ -63,6 +63,13 @@ class Scores:
     """The papers' "Rul. Acc. (1)": the network answers wherever paper fidelity counts a sample."""
     paper_accuracy_agreed: float | None = None
     """The papers' "Rul. Acc. (2)": the network's accuracy on the samples that it counts."""
+    error: float | None = None
+    """For bands: the mean distance, in the output's own units, from the model's output to the
+    typical value of the band that the rules give."""
+    least_error: float | None = None
+    """What that would be if the rules always gave the right band."""
+    baseline_error: float | None = None
+    """What it would be if one always answered the median output."""
 
     @property
     def held_out(self) -> bool:
@@ -120,6 +127,23 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Quantities:
+    """What a regression gives for some samples, and the value that each of its bands stands for."""
+
+    values: np.ndarray
+    """NaN where it was not kept."""
+    typical: tuple[float, ...]
+
+    def error(self, bands: np.ndarray | None = None) -> float | None:
+        """The mean absolute error of answering with these bands, or else with the median."""
+        if not (known := np.isfinite(self.values)).any():
+            return None
+        values = self.values[known]
+        guesses = np.median(values) if bands is None else np.take(self.typical, bands[known])
+        return float(abs(values - guesses).mean())
+
+
+@dataclass(frozen=True)
 class Observed:
     """Samples as the rules meet them: features, the network's classes and any true labels."""
 
@@ -127,6 +151,7 @@ class Observed:
     """A matrix, or anything that gives one for a slice of rows."""
     classes: np.ndarray
     labels: np.ndarray | None = None
+    quantities: Quantities | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -178,6 +203,9 @@ def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
         paper_fidelity=share(counted, silent),
         per_class=tuple(per_class),
     )
+    if own := observed.quantities:
+        error, least, baseline = own.error(decided), own.error(classes), own.error()
+        scores = replace(scores, error=error, least_error=least, baseline_error=baseline)
     if labels is None:
         return scores
     rules_right, network_right = decided == labels, classes == labels

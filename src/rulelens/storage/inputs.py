@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from rulelens.storage.documents import Schema
+from rulelens.storage.targets import Bands, OneLabel
 
 Value = bool | int | float | str
 Range = tuple[float, float]
@@ -155,6 +156,7 @@ class Wiring(Schema):
     n_labels: int = 0
     behind: str | None = None
     read_as: Literal["", "logits", "logit", "probability"] = ""
+    target: OneLabel | Bands | None = Field(None, discriminator="kind")
 
 
 class TokenTypes(Schema):

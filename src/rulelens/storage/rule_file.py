@@ -128,6 +128,9 @@ class Scores(Schema):
     network_accuracy: float | None = None
     paper_accuracy: float | None = None
     paper_accuracy_agreed: float | None = None
+    error: float | None = None
+    least_error: float | None = None
+    baseline_error: float | None = None
 
 
 class Point(Schema):

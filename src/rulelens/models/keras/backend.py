@@ -24,6 +24,7 @@ from rulelens.models.backend import (
     require_one_call,
 )
 from rulelens.models.keras.taps import Squashes, captured, named_layers, visiting
+from rulelens.models.memory import remembered
 from rulelens.models.shipping import blank_keras_object
 from rulelens.models.side_inputs import main_input, matched, usual_names
 from rulelens.runtime.foreign import reported_as
@@ -107,6 +108,7 @@ class KerasBackend(Backend):
             self._call(inputs)
         return list(found.values())
 
+    @remembered
     @exclusive
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
@@ -136,6 +138,7 @@ class KerasBackend(Backend):
             outputs[name] = replace(output, title=self._titles.get(name, ""))
         return Run(outputs, captured(met[0]) if met and features is None else None)
 
+    @remembered
     @exclusive
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         found = {}

@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from rulelens.errors import ModelError, OptionError
 from rulelens.models.backend import Backend, Label, Layer, Output, Run, failure
+from rulelens.models.memory import remembered
 from rulelens.models.onnx import nodes as onnx_nodes
 from rulelens.models.side_inputs import main_input, matched, usual_names
 from rulelens.runtime.foreign import reported_as
@@ -70,6 +71,7 @@ class OnnxBackend(Backend):
             for name, step in self._steps.items()
         ]
 
+    @remembered
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
@@ -86,6 +88,7 @@ class OnnxBackend(Backend):
         count = inputs.shape[self.batch_axis] if features is None else len(features)
         return Run(self._read(values, inputs, count), values.get(tapped) if tapped else None)
 
+    @remembered
     def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
         given = {name: self._steps[name].gives for name in names}
         wanted = [source for source, _ in self._outputs.values()]
@@ -106,6 +109,7 @@ class OnnxBackend(Backend):
                 outputs.pop(choice.scores, None)
         return outputs
 
+    @remembered
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         values = self._compute([self._steps[name].gives for name in names], inputs)
         return {name: values[self._steps[name].gives] for name in names}

@@ -25,8 +25,9 @@ from rulelens.models.backend import (
     failure,
     require_one_call,
 )
+from rulelens.models.memory import remembered
 from rulelens.models.network import LARGEST_BATCH, same_scores
-from rulelens.models.tasks import require_declared_classifier
+from rulelens.models.tasks import as_declared
 from rulelens.models.torch.calls import Signature
 from rulelens.models.torch.copies import copy_to, picklable
 from rulelens.models.torch.settings import evaluating
@@ -84,7 +85,6 @@ class TorchBackend(Backend):
     def __init__(self, model: nn.Module | ExportedProgram, device: str | None = None) -> None:
         self._program = model if isinstance(model, ExportedProgram) else None
         model = _unwrapped(model.module() if isinstance(model, ExportedProgram) else model)
-        require_declared_classifier(model)
         if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(model)):
             raise ModelError("The model has lazy layers without weights. Train or load it first.")
         self._model, self._wanted = model, device
@@ -138,12 +138,16 @@ class TorchBackend(Backend):
         self._hooked = survey.hooked
         return list(survey.layers.values())
 
+    @remembered
     @_guarded
     def run(
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
         if cut is not None and self._hooked is None:
             self.layers(inputs)
+        return self._planned(inputs, cut, features)
+
+    def _planned(self, inputs: np.ndarray, cut: str | None, features: np.ndarray | None) -> Run:
         plan = self._plan(inputs, cut)
         if plan.channels_last:
             # A branch that the trial samples did not take may still need contiguous maps.
@@ -202,8 +206,10 @@ class TorchBackend(Backend):
             outputs[name] = Output(found, logits is not None, titles.get(name, ""))
             if logits is not None and operations.ends_in_sigmoid:
                 outputs[name] = replace(outputs[name], kind="sigmoids")
+            outputs[name] = as_declared(outputs[name], self._model)
         return Run(outputs, tap.captured)
 
+    @remembered
     @_guarded
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         if self._hooked is None:
@@ -226,6 +232,7 @@ class TorchBackend(Backend):
                 self._call(tensor, inputs)
         return found
 
+    @remembered
     @_guarded
     def traced(self, inputs: np.ndarray, names: Sequence[str]) -> tuple[Run, dict[str, np.ndarray]]:
         if self._hooked is None:
@@ -241,7 +248,7 @@ class TorchBackend(Backend):
             for name in names:
                 module = self._running.get_submodule(name)
                 stack.enter_context(module.register_forward_hook(partial(note, name)))
-            return self.run(inputs), found
+            return self._planned(inputs, None, None), found
 
     def weights(self) -> Iterator[np.ndarray]:
         for value in self._model.state_dict().values():
