@@ -1,8 +1,10 @@
 """Results as plain data, for JSON."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from rulelens.rules.condition import Condition
 from rulelens.rules.rate import Rate
 
 
@@ -20,6 +22,8 @@ def plain(item: Any, *names: str) -> dict[str, Any]:
 def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_as_json(part) for part in value]
+    if isinstance(value, Mapping):
+        return {key: _as_json(part) for key, part in value.items()}
     if hasattr(value, "as_dict"):
         return value.as_dict()
-    return asdict(value) if isinstance(value, Rate) else value
+    return asdict(value) if isinstance(value, Rate | Condition) else value
