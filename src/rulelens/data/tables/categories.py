@@ -121,6 +121,8 @@ class Categories:
         import pandas as pd
 
         places = np.where(codes < len(self.values), codes, -1).astype(int)
+        if self._levels is not None and ((levels := self._levels[places]) >= 0)[places >= 0].all():
+            return pd.Series(pd.Categorical.from_codes(levels, dtype=self._dtype), copy=False)
         cells = pd.Series(self._by_code[places], dtype=object)
         if self.column.hashed and cells[places >= 0].isna().any():
             raise DataError(
@@ -141,6 +143,14 @@ class Categories:
     @cached_property
     def _by_code(self) -> np.ndarray:
         return np.fromiter([*self.values, np.nan], object)
+
+    @cached_property
+    def _levels(self) -> np.ndarray | None:
+        """For a pandas Categorical: the level of each code, or -1."""
+        if self.column.dtype != "category" or self._dtype is None:
+            return None
+        known = {level: at for at, level in enumerate(self._dtype.categories)}
+        return np.array([*(known.get(value, -1) for value in self.values), -1])
 
     @cached_property
     def _dtype(self) -> "pd.CategoricalDtype | None":
