@@ -1,6 +1,6 @@
 """A rule set together with the way to its features, and with how far it can be trusted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -286,6 +286,27 @@ class Explanation:
             at: replace(self.rules.feature(at), alias=str(name)) for at, name in names.items()
         }
         rules = replace(self.rules, features={**self.rules.features, **features})
+        return replace(self, record=replace(self.record, rules=rules))
+
+    def named(
+        self, candidates: Iterable[str] | None = None, *, model: FilePath | None = None,
+        progress: bool | None = None,
+    ) -> "Explanation":  # fmt: skip
+        """A copy whose image concepts have names, which a vision-language model suggests.
+
+        A doubtful name is left off, and a name of your own stays. The first call downloads the
+        model, about 800 MB. It runs on your machine, so no image leaves it.
+
+        Args:
+            candidates: Phrases to choose among, such as "a ruler". By default, a general list.
+            model: A model like SigLIP or CLIP, as a folder or a name on the Hugging Face hub.
+                By default, google/siglip-base-patch16-224.
+        """
+        from rulelens.naming.embedding import SIGLIP
+        from rulelens.naming.suggesting import named
+
+        with showing_progress(progress):
+            rules = named(self.rules, self._samples_for("Naming"), candidates, model or SIGLIP)
         return replace(self, record=replace(self.record, rules=rules))
 
     def with_data(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":

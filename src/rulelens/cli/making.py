@@ -16,7 +16,7 @@ from rulelens.runtime.files import together
 if TYPE_CHECKING:
     from rulelens.explanation import Explanation
 
-SEARCH = "Search"
+SEARCH, NAMES = "Search", "Names for image concepts"
 RULES, REPORT = "rules.json", "report.html"
 UNSAVED = "\nNothing was saved; -o DIR does that."
 DEMO_FOLDER = Path("rulelens-demo")
@@ -61,6 +61,9 @@ class Job:
     seed: Annotated[int, option(SEARCH, "The same seed gives the same rules.")] = 0
     jobs: Annotated[int | None, option(SEARCH, "Threads; all cores by default.")] = None
     scheduler: Annotated[str | None, option(SEARCH, "The address of a Dask cluster.")] = None
+    name: Annotated[bool, option(NAMES, "Have a model suggest them.", "--name")] = False
+    candidates: Annotated[str | None, option(NAMES, "a,b,c or a file with one a line.")] = None
+    naming_model: Annotated[str | None, option(NAMES, "If not SigLIP, which is 800 MB.")] = None
     examples: shared.Examples = True
     overwrite: shared.Overwrite = False
     json: shared.Json = False
@@ -74,6 +77,7 @@ class Job:
         thresholds = shared.numbers("--threshold", self.threshold) if self.threshold else ()
         if len(thresholds) > 1 and not every:
             raise OptionError("--threshold takes one number, unless there is --output all.")
+        candidates = self._candidates()
         from rulelens.runtime.workers import connected
 
         training = fresh.read(self.data, fresh.label)
@@ -85,7 +89,13 @@ class Job:
                 anyway = fresh.anyway
                 found = find(fresh.network, training, client=client, anyway=anyway, **options | own)
                 observed = None if testing is None else found.observe(testing, anyway=anyway)
-                return _written(found, observed, out, self.examples)
+                try:
+                    if self.name:
+                        found = found.named(candidates, model=self.naming_model)
+                finally:
+                    # Rules that could not be named are still worth keeping.
+                    found = _written(found, observed, out, self.examples)
+                return found
 
             if not every:
                 found = explain(self.out, threshold=thresholds[0] if thresholds else None)
@@ -102,6 +112,18 @@ class Job:
             )  # fmt: skip
         show_json(overview.as_dict()) if self.json else show(overview)
         return tell(f"\nWrote a folder for each label in {self.out}" if self.out else UNSAVED)
+
+    def _candidates(self) -> list[str] | None:
+        """What would stop the naming is found now, and not after the search."""
+        if not self.name:
+            if self.candidates or self.naming_model:
+                raise OptionError("--candidates and --naming-model need --name.")
+            return None
+        from rulelens.naming.embedding import require_extra
+        from rulelens.naming.suggesting import checked_candidates
+
+        require_extra()
+        return checked_candidates(shared.names(self.candidates))
 
     def _options(self) -> dict[str, Any]:
         same = (

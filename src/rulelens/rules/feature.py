@@ -81,6 +81,8 @@ class Feature:
         """What it is called in a sentence."""
         if self.alias:
             return self.alias
+        if self.concept and self.concept.suggested:
+            return f"{self.concept.suggested} (name suggested by a model)"
         if self.pattern and self.pattern.channel is not None:
             return f"pattern {self.pattern.channel}"
         return self.noun or self.name

@@ -13,6 +13,7 @@ EXTRAS = {
     "onnxruntime": "onnx",
     "keras": "keras",
     "transformers": "transformers",
+    "sentencepiece": "naming",
     "pyarrow": "parquet",
     "dask": "dask",
     "distributed": "dask",

@@ -1,0 +1,1 @@
+"""Names for image concepts, suggested by a vision-language model."""

@@ -1,0 +1,48 @@
+"""Which name fits a concept's crops, and whether it fits well enough to be shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+# Half of a concept's crops choose its name, and the other half check it.
+FEWEST_CROPS = 4
+# On the checking crops, the name must be among so many best of all the names...
+BEST_FEW = 3
+# ...and fit them better than it fits other crops, in this share of the pairs.
+LEAST_AUC = 0.85
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How well each name fits each crop, beyond how well it fits the data at large.
+
+    Without that baseline, every crop of a skin lesion would be called "skin".
+    """
+
+    fits: np.ndarray
+    """As (crop, name)."""
+    owners: np.ndarray
+    """For each crop its concept, or -1 for one from a random place."""
+
+    @staticmethod
+    def of(crops: np.ndarray, owners: np.ndarray, names: np.ndarray) -> "Likeness":
+        """`crops` and `names` are vectors of one space."""
+        cosines = crops @ names.T
+        return Likeness(cosines - cosines.mean(0), owners)
+
+    def suggestion(self, concept: int, candidates: Sequence[int]) -> int | None:
+        """The best of some names, unless it is doubtful."""
+        own = np.flatnonzero(self.owners == concept)
+        if len(own) < FEWEST_CROPS:
+            return None
+        best = candidates[self.fits[own[::2]].mean(0)[list(candidates)].argmax()]
+        return best if self.holds(concept, best) else None
+
+    def holds(self, concept: int, name: int) -> bool:
+        """Whether the crops that had no part in the choice bear a name out."""
+        checking = self.fits[self.owners == concept][1::2]
+        others = self.fits[self.owners != concept, name]
+        means = checking.mean(0)
+        auc = (checking[:, name, None] > others).mean()
+        return bool((means > means[name]).sum() < BEST_FEW and auc >= LEAST_AUC)
