@@ -1,6 +1,7 @@
 """Confirming marks on the model, by taking them out and putting them in."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from rulelens.audit.cues import Change, Cue
 from rulelens.features.activations import Activations
 from rulelens.features.trials import Trial, classes_of
-from rulelens.modalities.edits import Candidate
+from rulelens.modalities.edits import Candidate, Mark
 from rulelens.modalities.showing import Example
 from rulelens.rules.rate import Rate
 from rulelens.rules.ruleset import RuleSet
@@ -46,8 +47,8 @@ def mark_cues(rules: RuleSet, activations: Activations) -> tuple[str, list[Cue]]
             screened.append((outcome.decisions, outcome.surely(STRONG_RATE), candidate))
             advance(1)
         screened.sort(key=lambda entry: -entry[0])
-        for rank, (_, strong, candidate) in enumerate(screened):
-            if rank < SHORTLIST or strong:
+        for rank, (decisions, strong, candidate) in enumerate(screened):
+            if (rank < SHORTLIST and decisions) or strong:
                 outcome = _tried(candidate, activations, CONFIRMING)
                 confirmed += [outcome] * outcome.surely(LEAST_RATE)
             advance(1)
@@ -100,17 +101,22 @@ def _sides(candidate: Candidate, activations: Activations) -> tuple[np.ndarray, 
     return np.flatnonzero(candidate.having & own), np.flatnonzero(~candidate.having & ~own)
 
 
-def _tried(candidate: Candidate, activations: Activations, count: int) -> _Outcome:
+def _tried(candidate: Candidate, activations: Activations, wanted: int) -> _Outcome:
     edit, label, network = candidate.edit, candidate.label, activations.extractor.network
-    count, (havers, others) = trial_size(activations, count), _sides(candidate, activations)
+    count, (havers, others) = trial_size(activations, wanted), _sides(candidate, activations)
     rng, sides = np.random.default_rng(count), []
-    for own, donors, change in ((havers, others, edit.take), (others, havers, edit.put)):
+    for own, opposite, change, feigned in (
+        (havers, others, edit.take, edit.sham_take),
+        (others, havers, edit.put, edit.sham_put),
+    ):
         rows = rng.permutation(own)[:count]
         before, old = activations.inputs(rows), activations.classes[rows]
-        after = change(before, activations.inputs(rng.choice(donors, len(rows))), rng)
+        donors = activations.inputs(rng.choice(opposite, len(rows)))
+        after = change(before, donors, rng)
         trial, sham = Trial(old, classes_of(network, after)), Rate()
-        if edit.leaves_seam:
-            alike = change(before, activations.inputs(rng.choice(own, len(rows))), rng)
+        # In screening, an edit that changes nothing needs no control.
+        if edit.leaves_seam and (wanted > SCREENING or trial.turned.any()):
+            alike = feigned(before, donors, activations.inputs(rng.choice(own, len(rows))), rng)
             sham = Trial(old, classes_of(network, alike)).rate(label)
         sides.append(_Side(before, after, trial, trial.rate(label), sham))
     return _Outcome(candidate, len(havers), len(havers) / len(activations), *sides)
@@ -121,9 +127,14 @@ def _overlapping(outcomes: list[_Outcome]) -> list[list[_Outcome]]:
     groups: list[list[_Outcome]] = []
     for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
         edit = outcome.candidate.edit
-        group = next((group for group in groups if group[0].candidate.edit.overlaps(edit)), None)
+        group = next((group for group in groups if _overlap(group[0].candidate.edit, edit)), None)
         groups.append([outcome]) if group is None else group.append(outcome)
     return groups
+
+
+def _overlap(first: Mark, second: Mark) -> bool:
+    """Of two kinds of mark, only one need know the other."""
+    return first.overlaps(second) or second.overlaps(first)
 
 
 def _cue(group: list[_Outcome], rules: RuleSet, activations: Activations) -> Cue:
@@ -132,12 +143,15 @@ def _cue(group: list[_Outcome], rules: RuleSet, activations: Activations) -> Cue
     edit, label = outcome.candidate.edit, outcome.candidate.label
     taken, put = outcome.taken, outcome.put
 
-    def example(samples: np.ndarray, classes: np.ndarray, row: int) -> Example:
-        sample, answer = samples[row], rules.class_names[classes[row]]
-        return modality.viewer.marked(sample, edit.place(sample), answer, activations)
+    def shown(side: _Side, row: int) -> Iterator[Example]:
+        samples, answers = (side.before[row], side.after[row]), (side.trial.old, side.trial.new)
+        for sample, place, classes in zip(samples, edit.places(*samples), answers, strict=True):
+            yield modality.viewer.marked(
+                sample, place, rules.class_names[classes[row]], activations
+            )
 
     changes = tuple(
-        Change(action, example(s.before, s.trial.old, row), example(s.after, s.trial.new, row))
+        Change(action, *shown(s, row))
         for action, s in (("taken out", taken), ("put in", put))
         for row in np.flatnonzero(s.trial.crossed(label))[: modality.editor.examples]
     )

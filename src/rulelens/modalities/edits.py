@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -15,10 +15,14 @@ from rulelens.models.network import Network
 
 Pair = tuple[np.ndarray, np.ndarray]
 Opposer = Callable[[np.ndarray, np.ndarray, Generator], Pair]
+Donors = Callable[[bool, int, Generator], np.ndarray]
 
 
 class Edit(ABC):
     """The part of a sample that a cue is about."""
+
+    kind: ClassVar[str] = ""
+    """Which sort of cue it is, where one kind of data has several."""
 
     @property
     @abstractmethod
@@ -59,21 +63,45 @@ class Mark(Edit):
     def place(self, sample: np.ndarray) -> Any:
         """Where it lies, as the viewer of this kind of data takes it."""
 
+    def places(self, before: np.ndarray, after: np.ndarray) -> tuple[Any, Any]:
+        """Where to mark a sample and its edited copy."""
+        return self.place(before), self.place(after)
+
+    def sham_put(
+        self, batch: np.ndarray, donors: np.ndarray, likes: np.ndarray, rng: Generator, /
+    ) -> np.ndarray:
+        """As much of a change as `put`, but without the cue. `likes` lack it, as the batch does."""
+        return self.put(batch, likes, rng)
+
+    def sham_take(
+        self, batch: np.ndarray, donors: np.ndarray, likes: np.ndarray, rng: Generator, /
+    ) -> np.ndarray:
+        """As much of a change as `take`, but the cue stays. `likes` have it, as the batch does."""
+        return self.take(batch, likes, rng)
+
     def trimmed(self, network: Network, before: np.ndarray, after: np.ndarray) -> Self:
         """Without the parts whose change, from `before` to `after`, moves no score."""
         return self
 
     def opposer(self, extractor: FeatureExtractor, samples: Samples) -> Opposer:
-        having = np.concatenate([self.has(extractor.batch(part)) for part in shards_of(samples)])
+        draw = self.donors(extractor, samples)
 
         def oppose(first: np.ndarray, second: np.ndarray, rng: Generator) -> Pair:
-            def donors(fit: np.ndarray) -> np.ndarray:
-                rows = np.flatnonzero(fit if fit.any() else ~fit)
-                return extractor.conform(samples[rng.choice(rows, len(first))])
-
-            return self.put(first, donors(having), rng), self.take(second, donors(~having), rng)
+            first = self.put(first, draw(True, len(first), rng), rng)
+            return first, self.take(second, draw(False, len(second), rng), rng)
 
         return oppose
+
+    def donors(self, extractor: FeatureExtractor, samples: Samples) -> Donors:
+        """What draws so many of these samples that have it, or that lack it."""
+        having = np.concatenate([self.has(extractor.batch(part)) for part in shards_of(samples)])
+
+        def draw(with_it: bool, count: int, rng: Generator) -> np.ndarray:
+            fit = having == with_it
+            rows = np.flatnonzero(fit if fit.any() else ~fit)
+            return extractor.conform(samples[rng.choice(rows, count)])
+
+        return draw
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""What an image may have or lack: marks, concepts, tints and textures."""
