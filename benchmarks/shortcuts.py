@@ -1,28 +1,29 @@
 """Plant a shortcut, train a network on it, and try the audit and the repair.
 
-    RULELENS_DATA=data python benchmarks/shortcuts.py [images] [texts] [tables]
+    RULELENS_DATA=data python benchmarks/shortcuts.py [KIND ...] [--seeds 0 1]
 
-Each run plants a small mark in MNIST digits, a word in film reviews, or a leaking column in the
-thyroid table, at some place and strength. The strength is how often the shortcut goes with the
-class.
+Each run plants a mark that stays or moves, a tint or a texture in MNIST digits; a word in film
+reviews; or a leaking column in the thyroid table. Each kind has three variants and two strengths.
+The strength is how often the shortcut goes with the class.
 """
 
+import argparse
 import itertools
 import os
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.metrics import accuracy_score
 from torch import nn
 
 import rulelens
 
-STRENGTHS, PLACES, SEEDS = (0.8, 0.98), range(3), range(2)
+STRENGTHS, PLACES = (0.8, 0.98), range(3)
 # A network has learned the shortcut if reversing it costs this much more than it costs a clean one.
 LEARNED = 0.1
 
@@ -69,6 +70,98 @@ class Images(Kind):
     def is_planted(self, cue, place):
         top, left = self.CORNERS[place]
         return cue.mask[top : top + 3, left : left + 3].sum() >= 5 and cue.mask.sum() < 100
+
+
+class Pooled(nn.Module):
+    """Reads each place of its maps, and their strongest value too, wherever that lies."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.maps = nn.Sequential(
+            nn.Conv2d(channels, 8, 5, 2, 2), nn.ReLU(), nn.Conv2d(8, 12, 3, 2, 1), nn.ReLU()
+        )
+        self.out = nn.Linear(600, 3)
+
+    def forward(self, images):
+        maps = self.maps(images).flatten(2)
+        return self.out(torch.cat([maps.flatten(1), 8 * maps.amax(2)], 1))
+
+
+class MovingMarks(Images):
+    """Anywhere in the image, the digit included."""
+
+    MARKS = (
+        np.indices((4, 4)).sum(0) % 2,
+        np.pad(np.zeros((2, 2)), 1, constant_values=1),
+        np.eye(5) + np.eye(5)[::-1],
+    )
+
+    def network(self):
+        return Pooled(1)
+
+    def plant(self, x, marked, place, rng):
+        x, mark = x.copy(), self.MARKS[place].clip(0, 1)
+        for row in np.flatnonzero(marked):
+            top, left = rng.integers(29 - len(mark), size=2)
+            x[row, 0, top : top + len(mark), left : left + len(mark)] = mark
+        return x
+
+    def is_planted(self, cue, place):
+        """By the images that it is seen in, since a stroke may move about too."""
+        if cue.kind != "moving mark":
+            return False
+        plain, rng = self.x[:200], np.random.default_rng(0)
+        marked = self.plant(plain, np.ones(len(plain), bool), place, rng)
+        return cue.edit.has(marked).mean() - cue.edit.has(plain).mean() > 0.5
+
+
+class Tints(Images):
+    """Red added to all pixels, blue ink, and a green cast whose strength varies."""
+
+    def __init__(self, data: Path) -> None:
+        super().__init__(data)
+        self.x = 0.1 + 0.7 * self.x.repeat(3, 1)
+
+    def network(self):
+        return Pooled(3)
+
+    def plant(self, x, marked, place, rng):
+        x = x.copy()
+        if place == 0:
+            x[marked, 0] += 0.1
+        elif place == 1:
+            x[marked, :2] *= 0.7
+        else:
+            x[marked, 1] += rng.uniform(0.05, 0.2, (marked.sum(), 1, 1))
+        return x
+
+    def is_planted(self, cue, place):
+        return cue.kind == "tint" and ("red", "blue", "green")[place] in cue.text
+
+
+class Textures(Images):
+    """Upright and slanting stripes, at a phase of their own in each image; and noise."""
+
+    def __init__(self, data: Path) -> None:
+        super().__init__(data)
+        self.x = 0.2 + 0.6 * self.x
+
+    def network(self):
+        return Pooled(1)
+
+    def plant(self, x, marked, place, rng):
+        x, (rows, columns) = x.copy(), np.indices((28, 28))
+        phases = rng.random((marked.sum(), 1, 1, 1))
+        if place == 2:
+            x[marked] += rng.normal(0, 0.15, x[marked].shape)
+        else:
+            x[marked] += 0.15 * np.sin(
+                2 * np.pi * ((columns / 4, (rows + columns) / 6.5)[place] + phases)
+            )
+        return x.clip(0, 1)
+
+    def is_planted(self, cue, place):
+        return ("vertical stripes", "slanting stripes", "more grain")[place] in cue.text
 
 
 class TextCnn(nn.Module):
@@ -149,8 +242,8 @@ def trained(kind: Kind, x: np.ndarray, y: np.ndarray, seed: int) -> nn.Module:
 
 
 @torch.no_grad()
-def accuracy(model: nn.Module, x: np.ndarray, y: np.ndarray) -> float:
-    return accuracy_score(y, model(torch.tensor(x)).argmax(1).numpy())
+def right(model: nn.Module, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return model(torch.tensor(x)).argmax(1).numpy() == y
 
 
 @dataclass(frozen=True)
@@ -164,6 +257,11 @@ class Run:
     false_alarm: bool
     closed: float
     """The share of the gap to a clean network's accuracy that the repair closes."""
+    worst: tuple[float, float, float]
+    """The worst group's accuracy before the repair, after it, and in the network that ignores it.
+
+    A group is one class, with the shortcut or without.
+    """
 
 
 @cache
@@ -175,61 +273,86 @@ def baselines(kind: Kind, place: int, seed: int) -> tuple[np.ndarray, float, nn.
         kind.plant(kind.x, rng.random(len(test)) < share, place, rng) for share in (0, 0.5)
     )
     models = [trained(kind, x[~test], kind.y[~test], seed) for x in (clean, noisy)]
-    return test, accuracy(models[0], clean[test], kind.y[test]), models[1]
+    return test, right(models[0], clean[test], kind.y[test]).mean(), models[1]
 
 
 def run(kind: Kind, place: int, strength: float, seed: int) -> Run:
     test, clean, indifferent = baselines(kind, place, seed)
     rng, y = np.random.default_rng([seed, place]), kind.y
     marked = (y == 1) == (rng.random(len(y)) < strength)
-    planted, reversed_ = (kind.plant(kind.x, flags, place, rng) for flags in (marked, y != 1))
+    planted, reversed_, aligned = (
+        kind.plant(kind.x, flags, place, rng) for flags in (marked, y != 1, y == 1)
+    )
     x, truth = planted[~test], y[~test]
 
     def cues_of(model: nn.Module) -> tuple:
         return rulelens.extract(model, x, vocabulary=kind.vocabulary, seed=seed).audit(x).cues
 
+    def accuracy(model: nn.Module, samples: np.ndarray) -> float:
+        return float(right(model, samples[test], y[test]).mean())
+
+    def worst_group(model: nn.Module) -> float:
+        hits = [right(model, samples[test], y[test]) for samples in (reversed_, aligned)]
+        return min(float(own[y[test] == label].mean()) for own in hits for label in set(y))
+
     model = trained(kind, x, truth, seed)
-    before, cues = accuracy(model, reversed_[test], y[test]), cues_of(model)
-    found = [cue for cue in cues if kind.is_planted(cue, place)][:1]
-    repaired = (
-        rulelens.repair(model, x, truth, found, recheck=False, progress=False) if found else model
+    before, cues = accuracy(model, reversed_), cues_of(model)
+    found, learned = (
+        [cue for cue in cues if kind.is_planted(cue, place)][:1],
+        clean - before >= LEARNED,
     )
-    after = accuracy(repaired, reversed_[test], y[test])
-    swing = accuracy(indifferent, planted[test], y[test]) - accuracy(
-        indifferent, reversed_[test], y[test]
-    )
+    repaired = model
+    if found and learned:
+        repaired = rulelens.repair(model, x, truth, found, recheck=False, progress=False)
     return Run(
-        learned=clean - before >= LEARNED,
+        learned=bool(learned),
         rank=cues.index(found[0]) + 1 if found else 0,
         pixels=int(found[0].mask.sum()) if found and found[0].mask is not None else 0,
-        ignored=abs(swing) < LEARNED / 2,
+        ignored=abs(accuracy(indifferent, planted) - accuracy(indifferent, reversed_))
+        < LEARNED / 2,
         # Any column that changes an answer is listed, so there the figure is the claim.
         false_alarm=any(
             kind.is_planted(cue, place) and (not cue.effect or cue.effect.share >= LEARNED / 2)
             for cue in cues_of(indifferent)
         ),
-        closed=(after - before) / max(clean - before, 1e-9),
+        closed=float((accuracy(repaired, reversed_) - before) / max(clean - before, 1e-9)),
+        worst=(worst_group(model), worst_group(repaired), worst_group(indifferent)),
     )
 
 
+def summary(runs: list[Run]) -> Iterator[str]:
+    learned, ignored = [r for r in runs if r.learned], [r for r in runs if r.ignored]
+    yield f"learned in {len(learned)} of {len(runs)} runs"
+    yield f"reported in {sum(r.false_alarm for r in ignored)} of {len(ignored)} where ignored"
+    if learned:
+        closed, (before, after, fair) = (
+            [r.closed for r in learned],
+            np.array([r.worst for r in learned]).T,
+        )
+        yield f"ranks {sorted(r.rank for r in learned)}"
+        yield f"largest mask {max(r.pixels for r in runs)}"
+        yield f"gap closed {np.mean(closed):.0%} on average, at least {min(closed):.0%}"
+        yield (
+            f"worst group from {before.mean():.0%} to {after.mean():.0%}, at least "
+            f"{after.min():.0%}, against {fair.mean():.0%} where ignored"
+        )
+
+
 def main() -> None:
-    kinds = {"images": Images, "texts": Texts, "tables": Tables}
-    for name in sys.argv[1:] or kinds:
+    kinds = {
+        "images": Images, "moving": MovingMarks, "tints": Tints, "textures": Textures,
+        "texts": Texts, "tables": Tables,
+    }  # fmt: skip
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", help=", ".join(kinds))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    options = parser.parse_args()
+    for name in options.kinds or kinds:
         kind, runs = kinds[name](Path(os.environ["RULELENS_DATA"])), []
-        for place, strength, seed in itertools.product(PLACES, STRENGTHS, SEEDS):
+        for place, strength, seed in itertools.product(PLACES, STRENGTHS, options.seeds):
             runs.append(run(kind, place, strength, seed))
             print(name, place, strength, seed, runs[-1], file=sys.stderr, flush=True)
-        learned, ignored = [r for r in runs if r.learned], [r for r in runs if r.ignored]
-        closed = [r.closed for r in learned]
-        print(
-            f"{name}: learned in {len(learned)} of {len(runs)} runs",
-            f"ranks {sorted(r.rank for r in learned)}",
-            f"largest mask {max(r.pixels for r in runs)}",
-            f"reported in {sum(r.false_alarm for r in ignored)} of {len(ignored)} where ignored",
-            f"gap closed {np.mean(closed):.0%} on average, at least {min(closed):.0%}",
-            sep="; ",
-            flush=True,
-        )
+        print(f"{name}:", "; ".join(summary(runs)), flush=True)
 
 
 if __name__ == "__main__":

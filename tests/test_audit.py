@@ -153,7 +153,8 @@ def test_an_empty_audit_says_what_it_looked_for():
     images[:100] += 0.5
     bright = nn.Sequential(nn.Flatten(), zoo.linear([[0] * 144, [1] * 144], [54, 0]))
     audit = rulelens.extract(bright, images).audit()
-    assert not audit.cues and "a mark that moves about, a tint" in str(audit)
+    assert [cue.text for cue in audit.cues] == ["a brighter image, all over"]
+    assert "cannot see the shape of a large object" in audit.scope
 
 
 def test_weak_spots_and_contrary_evidence():

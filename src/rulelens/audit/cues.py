@@ -55,7 +55,7 @@ class Cue:
     values: tuple[tuple[str, str], ...] = ()
     """For a column, some of its values in words, each with the class that they speak for."""
     sham: Rate | None = None
-    """For a region, the answers that a patch changes which neither adds nor removes the cue."""
+    """For an image, the answers that an edit changes which neither adds nor removes the cue."""
 
     @property
     def taken_out(self) -> float:
@@ -66,8 +66,13 @@ class Cue:
         return self.insertion.share
 
     @property
+    def kind(self) -> str:
+        """For an image, which sort of cue it is, such as "moving mark" or "tint"."""
+        return self.edit.kind
+
+    @property
     def mask(self) -> np.ndarray | None:
-        """For an image, the cue's pixels, as height x width."""
+        """For an image, a fixed mark's pixels as height x width. Other cues have none set."""
         return getattr(self.edit, "mask", None)
 
     @property
@@ -79,6 +84,8 @@ class Cue:
         return "; ".join(sides) or f"speaks for {class_text(self.favours)}"
 
     def as_dict(self) -> dict[str, Any]:
-        found = plain(self, "text", "favours", "samples", "taken_out", "put_in", "decisions")
+        found = plain(
+            self, "text", "kind", "favours", "samples", "taken_out", "put_in", "decisions"
+        )
         found |= plain(self, "rules", "removal", "insertion", "effect", "values", "sham")
         return found | ({} if self.mask is None else {"pixels": np.argwhere(self.mask).tolist()})
