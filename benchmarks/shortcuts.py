@@ -72,32 +72,24 @@ class Images(Kind):
         return cue.mask[top : top + 3, left : left + 3].sum() >= 5 and cue.mask.sum() < 100
 
 
-class Pooled(nn.Module):
-    """Reads each place of its maps, and their strongest value too, wherever that lies."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.maps = nn.Sequential(
-            nn.Conv2d(channels, 8, 5, 2, 2), nn.ReLU(), nn.Conv2d(8, 12, 3, 2, 1), nn.ReLU()
-        )
-        self.out = nn.Linear(600, 3)
-
-    def forward(self, images):
-        maps = self.maps(images).flatten(2)
-        return self.out(torch.cat([maps.flatten(1), 8 * maps.amax(2)], 1))
-
-
-class MovingMarks(Images):
-    """Anywhere in the image, the digit included."""
-
-    MARKS = (
-        np.indices((4, 4)).sum(0) % 2,
-        np.pad(np.zeros((2, 2)), 1, constant_values=1),
-        np.eye(5) + np.eye(5)[::-1],
-    )
+class Anywhere(Images):
+    """The network pools over the whole image, as those for photographs do."""
 
     def network(self):
-        return Pooled(1)
+        return nn.Sequential(
+            nn.Conv2d(self.x.shape[1], 16, 5, 2, 2), nn.ReLU(), nn.Conv2d(16, 24, 3, 2, 1),
+            nn.ReLU(), nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(24, 3),
+        )  # fmt: skip
+
+
+class MovingMarks(Anywhere):
+    """A square, a chequered patch and a cross, anywhere in the image, the digit included."""
+
+    MARKS = (np.ones((3, 3)), np.indices((4, 4)).sum(0) % 2, np.eye(5) + np.eye(5)[::-1])
+
+    def __init__(self, data: Path) -> None:
+        super().__init__(data)
+        self.x = 0.6 * self.x
 
     def plant(self, x, marked, place, rng):
         x, mark = x.copy(), self.MARKS[place].clip(0, 1)
@@ -115,15 +107,12 @@ class MovingMarks(Images):
         return cue.edit.has(marked).mean() - cue.edit.has(plain).mean() > 0.5
 
 
-class Tints(Images):
+class Tints(Anywhere):
     """Red added to all pixels, blue ink, and a green cast whose strength varies."""
 
     def __init__(self, data: Path) -> None:
         super().__init__(data)
         self.x = 0.1 + 0.7 * self.x.repeat(3, 1)
-
-    def network(self):
-        return Pooled(3)
 
     def plant(self, x, marked, place, rng):
         x = x.copy()
@@ -139,15 +128,12 @@ class Tints(Images):
         return cue.kind == "tint" and ("red", "blue", "green")[place] in cue.text
 
 
-class Textures(Images):
+class Textures(Anywhere):
     """Upright and slanting stripes, at a phase of their own in each image; and noise."""
 
     def __init__(self, data: Path) -> None:
         super().__init__(data)
         self.x = 0.2 + 0.6 * self.x
-
-    def network(self):
-        return Pooled(1)
 
     def plant(self, x, marked, place, rng):
         x, (rows, columns) = x.copy(), np.indices((28, 28))

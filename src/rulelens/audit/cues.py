@@ -56,6 +56,8 @@ class Cue:
     """For a column, some of its values in words, each with the class that they speak for."""
     sham: Rate | None = None
     """For an image, the answers that an edit changes which neither adds nor removes the cue."""
+    confirmed: bool = True
+    """False for a concept that a rule tests, but whose edits turn too few answers to be sure of."""
 
     @property
     def taken_out(self) -> float:
@@ -87,5 +89,7 @@ class Cue:
         found = plain(
             self, "text", "kind", "favours", "samples", "taken_out", "put_in", "decisions"
         )
-        found |= plain(self, "rules", "removal", "insertion", "effect", "values", "sham")
+        found |= plain(
+            self, "rules", "removal", "insertion", "effect", "values", "sham", "confirmed"
+        )
         return found | ({} if self.mask is None else {"pixels": np.argwhere(self.mask).tolist()})

@@ -1,8 +1,9 @@
 """Confirming marks on the model, by taking them out and putting them in."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,8 @@ TRIAL_VALUES = 2**22
 LEAST_RATE = 0.05
 # One that surely changes this share is on the shortlist, however few samples have it.
 STRONG_RATE = 0.25
+# A mark only echoes a stronger one that brings about this share of its link with its class.
+ECHO = 0.5
 
 LISTED = f"Those are listed for which either edit surely changes {LEAST_RATE:.0%} of the answers"
 
@@ -41,19 +44,30 @@ def mark_cues(rules: RuleSet, activations: Activations) -> tuple[str, list[Cue]]
             if all(map(activations.shared, _sides(candidate, activations)))
         ]
     with task("Trying them on the network", 2 * len(candidates)) as advance:
-        screened, confirmed = [], []
-        for candidate in candidates:
-            outcome = _tried(candidate, activations, SCREENING)
-            screened.append((outcome.decisions, outcome.surely(STRONG_RATE), candidate))
-            advance(1)
-        screened.sort(key=lambda entry: -entry[0])
-        for rank, (decisions, strong, candidate) in enumerate(screened):
-            if (rank < SHORTLIST and decisions) or strong:
-                outcome = _tried(candidate, activations, CONFIRMING)
-                confirmed += [outcome] * outcome.surely(LEAST_RATE)
+        outcomes = []
+        for candidate in _shortlist(candidates, activations, advance):
+            outcomes.append(_tried(candidate, activations, CONFIRMING))
             advance(1)
         scope = editor.scope.format(tried=plural(len(candidates), editor.noun), listed=LISTED)
-        return scope, [_cue(group, rules, activations) for group in _overlapping(confirmed)]
+        groups = _distinct([one for one in outcomes if one.surely(LEAST_RATE)], activations.classes)
+        groups += [[one] for one in outcomes if one.candidate.shown and not one.surely(LEAST_RATE)]
+        return scope, [_cue(group, rules, activations) for group in groups]
+
+
+def _shortlist(
+    candidates: list[Candidate], activations: Activations, advance: Callable[[int], object]
+) -> list[Candidate]:
+    listed, screened = [one for one in candidates if one.shown], []
+    for candidate in candidates:
+        if not candidate.shown:
+            outcome = _tried(candidate, activations, SCREENING)
+            screened.append((outcome.decisions, outcome.surely(STRONG_RATE), candidate))
+        advance(1)
+    screened.sort(key=lambda entry: -entry[0])
+    for rank, (decisions, strong, candidate) in enumerate(screened):
+        listed += [candidate] * ((rank < SHORTLIST and decisions > 0) or strong)
+    advance(len(candidates) - len(listed))
+    return listed
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ def _sides(candidate: Candidate, activations: Activations) -> tuple[np.ndarray, 
 def _tried(candidate: Candidate, activations: Activations, wanted: int) -> _Outcome:
     edit, label, network = candidate.edit, candidate.label, activations.extractor.network
     count, (havers, others) = trial_size(activations, wanted), _sides(candidate, activations)
-    rng, sides = np.random.default_rng(count), []
+    rng, sides, shams = np.random.default_rng(count), [], []
     for own, opposite, change, feigned in (
         (havers, others, edit.take, edit.sham_take),
         (others, havers, edit.put, edit.sham_put),
@@ -113,23 +127,49 @@ def _tried(candidate: Candidate, activations: Activations, wanted: int) -> _Outc
         before, old = activations.inputs(rows), activations.classes[rows]
         donors = activations.inputs(rng.choice(opposite, len(rows)))
         after = change(before, donors, rng)
-        trial, sham = Trial(old, classes_of(network, after)), Rate()
-        # In screening, an edit that changes nothing needs no control.
-        if edit.leaves_seam and (wanted > SCREENING or trial.turned.any()):
-            alike = feigned(before, donors, activations.inputs(rng.choice(own, len(rows))), rng)
-            sham = Trial(old, classes_of(network, alike)).rate(label)
-        sides.append(_Side(before, after, trial, trial.rate(label), sham))
+        trial = Trial(old, classes_of(network, after))
+        sides.append(_Side(before, after, trial, trial.rate(label), Rate()))
+        shams.append((own, partial(feigned, before, donors)))
+
+    def controlled(side: _Side, own: np.ndarray, feigned: Callable[..., np.ndarray]) -> _Side:
+        alike = feigned(activations.inputs(rng.choice(own, len(side.before))), rng)
+        return replace(side, sham=Trial(side.trial.old, classes_of(network, alike)).rate(label))
+
+    # An edit that changes too little needs no control, unless its figures will be shown.
+    listed = wanted > SCREENING and (candidate.shown or any(s.surely(LEAST_RATE) for s in sides))
+    for at, (side, sham) in enumerate(zip(sides, shams, strict=True)):
+        if edit.leaves_seam and (listed or (wanted <= SCREENING and side.rate.count)):
+            sides[at] = controlled(side, *sham)
     return _Outcome(candidate, len(havers), len(havers) / len(activations), *sides)
 
 
-def _overlapping(outcomes: list[_Outcome]) -> list[list[_Outcome]]:
-    """In groups, each led by its strongest."""
+def _distinct(outcomes: list[_Outcome], classes: np.ndarray) -> list[list[_Outcome]]:
+    """In groups that overlap, each led by its strongest, and without echoes."""
     groups: list[list[_Outcome]] = []
     for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
         edit = outcome.candidate.edit
         group = next((group for group in groups if _overlap(group[0].candidate.edit, edit)), None)
-        groups.append([outcome]) if group is None else group.append(outcome)
+        if outcome.candidate.shown:
+            groups.append([outcome])
+        elif group is not None:
+            group.append(outcome)
+        elif not any(_echoes(outcome.candidate, group[0], classes) for group in groups):
+            groups.append([outcome])
     return groups
+
+
+def _echoes(weaker: Candidate, stronger: _Outcome, classes: np.ndarray) -> bool:
+    """Whether it goes with its class mostly because it comes and goes with the stronger mark."""
+    if not weaker.edit.may_echo:
+        return False
+    own, has = classes == weaker.label, weaker.edit.has
+    link, other = (
+        one.having[own].mean() - one.having[~own].mean() for one in (weaker, stronger.candidate)
+    )
+    gained, lost = (
+        has(side.after).mean() - has(side.before).mean() for side in (stronger.put, stronger.taken)
+    )
+    return bool(other * (gained - lost) / 2 >= ECHO * link > 0)
 
 
 def _overlap(first: Mark, second: Mark) -> bool:
@@ -156,10 +196,12 @@ def _cue(group: list[_Outcome], rules: RuleSet, activations: Activations) -> Cue
         for row in np.flatnonzero(s.trial.crossed(label))[: modality.editor.examples]
     )
     decisions = sum({one.candidate.label: one.decisions for one in reversed(group)}.values())
+    confirmed = outcome.surely(LEAST_RATE)
     users = tuple(sorted({number for one in group for number in one.candidate.rules}))
     return Cue(
-        edit.text, decisions, users, edit, changes, rules.class_names[label], outcome.samples,
-        taken.rate, put.rate, sham=taken.sham + put.sham if taken.sham.total else None,
+        edit.text, decisions * confirmed, users, edit, changes, rules.class_names[label],
+        outcome.samples, taken.rate, put.rate, confirmed=confirmed,
+        sham=taken.sham + put.sham if taken.sham.total else None,
     )  # fmt: skip
 
 

@@ -46,6 +46,8 @@ class Mark(Edit):
 
     leaves_seam = False
     """Whether editing may itself sway the model, so that a sham edit is needed to compare with."""
+    may_echo = False
+    """Whether another mark can pass for it, as a bright spot adds to an image's contrast."""
 
     @abstractmethod
     def has(self, batch: np.ndarray, /) -> np.ndarray: ...
@@ -112,3 +114,5 @@ class Candidate:
     label: int
     having: np.ndarray
     rules: tuple[int, ...]
+    shown: bool = False
+    """Whether the rules show it to their reader, who is then told its figures whatever they are."""

@@ -23,7 +23,7 @@ LARGEST_SHARE = 0.2
 class ImageMark(Mark):
     geometry: Geometry
 
-    leaves_seam = True
+    leaves_seam = may_echo = True
 
     @property
     def mask(self) -> np.ndarray:
