@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/peers
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo test check fix plain-test benchmark
+.PHONY: install demo test check fix plain-test benchmark quick-experiments quick-peers quick-scale
 
 install: $(INSTALLED)
 
@@ -18,7 +19,7 @@ demo: install
 # The models are tiny, so two processes with a thread each beat one with two. A file's tests stay
 # together, because they share fixtures.
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: install
 	$(BIN)/ruff check .
@@ -32,6 +33,12 @@ plain-test:
 	$(PYTHON) -m venv "$$place/env"; \
 	"$$place/env/bin/pip" install --quiet --no-compile .; \
 	cd "$$place"; env/bin/python "$(CURDIR)/.ci/plain_install.py"
+
+quick-experiments: install
+	$(ONE_THREAD) $(BIN)/python -m experiments --quick >/dev/null
+
+quick-peers quick-scale: quick-%: install
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.$* --quick >/dev/null
 
 fix: install
 	$(BIN)/ruff check --fix-only --quiet .
