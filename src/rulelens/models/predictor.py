@@ -1,5 +1,6 @@
 """Models that can only be asked: scikit-learn estimators, and any function that predicts."""
 
+import copy
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -215,6 +216,17 @@ class Prepared(Backend):
 
     def weights(self) -> Iterator[np.ndarray]:
         return chain(learned_arrays(self._transformer), self.inner.weights())
+
+
+def without_scores(backend: Backend) -> Backend:
+    """One that gives the same classes, and makes no second call for the probabilities."""
+    if isinstance(backend, Prepared):
+        backend = copy.copy(backend)
+        backend.inner = without_scores(backend.inner)
+    elif type(backend) is Predictor:
+        backend = copy.copy(backend)
+        backend._scorer = backend._decider = None
+    return backend
 
 
 def _text(label: Any) -> str:
