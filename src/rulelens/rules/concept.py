@@ -5,6 +5,7 @@ from typing import Literal
 
 # Below this area under the ROC curve, a concept is hardly told from its absence.
 WELL_LEARNED = 0.8
+Edit = Literal["put in", "taken out"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Effect:
         turned: For each class, how many of them the edit turned to it.
     """
 
-    edit: Literal["put in", "taken out"]
+    edit: Edit
     tried: int
     turned: tuple[int, ...]
 

@@ -1,0 +1,142 @@
+"""From a network and its images to a dictionary of concepts that show what they are."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.images.geometry import Geometry
+from rulelens.data.samples import Samples, spread
+from rulelens.errors import DataError, ModelError
+from rulelens.features.concepts.dictionary import Dictionary, Positions, near_duplicates, packed
+from rulelens.features.concepts.images.grid import find_grid
+from rulelens.features.concepts.images.places import as_mask, as_pixels, crop_at, transplanted
+from rulelens.features.concepts.images.space import ImageConcepts, Runs
+from rulelens.features.concepts.own import own_concepts
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.shards import shards_of
+from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
+from rulelens.runtime.progress import task
+from rulelens.runtime.workers import Workers
+
+# The images that concepts are sought in, and the values that their vectors may have together.
+FEWEST_SURVEYED, MOST_SURVEYED, MOST_VALUES = 32, 512, 2**26
+MOST_PATCHES, TRIAL_IMAGES = 30_000, 2
+# Each concept costs runs of the model, so few images get few.
+IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 96
+# Concepts whose matches correlate so well over the patches are one.
+ALIKE = 0.9
+# A patch has a concept if it matches better than this share of all patches.
+FLOOR_SHARE = 0.9
+# A concept is legible if so many of its crops bring it into an image that lacks it.
+TRIED_CROPS, LEAST_FIRING = 4, 2
+
+
+def find_concepts(
+    geometry: Geometry, extractor: FeatureExtractor, samples: Samples, cut: str | None,
+    own: Mapping[str, Any], seed: int, workers: Workers, deadline: Deadline,
+) -> FeatureExtractor:  # fmt: skip
+    """The extractor, which is cut at its input, with the user's `own` concepts and found ones."""
+    rng = np.random.default_rng([seed, 21])
+    extractor, space, size = _tapped(geometry, extractor, samples, cut)
+    most = int(np.clip(MOST_VALUES // size, FEWEST_SURVEYED, MOST_SURVEYED))
+    rows = np.sort(rng.permutation(len(samples))[:most])
+    positions, scores = space.surveyed(extractor, samples, rows, workers, "Seeking concepts")
+    if not (finite := np.isfinite(positions.vectors).all((1, 2))).all():
+        raise ModelError(f"The network gives NaN or infinity for sample {rows[finite.argmin()]}.")
+    keys = [Runs.key(x) for shard in shards_of(samples, rows) for x in extractor.batch(shard)]
+    distinct = np.sort(np.unique(keys, return_index=True)[1])
+    if len(distinct) < len(rows):
+        rows, positions, scores = rows[distinct], positions[distinct], scores[distinct]
+
+    count = int(np.clip(len(samples) // IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS))
+    space = space.having(_clustered(positions, count, rng))
+    legible = _legible(space, extractor, samples, rows, positions, rng, deadline)
+    learned = own_concepts(own, space, extractor, samples, positions, rng, workers)
+    found = [space.dictionary.directions[at] for at in legible]
+    dictionary = replace(space.dictionary, directions=(*learned, *found))
+    if not len(dictionary):
+        raise DataError(
+            f"No concept was found that {FEWEST_SHARING} images share, and that its own examples "
+            "bring into other images. Give more images or another cut, or use "
+            "features='descriptors'."
+        )
+    runs = zip(_matches(dictionary, positions), scores, strict=True)
+    runs = Runs(zip((keys[at] for at in distinct), runs, strict=True))
+    return replace(extractor, space=space.having(dictionary).recalling(runs))
+
+
+def _tapped(
+    geometry: Geometry, extractor: FeatureExtractor, samples: Samples, cut: str | None
+) -> tuple[FeatureExtractor, ImageConcepts, int]:
+    """With a space that has no concepts yet, and the number of values that an image gives."""
+    shards = shards_of(samples, spread(len(samples), TRIAL_IMAGES + 2)[1 : TRIAL_IMAGES + 1])
+    images = np.concatenate([extractor.batch(shard) for shard in shards] or [extractor.network.example])
+    if (found := find_grid(extractor.network, geometry, images, cut)) is None:
+        which = "No layer of this model takes" if cut is None else f"Layer {cut!r} does not take"
+        raise ModelError(
+            f"{which} a vector for each of at least 3 x 3 patches of the image, which concepts "
+            "need. `rulelens layers` lists what each takes. Any model can have "
+            "features='descriptors'."
+        )
+    network, grid = found
+    vectors = grid.vectors(network.tapped(images[:1])[0])
+    space = ImageConcepts(Dictionary(packed(vectors[0, 0] * 0)), geometry, grid)
+    return replace(extractor, wiring=network.wiring, model=network), space, vectors.size
+
+
+def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Dictionary:
+    """Without near-duplicates. An image's value is how much of it has the concept, how clearly."""
+    patches = positions.drawn(MOST_PATCHES, rng)
+    found = Dictionary.clustered(patches, count, rng)
+    if len(found) > 1:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            likeness = np.nan_to_num(np.corrcoef(found.matches(patches), rowvar=False))
+        found = found.merged(near_duplicates(likeness, ALIKE))
+    matches = found.matches(patches)
+    floors = np.quantile(matches, FLOOR_SHARE, axis=0)
+    # In these units, the average image has 1.
+    scales = (matches - floors).clip(0).mean(0)
+    directions = (
+        replace(own, pooling="mean", floor=float(floor), scale=float(scale))
+        for own, floor, scale in zip(found.directions, floors, scales, strict=True)
+        if scale > 1e-6
+    )
+    return replace(found, directions=tuple(directions))
+
+
+def _legible(
+    space: ImageConcepts, extractor: FeatureExtractor, samples: Samples, rows: np.ndarray,
+    positions: Positions, rng: np.random.Generator, deadline: Deadline,
+) -> list[int]:  # fmt: skip
+    """The concepts that several images share, and that go where their crops go.
+
+    The others rest on a patch's place or on the rest of its image, so no crop would show them.
+    """
+    dictionary, geometry, found = space.dictionary, space.geometry, []
+    matches = _matches(dictionary, positions)
+    values = dictionary.pooled(matches, positions.mask)
+    maps = matches.reshape(len(rows), space.grid.rows, space.grid.columns, len(dictionary))
+    with task("Trying the concepts", len(dictionary)) as advance:
+        for index, own in enumerate(dictionary.directions):
+            advance(1)
+            order = np.argsort(-values[:, index], kind="stable")
+            if not is_shared((values[:, index] > 0).sum()) or (deadline.passed and found):
+                continue
+            donors, hosts = order[:TRIED_CROPS], rng.choice(order[len(order) // 2 :], TRIED_CROPS)
+            crops = [crop_at(maps[at, ..., index], geometry) for at in donors]
+            masks = as_mask(crops, geometry)
+            images = (extractor.conform(samples[rows[side]]) for side in (hosts, donors))
+            after = space.maps(extractor.network, transplanted(*images, masks, geometry))[..., index]
+            gained = (after > own.floor) & (maps[hosts, ..., index] <= own.floor)
+            if (as_pixels(gained, geometry) & masks).any((1, 2)).sum() >= LEAST_FIRING:
+                found.append(index)
+    return found
+
+
+def _matches(dictionary: Dictionary, positions: Positions) -> np.ndarray:
+    """A few images at a time, since the vectors are copied."""
+    parts = np.array_split(positions.vectors, -(-len(positions) // 32))
+    return np.concatenate([dictionary.matches(part) for part in parts])

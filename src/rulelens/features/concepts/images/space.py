@@ -1,0 +1,175 @@
+"""The features of rules on what an image network sees again and again."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, get_args
+
+import numpy as np
+
+from rulelens.data.images.geometry import Geometry, within
+from rulelens.features.activations import Activations
+from rulelens.features.concepts.dictionary import Positions
+from rulelens.features.concepts.images.editing import edited
+from rulelens.features.concepts.images.grid import Grid
+from rulelens.features.concepts.images.places import as_pixels, crop_at, patches_of
+from rulelens.features.concepts.space import Concepts
+from rulelens.features.descriptors.wording import images
+from rulelens.models.network import Network
+from rulelens.rules.concept import Concept, Edit
+from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature, Region
+from rulelens.rules.ruleset import RuleSet
+
+# The edits of all tested concepts together, for each sample; and the bounds on those of one trial.
+EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 40
+# Examples are picked for variety from the strongest images, of which there are so many for each.
+CANDIDATES = 2
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A concept in one image."""
+
+    picture: np.ndarray
+    """As (row, column, channel), in the units of the samples."""
+    matches: np.ndarray
+    region: Region
+
+    @property
+    def crop(self) -> np.ndarray:
+        return self.picture[within(self.region)]
+
+
+class Runs(dict[bytes, tuple[np.ndarray, np.ndarray]]):
+    """The maps and the scores of images that have been through the network, by their digest."""
+
+    @staticmethod
+    def key(image: np.ndarray) -> bytes:
+        return hashlib.sha1(np.ascontiguousarray(image), usedforsecurity=False).digest()
+
+
+@dataclass(frozen=True)
+class ImageConcepts(Concepts):
+    geometry: Geometry = field(compare=False)
+    grid: Grid
+
+    introduction = (
+        "A concept is something that the model sees again and again, wherever it lies in an image. "
+        'Words such as "more than in 9 images in 10" compare with the training images.'
+    )
+
+    def positions(self, at_cut: np.ndarray, batch: np.ndarray) -> Positions:
+        vectors = self.grid.vectors(at_cut)
+        return Positions(vectors, np.ones(vectors.shape[:2], bool))
+
+    def recalling(self, runs: Runs) -> Self:
+        """A copy that does not run these images again. Its own copies, as by `only`, forget."""
+        copy = replace(self)
+        vars(copy)["_runs"] = runs
+        return copy
+
+    def measure(self, network: Network, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        matches, scores = self._matches(network, batch)
+        return self.dictionary.pooled(matches, np.ones(matches.shape[:2], bool)), scores
+
+    def maps(self, network: Network, batch: np.ndarray) -> np.ndarray:
+        """How well each patch matches each concept, as (image, row, column, concept)."""
+        matches = self._matches(network, batch)[0]
+        return matches.reshape(len(batch), self.grid.rows, self.grid.columns, -1)
+
+    def masks(self, index: int, network: Network, batch: np.ndarray) -> np.ndarray:
+        """The pixels where a concept lies, as (image, row, column)."""
+        floor = self.dictionary.directions[index].floor
+        return as_pixels(patches_of(self.maps(network, batch)[..., index], floor), self.geometry)
+
+    def only(self, columns: Sequence[int]) -> Self:
+        return self.having(self.dictionary.only(columns))
+
+    def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
+        from rulelens.features.concepts.images.wording import descriptions
+
+        new = [at for at in rules.tested if not rules.feature(at).concept]
+        count = EDITS_FOR_A_SAMPLE * len(activations) / (2 * max(len(new), 1))
+        count = int(np.clip(count, FEWEST_EDITS, MOST_EDITS))
+        nouns, features = descriptions(self, new, activations), dict(rules.features)
+        for index, noun in zip(new, nouns, strict=True):
+            trials = {own: edited(self, index, activations, own, count) for own in get_args(Edit)}
+            effects = (t.effect(own, len(rules.class_names)) for own, t in trials.items() if t)
+            concept = Concept(tuple(own for own in effects if own.tried))
+            features[index] = replace(self.feature(index, activations), noun=noun, concept=concept)
+
+        def words(condition: Condition, finely: bool = False) -> str:
+            values, above = activations.features[:, condition.feature], condition.op == ">="
+            share = float((values < condition.threshold).mean())
+            amount, beaten = ("more", share) if above else ("less", 1 - share)
+            return f"{amount} than in {images(beaten, finely)}"
+
+        alike = Counter((own.feature, words(own)) for own in {c for r in rules for c in r.conditions})
+
+        def worded(own: Condition) -> Condition:
+            return replace(own, words=words(own, alike[own.feature, words(own)] > 1))
+
+        told = (replace(rule, conditions=tuple(map(worded, rule.conditions))) for rule in rules)
+        return replace(rules, rules=tuple(told), features=features)
+
+    def sightings(self, index: int, count: int, activations: Activations) -> list[Sighting]:
+        """In images that have much of the concept and differ from each other, the clearest first."""
+        values, rows = activations.features[:, index], np.flatnonzero(activations.distinct)
+        rows = rows[np.argsort(-values[rows], kind="stable")[: CANDIDATES * count]]
+        rows = rows[: max(int((values[rows] > values.min()).sum()), 1)]
+        found = self.sighted(index, rows, activations)
+        looks = np.array([np.quantile(own.crop[::4, ::4], [0.1, 0.5, 0.9], axis=(0, 1)).ravel() for own in found])
+        return [found[at] for at in _varied(looks, count)]
+
+    def sighted(self, index: int, rows: np.ndarray, activations: Activations) -> list[Sighting]:
+        """Where it matches best in each of some samples, which go through the network only once."""
+        runs, batch = activations.remembered(_Maps, _Maps), activations.inputs(rows)
+        if new := [at for at, row in enumerate(rows) if row not in runs]:
+            runs.update(zip(rows[new], self.maps(activations.extractor.network, batch[new]), strict=True))
+        return [
+            Sighting(picture, matches, crop_at(matches, self.geometry))
+            for picture, row in zip(self.geometry.pictures(batch), rows, strict=True)
+            for matches in [runs[row][..., index]]
+        ]
+
+    def crops(
+        self, index: int, feature: Feature, count: int, activations: Activations
+    ) -> list[list[np.ndarray]]:
+        """Where it is absent it has no place, so those images are cropped like the others."""
+        found = self.sightings(index, count, activations)
+        weakest = np.argsort(activations.features[:, index], kind="stable")[: len(found)]
+        pictures = self.geometry.pictures(activations.inputs(weakest))
+        weak = [picture[within(own.region)] for picture, own in zip(pictures, found, strict=True)]
+        return [[own.crop for own in found], weak]
+
+    def _matches(self, network: Network, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def run(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            positions, scores = self.read(network, some)
+            return self.dictionary.matches(positions.vectors), scores
+
+        if not (runs := vars(self).get("_runs")):
+            return run(batch)
+        found = [runs.get(Runs.key(image)) for image in batch]
+        new = [at for at, own in enumerate(found) if own is None]
+        fresh = zip(*run(batch[new]), strict=True) if new else iter(())
+        matches, scores = zip(*(own or next(fresh) for own in found), strict=True)
+        return np.array(matches), np.array(scores)
+
+
+class _Maps(dict[int, np.ndarray]):
+    """By row."""
+
+
+def _varied(looks: np.ndarray, count: int) -> list[int]:
+    """The first row, and each time the one that is farthest from those chosen; in their order.
+
+    >>> _varied(np.array([[0.0], [0.1], [5], [2]]), 3)
+    [0, 2, 3]
+    """
+    chosen, distances = [0], abs(looks[:, None] - looks).sum(2, dtype=float)
+    np.fill_diagonal(distances, -1)
+    while len(chosen) < min(count, len(looks)):
+        chosen.append(int(distances[chosen].min(0).argmax()))
+    return sorted(chosen)
