@@ -1,7 +1,7 @@
 """What each column does to the model's answers, whether or not a rule tests it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,20 +23,33 @@ FEW_VALUES = 16
 SWEPT_ROWS, SWEPT_VALUES = 4, 128
 
 
-def column_cues(rules: RuleSet, activations: Activations) -> tuple[dict[str, Rate], list[Cue]]:
-    """The effect of every column, and a cue for each that changes some answer."""
+@dataclass(frozen=True)
+class Changes:
+    """One column was given other values in some `rows`, which may repeat."""
+
+    trial: Trial
+    rows: np.ndarray
+
+
+def column_cues(
+    rules: RuleSet, activations: Activations, closely: Collection[int] = ()
+) -> tuple[dict[str, Rate], list[Cue], dict[int, Changes]]:
+    """The effect of every column, a cue for each that changes some answer, and some changes."""
     columns = activations.extractor.modality.editor.variables(rules, activations)
-    effects, cues, width, tested = {}, [], len(columns), rules.tested
+    effects, cues, kept, width, tested = {}, [], {}, len(columns), {*rules.tested, *closely}
     with task("Changing each column" if columns else None, width) as advance:
         for column in columns:
             # In a very wide table, the tested columns are measured more closely than the others.
             rivals = len(tested) if column.index in tested else width
+            rivals = len(closely) if column.index in closely else rivals
             edits = min(min(MOST_EDITS, MOST_VALUES // width) // rivals, VALUES_AT_ONCE // width)
             trial, rows, after = _changes(column, max(edits, FEWEST_ROWS))
             effects[column.feature.name] = trial.rate()
             cues += [_cue(rules, column, trial, rows, after)] if trial.turned.any() else []
+            if column.index in closely:
+                kept[column.index] = Changes(trial, rows)
             advance(1)
-    return effects, cues
+    return effects, cues, kept
 
 
 def column_scope(effects: Mapping[str, Rate]) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulelens.audit.findings import Contrary, WeakSpot
-from rulelens.features.activations import Activations
+from rulelens.audit.slicing import affordable, first_half, slices, worded
+from rulelens.data.samples import spread
+from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.modalities.edits import Mark
 from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
@@ -23,14 +25,45 @@ Suspect = tuple[str, int, np.ndarray, np.ndarray]
 
 
 def weak_spots(rules: RuleSet, activations: Activations) -> tuple[WeakSpot, ...]:
-    wrong, found = activations.classes != activations.labels, []
-    for number, rule in enumerate(rules):
-        covered = rule.fires(activations.features)
-        errors, others = Rate.of(wrong[covered]), Rate.of(wrong[~covered])
-        if errors.share >= FAR_MORE * others.share and errors.exceeds(others, len(rules)):
-            outcome = rules.class_names[rule.label]
-            found.append(WeakSpot(number, outcome, errors, others, errors.interval(len(rules))))
-    return tuple(sorted(found, key=lambda spot: -spot.interval[0]))
+    """Slices of the errors in each half of the samples that hold in the other half."""
+    features, space = activations.features, activations.extractor.space
+    wrong, half = activations.classes != activations.labels, first_half(activations)
+    candidates: list[tuple[int, Rule, np.ndarray]] = []
+    for side in (half, ~half):
+        rows = np.flatnonzero(side)[spread(int(side.sum()), affordable(activations))]
+        least = FAR_MORE * (share := Rate.of(wrong[rows]).share) / (1 + share)
+        found = slices(space, features[rows], wrong[rows], least_rate=least)
+        candidates += [(turn, rule, ~side) for turn, rule in enumerate(found)]
+
+    # Copies of one sample are one piece of evidence.
+    single = first_of_their_kind(activations.identities)
+    left, kept, tried = np.ones(len(wrong), bool), [], len(candidates)
+    for _, rule, unseen in sorted(candidates, key=lambda own: (own[0], own[1].size)):
+        inside, judges = rule.fires(features), unseen & single
+        errors, others = (Rate.of(wrong[judges & left & own]) for own in (inside, ~inside))
+        if errors.share < FAR_MORE * others.share or not errors.exceeds(others, tried):
+            continue
+        # What the other half finds of the same slice differs from it only at the edges.
+        fresh = 2 * (wrong & inside & left).sum() > (wrong & inside).sum()
+        if fresh and activations.shared(inside):
+            kept.append((rule, inside, Rate.of(wrong[judges & inside])))
+            left &= ~inside
+    texts = worded([rule for rule, *_ in kept], rules, activations)
+    return tuple(
+        WeakSpot(
+            text, rule.conditions, Rate.of(wrong[inside]), Rate.of(wrong[~inside]), confirmed,
+            confirmed.interval(tried), *_mistake(rules, activations, wrong & inside),
+        )
+        for text, (rule, inside, confirmed) in zip(texts, kept, strict=True)
+    )  # fmt: skip
+
+
+def _mistake(rules: RuleSet, activations: Activations, rows: np.ndarray) -> tuple[str, str, Rate]:
+    """The commonest answer and label among some errors."""
+    pairs = np.c_[activations.classes[rows], np.asarray(activations.labels)[rows]]
+    kinds, counts = np.unique(pairs, axis=0, return_counts=True)
+    answer, label = (rules.class_names[at] for at in kinds[counts.argmax()])
+    return answer, label, Rate(int(counts.max()), len(pairs))
 
 
 def contrary(rules: RuleSet, whole: Activations, few: Activations) -> tuple[Contrary, ...]:

@@ -1,7 +1,7 @@
 """What an audit finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rulelens.audit.cues import Cue
@@ -9,6 +9,7 @@ from rulelens.audit.plain import Figures, plain
 from rulelens.errors import OptionError
 from rulelens.extraction.record import Record
 from rulelens.models.fingerprint import Fingerprint
+from rulelens.rules.condition import Condition
 from rulelens.rules.rate import Rate
 from rulelens.rules.wording import plural
 from rulelens.runtime.viewable import Viewable
@@ -16,14 +17,25 @@ from rulelens.runtime.viewable import Viewable
 
 @dataclass(frozen=True)
 class WeakSpot(Figures):
-    """A rule under which the model is wrong far more often than elsewhere."""
+    """A short rule under which the model is wrong far more often than elsewhere."""
 
-    rule: int
-    outcome: str
+    text: str
+    conditions: tuple[Condition, ...]
+    """On the columns of `explanation.features(x)`."""
     errors: Rate
     other_errors: Rate
+    confirmed: Rate
+    """The errors under it in the half of the samples that did not find it."""
     interval: tuple[float, float]
-    """Holds for all the rules together, with 95% confidence."""
+    """Of `confirmed`. Those of all weak spots hold together with 95% confidence."""
+    answer: str
+    label: str
+    mistaken: Rate
+    """Of its errors, those with the commonest mistake: `answer` in place of `label`."""
+
+    @property
+    def of_all_errors(self) -> float:
+        return self.errors.count / (self.errors + self.other_errors).count
 
     @property
     def samples(self) -> int:
@@ -64,6 +76,72 @@ class Contrary(Figures):
 
 
 @dataclass(frozen=True)
+class Group(Figures):
+    """The samples with one value, or one range of values, in a protected column."""
+
+    text: str
+    samples: int
+    answers: Mapping[str, Rate]
+    """For each class, the samples that the model gives it."""
+    errors: Rate | None
+    missed: Mapping[str, Rate]
+    """For each class, the errors among the samples with that label. Empty without labels."""
+    turned: Mapping[str, Rate]
+    """For each class, the answers that turn to it when these samples get another value."""
+
+
+@dataclass(frozen=True)
+class Proxy(Figures):
+    """A feature that gives a group away."""
+
+    column: str
+    strength: float
+    """Its correlation with being in the group, from 0 to 1: Cramér's V, less what chance gives."""
+    text: str
+    """The values that point to the group."""
+    group: str
+    inside: Rate
+    outside: Rate
+    """The members of the group among the samples with those values, and among the others."""
+    effect: Rate | None
+    """For a column, the answers that change when it alone does."""
+
+
+@dataclass(frozen=True)
+class Protected(Figures):
+    name: str
+    groups: tuple[Group, ...]
+    effect: Rate | None
+    """The answers that change when it alone does. None if the model does not take it."""
+    proxies: tuple[Proxy, ...]
+
+    def ratio(self, outcome: str) -> float | None:
+        """The lowest share of a class among the groups, over the highest."""
+        shares = [group.answers[outcome].share for group in self.groups]
+        return min(shares) / max(shares) if any(shares) else None
+
+
+@dataclass(frozen=True)
+class Treatment(Figures):
+    """A group that gets a class far less often than others do."""
+
+    text: str
+    outcome: str
+    gets: Rate
+    """Its samples that get the class."""
+    others: Rate
+    """The same samples with the protected values of others. If it was not `tried`, the others."""
+    lost: Rate | None
+    """Of samples that did not find the rule and get the class outside the group, those that lose
+    it when they are put inside. None if the model does not read what marks the group."""
+
+    @property
+    def tried(self) -> bool:
+        """Whether the model was seen to answer otherwise for the protected values alone."""
+        return self.lost is not None
+
+
+@dataclass(frozen=True)
 class Subject:
     """The model that an audit speaks of, and the rules that its numbers refer to."""
 
@@ -91,11 +169,15 @@ class Audit(Viewable):
     columns: Mapping[str, Rate]
     """For each column of a table, the answers that change when it takes another of its values."""
     subject: Subject
+    protected: Mapping[str, Protected] = field(default_factory=dict)
+    treated: tuple[Treatment, ...] = ()
+    """The protected groups, and pairs of them, that are treated differently."""
 
     @property
     def effects(self) -> dict[str, float]:
-        """The same as shares."""
-        return {name: rate.share for name, rate in self.columns.items()}
+        """`columns` as shares, and 0 for a protected column that the model does not take."""
+        shares = {name: rate.share for name, rate in self.columns.items()}
+        return shares | {name: 0.0 for name in self.protected if name not in shares}
 
     def require_of(self, record: Record) -> None:
         """Raise unless this is an audit of these rules, or of those that they were traced from."""
@@ -108,7 +190,7 @@ class Audit(Viewable):
 
     def as_dict(self) -> dict[str, Any]:
         about = plain(self, "samples", "scope", "effects") | {"model": self.subject.model.short}
-        return about | plain(self, "cues", "weak_spots", "contrary")
+        return about | plain(self, "cues", "weak_spots", "contrary", "protected", "treated")
 
     def __repr__(self) -> str:
         return f"<Audit of {plural(self.samples, 'sample')}: {plural(len(self.cues), 'cue')}>"

@@ -1,0 +1,1 @@
+"""Protected columns: their groups, what stands in for them, and who is treated differently."""
