@@ -37,10 +37,17 @@ def check_samples(
     record: Record, extractor: FeatureExtractor, samples: Samples, asked: bool, anyway: bool
 ) -> None:
     """Hold new samples against those that the rules were made from."""
-    tested = record.rules.tested if extractor.space.on_input else ()
-    if doubts := record.extractor.modality.doubts(extractor, samples, tested, asked):
+    if doubts := doubts_about(record, extractor, samples, asked):
         advice = "Is the preprocessing the same, and the source of the data?"
         _doubt(" ".join([*doubts[:MOST_LISTED], advice]), anyway)
+
+
+def doubts_about(
+    record: Record, extractor: FeatureExtractor, samples: Samples, asked: bool
+) -> list[str]:
+    """What looks broken, for the rules and, if it is `asked`, for the model."""
+    tested = record.rules.tested if extractor.space.on_input else ()
+    return record.extractor.modality.doubts(extractor, samples, tested, asked)
 
 
 def check_answers(

@@ -1,0 +1,1 @@
+"""Holding new data, and a new model, against a rule file."""
