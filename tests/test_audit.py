@@ -163,7 +163,7 @@ def test_weak_spots_and_contrary_evidence():
     found = rulelens.extract(lambda t: ((t.age >= 50) | (t.status == "single")) * 0.8 + 0.1, frame)
     audit = found.audit(frame, truth)
     spot, covered = audit.weak_spots[0], frame.status == "single"
-    assert "status is single" in found.rules.describe(found.rules[spot.rule])
+    assert spot.text == "status is single"
     assert (spot.wrong, spot.elsewhere, spot.samples) == (1, 0, covered.sum())
     assert [
         (item.favours, item.share_with)

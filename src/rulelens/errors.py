@@ -36,6 +36,10 @@ class RuleFileError(RulelensError):
     """A rule file that is damaged, or that belongs to another model."""
 
 
+class OtherModelError(RuleFileError):
+    """The rules were made for another model."""
+
+
 class LimitError(RulelensError):
     """A file or a job that is too large."""
 

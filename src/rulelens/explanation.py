@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from rulelens.audit.findings import Audit
+from rulelens.audit.monitoring.findings import Check, Limits
 from rulelens.audit.outcomes import Comparison
 from rulelens.data.dataset import Dataset
 from rulelens.data.labels import as_labels
@@ -233,11 +234,20 @@ class Explanation:
         return Explanation(record, activations.extractor, activations.bounded())
 
     def audit(
-        self, x: Any = None, y: Any = None, *, anyway: bool = False, progress: bool | None = None
+        self,
+        x: Any = None,
+        y: Any = None,
+        *,
+        protected: Any = None,
+        anyway: bool = False,
+        progress: bool | None = None,
     ) -> Audit:
-        """What the network leans on; and, given labels, where it is weak and what it misreads.
+        """What the network leans on; and, given labels, where it is wrong and what it misreads.
 
-        By default it examines the kept samples.
+        Args:
+            x: By default, the kept samples.
+            protected: Columns whose groups are compared: names of columns of `x`, which the
+                model need not take, or a map from a new name to a value for each sample.
         """
         from rulelens.audit.steps import audit
 
@@ -245,7 +255,32 @@ class Explanation:
             activations = (
                 self._samples_for("An audit") if x is None else self.observe(x, y, anyway=anyway)
             )
-            return audit(self.record, activations)
+            return audit(self.record, activations, protected, x)
+
+    def check(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        model: Any = None,
+        min_fidelity: float | None = None,
+        min_accuracy: float | None = None,
+        max_shift: float | None = None,
+        max_unknown: float | None = None,
+        anyway: bool = False,
+    ) -> Check:
+        """What has changed since the rules were made, and whether that is within your limits.
+
+        Args:
+            model: A new model to hold against the rules, in place of their own.
+            max_shift: The highest population stability index of a column, a rule or the answers.
+            max_unknown: By how much the share of a column's unknown categories may grow.
+            anyway: Data that looks broken is listed, but does not fail the check.
+        """
+        from rulelens.audit.monitoring.steps import check
+
+        limits = Limits(min_fidelity, min_accuracy, max_shift, max_unknown, anyway)
+        return check(self.record, self.extractor, x, y, model, limits)
 
     def compare(
         self, later: "Explanation", x: Any, y: Any = None, *, anyway: bool = False

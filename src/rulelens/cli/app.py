@@ -32,7 +32,7 @@ app = typer.Typer(
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Make rules": [making.demo, making.describe, making.extract, making.layers, training.train],
     "Use rules": [using.evaluate, using.explain, using.predict, exporting.export],
-    "Check and mend the model": [checking.audit, checking.repair, checking.compare],
+    "Check and mend the model": [checking.audit, checking.check, checking.repair, checking.compare],
 }
 for panel, commands in PANELS.items():
     for command in commands:

@@ -4,14 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+from typer import Exit
+
 import rulelens
 from rulelens.cli import arguments as shared
 from rulelens.cli.arguments import DATA, MODEL, OUTPUT, option
 from rulelens.cli.groups import Saved
 from rulelens.cli.output import reserve, show, show_json, tell
-from rulelens.errors import OptionError
+from rulelens.errors import OptionError, OtherModelError
 
 REJECT = "What to reject; each may repeat"
+LIMITS = "Limits"
+# 1 and 2 say that a check could not be made.
+FAILED = 3
 
 
 def audit(
@@ -20,20 +25,67 @@ def audit(
     out: Annotated[
         Path | None, option(OUTPUT, "Write a report with the audit.", "--out", "-o")
     ] = None,
+    protected: Annotated[
+        list[str] | None,
+        option(DATA, "A column whose groups are compared; the model need not take it. May repeat."),
+    ] = None,
     examples: shared.Examples = True,
     overwrite: shared.Overwrite = False,
     json: shared.Json = False,
 ) -> None:
-    """Find what the model leans on, where it is weak, and what it reads against the labels."""
+    """Find what the model leans on, where it is wrong, and which groups it treats differently."""
+    from rulelens.audit import steps
+
     reserve([out] if out else [], overwrite)
     found, dataset = saved.explanation, saved.read(data, training=True)
     samples = found.observe(dataset, anyway=saved.anyway)
-    findings = found.audit(samples)
+    findings = steps.audit(found.record, samples, protected, data)
     if out:
         found.report(out, samples, examples=examples, audit=findings)
     show_json(findings.as_dict()) if json else show(findings)
     if out:
         tell(f"\nWrote {out}")
+
+
+def check(
+    saved: Saved,
+    data: shared.DataFile,
+    new_model: Annotated[
+        str | None, option(MODEL, "A new model to hold against the rules.")
+    ] = None,
+    new_weights: Annotated[Path | None, option(MODEL, "Its weights.")] = None,
+    min_fidelity: Annotated[float | None, option(LIMITS, "The lowest fidelity, as in 0.9.")] = None,
+    min_accuracy: Annotated[float | None, option(LIMITS, "The model's lowest accuracy.")] = None,
+    max_shift: Annotated[
+        float | None, option(LIMITS, "The highest population stability index, as in 0.25.")
+    ] = None,
+    max_unknown: Annotated[
+        float | None, option(LIMITS, "The share of the rows that may have a new category.")
+    ] = None,
+    json: shared.Json = False,
+) -> None:
+    """Hold new data, and any new model, against a rule file. Exits with 3 past a limit."""
+    try:
+        found = saved.explanation
+    except OtherModelError:
+        if new_model:
+            raise
+        # A scheduled job names the model in service, whether or not that was retrained since.
+        new_model, new_weights = saved.model, saved.weights
+        saved = replace(saved, model=None, weights=None)
+        found = saved.explanation
+    result = found.check(
+        saved.read(data),
+        model=replace(saved, model=new_model, weights=new_weights).network,
+        min_fidelity=min_fidelity,
+        min_accuracy=min_accuracy,
+        max_shift=max_shift,
+        max_unknown=max_unknown,
+        anyway=saved.anyway,
+    )
+    show_json(result.as_dict()) if json else show(result)
+    if not result.passed:
+        raise Exit(FAILED)
 
 
 def repair(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rulelens.data.texts.encodings import MASK
-from rulelens.errors import PreprocessingWarning, RuleFileError
+from rulelens.errors import OtherModelError, PreprocessingWarning
 from rulelens.extraction.opening import as_model
 from rulelens.extraction.record import Record
 from rulelens.features.extractor import FeatureExtractor
@@ -42,7 +42,7 @@ def reattached(record: Record, model: Any, setup: Setup, subject: str) -> Featur
     samples = extractor.witnesses(known.whole_inputs)
     network = reconnect(backend, extractor.wiring, samples[:2])
     if not known.matches(network, samples):
-        raise RuleFileError(
+        raise OtherModelError(
             f"{subject} were made for another model, or for other weights. "
             "Load them with that model and any transformer, or extract new ones."
         )

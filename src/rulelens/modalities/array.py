@@ -71,6 +71,9 @@ class Array(Modality):
             rules = replace(rules, features=named)
         return rules, replace(self, scale=Scale.of(whole), profiled=profiled)
 
+    def known_columns(self) -> Mapping[int, Column]:
+        return self.profiled
+
     def doubts(
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
     ) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,7 +12,7 @@ from rulelens.data.dataset import Dataset
 from rulelens.data.images.files import ImageFiles
 from rulelens.data.reading import Wanted, as_dataset
 from rulelens.data.samples import Samples, as_array
-from rulelens.data.tables.columns import is_frame
+from rulelens.data.tables.columns import Column, is_frame
 from rulelens.data.texts.encodings import as_encodings
 from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
@@ -171,6 +171,14 @@ class Modality(ABC):
     ) -> list[str]:
         """What looks broken in new samples, for the tested features and the model if `asked`."""
         return []
+
+    def known_columns(self) -> Mapping[int, Column]:
+        """The columns of which the rule file knows what they were like, by their places."""
+        return {}
+
+    def category_names(self, index: int) -> tuple[str | None, ...]:
+        """For each code in the samples that were read. None where the rule file withholds it."""
+        return ()
 
     def leaks(self, whole: Activations, usable: np.ndarray, n_classes: int) -> list[str]:
         """What the model responds to that it was hardly meant to."""

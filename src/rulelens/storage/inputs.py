@@ -25,6 +25,7 @@ class Profile(Schema):
     zeros: float = 0.0
     commonest: float = 0.0
     quantiles: tuple[float, float, float, float, float] | None = None
+    below: tuple[tuple[float, float], ...] = ()
 
 
 class Column(Schema):

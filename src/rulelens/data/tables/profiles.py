@@ -58,6 +58,8 @@ class Profile:
     """The share of the commonest number."""
     quantiles: Quantiles | None = None
     """Of the numbers but zero: about the least, at a tenth, a half, nine tenths, and the most."""
+    below: tuple[tuple[float, float], ...] = ()
+    """Round numbers at about each tenth, each with the share of the numbers that lie below it."""
 
     @staticmethod
     def of(column: "Column", values: np.ndarray, distinct: np.ndarray) -> "Profile":
@@ -76,7 +78,9 @@ class Profile:
         order = order[np.abs(values[order]) > 0]
         zeros = _rounded(np.mean(present == 0))
         quantiles = _quantiles(values[order], distinct[order])
-        return Profile(rows, gaps, (), zeros, _rounded(commonest), quantiles)
+        return Profile(
+            rows, gaps, (), zeros, _rounded(commonest), quantiles, _tenths(present, distinct)
+        )
 
 
 def broken_columns(
@@ -305,3 +309,23 @@ def _roundest(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
     return next((value for value in rounded if low < value < high), middle)
+
+
+def _tenths(numbers: np.ndarray, distinct: np.ndarray) -> tuple[tuple[float, float], ...]:
+    """An edge is a round number among several rows, or lies between two values that many share."""
+    ordered, count = np.sort(numbers), len(numbers)
+    copies = len(distinct) / max(int(distinct.sum()), 1)
+    half = max(FEWEST_SHARING, count // 100, min(round(FEWEST_SHARING * copies), count // 20))
+    places = np.arange(1, 10) * count // 10
+    edges = set()
+    for at in places[(half <= places) & (places < count - half)]:
+        if (low := ordered[at - half]) < (high := ordered[at + half]):
+            edges.add(_roundest(float(low), float(high)))
+            continue
+        first, beyond = (int(ordered.searchsorted(low, side)) for side in ("left", "right"))
+        if is_shared(first):
+            edges.add(float(low))
+        if is_shared(count - beyond):
+            edges.add(_roundest(float(low), float(ordered[beyond + FEWEST_SHARING - 1])))
+    below = {int(ordered.searchsorted(edge)): edge for edge in sorted(edges)}
+    return tuple((edge, round(rows / count, 4)) for rows, edge in below.items())

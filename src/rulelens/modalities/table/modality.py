@@ -13,6 +13,7 @@ from rulelens.data.reading import Wanted
 from rulelens.data.samples import Samples, as_array, is_sparse
 from rulelens.data.tables.codebook import Codebook
 from rulelens.data.tables.columns import (
+    Column,
     Columns,
     is_frame,
     is_nameless,
@@ -38,6 +39,7 @@ from rulelens.models.predictor import Predictor, Prepared
 from rulelens.rules.clock import Clock
 from rulelens.rules.feature import Feature
 from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.spelling import as_text
 from rulelens.runtime.privacy import is_shared
 
 WITNESS_ROWS, TRIED_ROWS = 24, 256
@@ -186,6 +188,14 @@ class Table(Modality):
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
     ) -> list[str]:
         return broken_columns(self.columns, samples[:], tested, asked or not tested)
+
+    def known_columns(self) -> Mapping[int, Column]:
+        listed = enumerate(self.columns.columns)
+        return {at: own for at, own in listed if own.profile or (own.values and not own.hashed)}
+
+    def category_names(self, index: int) -> tuple[str | None, ...]:
+        values = self.codebook.categories(index).values
+        return tuple(None if value is None else as_text(value) for value in values)
 
     def leaks(self, whole: Activations, usable: np.ndarray, n_classes: int) -> list[str]:
         if not whole.extractor.space.on_input:
