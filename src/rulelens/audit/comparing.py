@@ -8,7 +8,7 @@ import numpy as np
 from rulelens.audit.balancing import Balancer
 from rulelens.audit.cues import Cue
 from rulelens.audit.findings import Audit
-from rulelens.audit.marks import CONFIRMING, trial_size
+from rulelens.audit.mark_trials import CONFIRMING, trial_size
 from rulelens.audit.outcomes import Comparison, CueFate, Fate, RuleFate
 from rulelens.audit.steps import audit
 from rulelens.data.samples import spread

@@ -48,6 +48,8 @@ class Mark(Edit):
     """Whether editing may itself sway the model, so that a sham edit is needed to compare with."""
     may_echo = False
     """Whether another mark can pass for it, as a bright spot adds to an image's contrast."""
+    brings_more = False
+    """Whether an edit brings more of its donor than the mark, so that no class may supply all."""
 
     @abstractmethod
     def has(self, batch: np.ndarray, /) -> np.ndarray: ...
@@ -81,6 +83,10 @@ class Mark(Edit):
         """As much of a change as `take`, but the cue stays. `likes` have it, as the batch does."""
         return self.take(batch, likes, rng)
 
+    def spared(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Some other mark's edit, from `before` to `after`, with this one's place left alone."""
+        return after
+
     def trimmed(self, network: Network, before: np.ndarray, after: np.ndarray) -> Self:
         """Without the parts whose change, from `before` to `after`, moves no score."""
         return self
@@ -108,11 +114,12 @@ class Mark(Edit):
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """What some rules suggest that the model leans on for a class. It has yet to confirm it."""
+    """What the model may lean on for a class. It has yet to confirm it."""
 
     edit: Mark
     label: int
     having: np.ndarray
-    rules: tuple[int, ...]
+    rules: tuple[int, ...] | None = None
+    """None leaves it to the edits to show which rules it fires."""
     shown: bool = False
     """Whether the rules show it to their reader, who is then told its figures whatever they are."""

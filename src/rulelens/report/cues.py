@@ -13,12 +13,17 @@ from rulelens.report.terminal import lines, literal, table
 from rulelens.rules.wording import class_text, percent, plural
 
 NO_CUES = "No cue was found among those that were tried."
+UNCONFIRMED = "The rules test these too, but editing them turns too few answers to be sure of."
 MOST_SHOWN = 20
 
 
 def cue_lines(audit: Audit) -> Iterator[RenderableType]:
     yield Text(f"Cues: what the model leans on, in {plural(audit.samples, 'sample')}", "bold")
-    yield _cues(audit.cues) if audit.cues else NO_CUES
+    sure = [cue for cue in audit.cues if cue.confirmed]
+    yield _cues(sure) if sure else NO_CUES
+    if unsure := audit.cues[len(sure) :]:
+        yield Text(f"\n{UNCONFIRMED}")
+        yield _cues(unsure, len(sure))
     yield literal(audit.scope, "dim")
 
 
@@ -70,7 +75,7 @@ def repair_lines(done: Repair) -> Iterator[RenderableType]:
         )
 
 
-def _cues(cues: Sequence[Cue]) -> RenderableType:
+def _cues(cues: Sequence[Cue], first: int = 0) -> RenderableType:
     if cues[0].effect:
         rows = [(str(at), cue.text, str(cue.effect), cue.direction) for at, cue in enumerate(cues)]
         return table(("", "column", "answers that change", "which way"), rows, left=4)
@@ -79,6 +84,6 @@ def _cues(cues: Sequence[Cue]) -> RenderableType:
     lines = [
         [str(at), cue.text, class_text(cue.favours or "")]
         + [str(rate) for rate in (cue.removal, cue.insertion, cue.sham) if rate]
-        for at, cue in enumerate(cues)
+        for at, cue in enumerate(cues, first)
     ]
     return table(headers, lines, left=3)

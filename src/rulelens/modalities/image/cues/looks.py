@@ -209,7 +209,7 @@ def look_candidates(
         for at, look, values in plain.variants(pictures, sides):
             (telling,), (threshold,) = split(values[None], sides[at])
             edit = replace(look, threshold=threshold)
-            found += [(telling, Candidate(edit, int(labels[at]), values >= threshold, ()), edit)]
+            found += [(telling, Candidate(edit, int(labels[at]), values >= threshold), edit)]
         found = sorted((own for own in found if own[0] >= LEAST_TELLING), key=lambda own: -own[0])
         found = found[: 2 * MOST_CLASSES]
         unusual = [one for _, one, edit in found if edit.stands_out(pictures, one.having)]

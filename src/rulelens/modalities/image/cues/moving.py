@@ -157,7 +157,7 @@ def moving_candidates(
             continue
         having = ~np.isnan(mark.sightings[:, 0])
         if mark.where(images[np.flatnonzero(having)[:FOLLOWED]]).mean() <= LARGEST_SHARE:
-            kept.append(Candidate(mark, label, having, ()))
+            kept.append(Candidate(mark, label, having))
     return kept
 
 

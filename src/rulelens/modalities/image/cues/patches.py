@@ -59,6 +59,9 @@ class Patch(ImageMark):
     def take(self, images: np.ndarray, donors: np.ndarray, rng: Generator) -> np.ndarray:
         return pasted(self.geometry, images, donors, self.where(images))
 
+    def spared(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return pasted(self.geometry, after, before, self.where(before), levelled=False)
+
 
 class RovingPatch(Patch):
     """One whose place differs from image to image."""
