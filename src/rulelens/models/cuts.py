@@ -1,6 +1,7 @@
 """Where a network can be parted into features and a head, with proof."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
@@ -60,6 +61,12 @@ def list_cuts(network: Network, inputs: np.ndarray) -> list[Cut]:
             cuts.append(Cut(cut.name, cut.kind, cut.shape, cut.problem, cut == default))
             advance(1)
     return cuts
+
+
+def working_cuts(network: Network, inputs: np.ndarray, names: Iterable[str]) -> Iterator[str]:
+    """Those of some layers that can be the cut. Each is proved only when it is asked for."""
+    prover = _Prover(network, inputs)
+    return (name for name in names if prover.prove(name).works)
 
 
 def body_layers(network: Network) -> list[Layer]:
