@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rulelens.explanation import Explanation
     from rulelens.extraction.opening import load_model
     from rulelens.models.scaling import Scaling
+    from rulelens.reasons.belief import Belief
     from rulelens.reasons.counterfactual import Counterfactual
     from rulelens.reasons.reason import Reason
     from rulelens.rules.condition import Condition
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that running saved rules never loads torch or numba.
 _HOMES = {
+    "Belief": "reasons.belief",
     "Case": "rules.model",
     "Condition": "rules.condition",
     "Counterfactual": "reasons.counterfactual",
@@ -55,10 +57,10 @@ _HOMES = {
     "train": "training.trainer",
 }
 __all__ = [
-    "Case", "Condition", "Counterfactual", "Dataset", "Explanation", "PreprocessingWarning",
-    "Reason", "Rule", "RuleClassifier", "RuleSet", "RulelensError", "Scaling", "Scores",
-    "TrainedModel", "TruncationWarning", "describe", "discretise", "extract", "layers", "load",
-    "load_model", "mend", "read", "repair", "train",
+    "Belief", "Case", "Condition", "Counterfactual", "Dataset", "Explanation",
+    "PreprocessingWarning", "Reason", "Rule", "RuleClassifier", "RuleSet", "RulelensError",
+    "Scaling", "Scores", "TrainedModel", "TruncationWarning", "describe", "discretise", "extract",
+    "layers", "load", "load_model", "mend", "read", "repair", "train",
 ]  # fmt: skip
 if find_spec("torch") is None:  # Or `import *` and `help` would fail in a plain install.
     __all__ = [name for name in __all__ if not _HOMES[name].startswith("training")]

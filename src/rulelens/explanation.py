@@ -23,6 +23,7 @@ from rulelens.features.phrases.winners import Phrase
 from rulelens.models.backend import INPUT
 from rulelens.models.bands import Bands
 from rulelens.options import Method, Options, whole
+from rulelens.reasons.belief import Belief, belief_of
 from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
 from rulelens.reasons.explaining import counterfactual, explain
 from rulelens.reasons.reason import Reason
@@ -176,6 +177,35 @@ class Explanation:
         """
         one, known = self._among(row, data, anyway)
         return counterfactual(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
+
+    def test(self, belief: str, x: Any = None, *, anyway: bool = False) -> Belief:
+        """How often the model does what one rule says, such as "IF gain >= 7000 THEN approve".
+
+        It is tried on `x`, or on the kept samples. A table's rows are also made to fit the rule.
+        """
+        known = (
+            self._samples_for("Testing a belief")
+            if x is None
+            else self._observed(x, None, anyway, ALONE, scoring=False)
+        )
+        return belief_of(belief, self.rules, known, numbered=x is not None and not known.shuffled)
+
+    def with_rules(
+        self, rules: Any, x: Any = None, y: Any = None, *, anyway: bool = False
+    ) -> "Explanation":
+        """A copy with rules of your own, scored against the model on `x` or the kept samples.
+
+        Args:
+            rules: The table of `rules.to_csv` or `rules.to_frame`, edited or written anew: a
+                frame, or the path of a CSV or Excel file. Or rules in words, one to a line.
+        """
+        from rulelens.extraction.own_rules import with_own_rules
+
+        given = self._samples_for("Scoring") if x is None else self.observe(x, y, anyway=anyway)
+        record = with_own_rules(self.record, rules, self.kept or given)
+        if x is not None:
+            record = scored(record, given, self._basis(given, as_test=True))
+        return replace(self, record=record)
 
     def trace(
         self,

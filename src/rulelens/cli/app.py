@@ -14,7 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import rulelens
-from rulelens.cli import checking, exporting, making, training, using
+from rulelens.cli import checking, exporting, making, own, training, using
 from rulelens.cli.groups import expanded
 from rulelens.errors import PreprocessingWarning, RulelensError, SuspectDataError
 from rulelens.runtime.extras import naming_extras
@@ -31,8 +31,13 @@ app = typer.Typer(
 )
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Make rules": [making.demo, making.describe, making.extract, making.layers, training.train],
+<<<<<<< Updated upstream
     "Use rules": [using.evaluate, using.explain, using.predict, exporting.export],
     "Check and mend the model": [checking.audit, checking.check, checking.repair, checking.compare],
+=======
+    "Use rules": [using.evaluate, using.explain, using.predict, own.test, exporting.export],
+    "Check and mend the model": [checking.audit, checking.repair, checking.compare],
+>>>>>>> Stashed changes
 }
 for panel, commands in PANELS.items():
     for command in commands:

@@ -166,6 +166,10 @@ class Modality(ABC):
         """The rules and this modality as a rule file keeps them, with what `doubts` needs."""
         return rules, self
 
+    def watching(self, tested: Collection[int], whole: Activations) -> Self:
+        """With what `doubts` needs of some features that no rule tested before."""
+        return self
+
     def doubts(
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
     ) -> list[str]:

@@ -68,7 +68,7 @@ class Anchor:
         )
         real = f"{plural(self.real.total, 'real sample')} fit{'s' * (self.real.total == 1)}"
         return [
-            f"Given {these}, other samples get {answer} too: {share_text(self.kept)}.",
+            f"Given {these}, other samples get the same answer: {share_text(self.kept)}.",
             f"Given any values in {ranges}: {share_text(self.widened)}.",
             f"{real} {ranges}, and the model says {answer} for {self.real.count:,}."
             if self.real.total

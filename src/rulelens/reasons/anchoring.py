@@ -6,11 +6,11 @@ rows, and the smallest that surely holds is widened into ranges.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations, groupby, islice
+from itertools import combinations, groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from rulelens.models.answers import classes_or_none
 from rulelens.reasons.anchor import Anchor, Part
 from rulelens.reasons.population import Subject, lead
 from rulelens.reasons.ranges import Range, drawn, narrower, widest
@@ -20,16 +20,30 @@ from rulelens.rules.rule import wilson_low
 WANTED_SHARE = 0.95
 # One-sided 95% confidence, so that the share on new rows seldom comes out below the wanted one.
 Z_SURE = 1.645
-MOST_CHOOSING, MOST_MEASURING = 1024, 1000
-# The rows of each heat, and the share that stays in the race after it.
-HEATS = ((40, 0.9), (240, 0.945))
-SETS_OF_A_SIZE, FINALISTS = 4, 2
+MOST_CHOOSING, MOST_MEASURING = 800, 1000
+SETS_OF_A_SIZE = 4
 # Sets up to this size are picked from the best few columns. Larger ones only follow the ranking.
-SMALL, SPARE, MOST_NEIGHBOURS = 6, 3, 40
+SMALL, SPARE, MOST_NEIGHBOURS = 6, 3, 16
 MIXTURES, MIXTURES_A_COLUMN, MOST_MIXTURES = 768, 8, 4096
-MOST_RACES = 8
+MOST_ROUNDS = 24
 
 Chosen = tuple[int, ...]
+
+
+class Heat(NamedTuple):
+    """It runs sets that have kept the `least` share so far on these `rows`, so many in a call."""
+
+    rows: slice
+    least: float = 0.0
+    of_a_size: int = 0
+    most: int = 0
+
+
+HEATS = (
+    Heat(slice(32)),
+    Heat(slice(32, 200), least=0.9, of_a_size=2, most=5),
+    Heat(slice(200, None), least=0.95, of_a_size=1, most=2),
+)
 
 
 def anchor_of(subject: Subject) -> Anchor:
@@ -77,25 +91,41 @@ class _Search:
         larger = np.unique(np.geomspace(SMALL + 1, max(len(ranking), SMALL + 1), 12).astype(int))
         sets = [own for same in small for own in likeliest(same, SETS_OF_A_SIZE)]
         sets += [tuple(ranking[:size]) for size in larger if size < len(ranking)]
-        best, tried = tuple(ranking), set(sets)
-        for race in range(MOST_RACES):
-            winner = self._smallest(sets)
-            if winner is None and race:
+        best, rates, heats = tuple(ranking), dict.fromkeys(sets, Rate()), dict.fromkeys(sets, 0)
+        leaders: set[Chosen] = set()
+        for _ in range(MOST_ROUNDS):
+            hopeful = [
+                own
+                for own, heat in heats.items()
+                if len(own) < len(best) and heat < len(HEATS)
+                if rates[own].share >= HEATS[heat].least
+            ]
+            hopeful.sort(key=lambda own: (len(own), -rates[own].share))
+            # The likely winner's neighbours start while it is still running.
+            leader = next((own for own in hopeful if rates[own].share >= WANTED_SHARE), best)
+            if any(heats.values()) and leader not in leaders:
+                leaders.add(leader)
+                new = likeliest(_neighbours(leader, ranking) - heats.keys(), MOST_NEIGHBOURS)
+                new += sorted(_shortened(leader) - heats.keys() - set(new))
+                rates |= dict.fromkeys(new, Rate())
+                heats |= dict.fromkeys(new, 0)
+                hopeful += new
+            if not (runners := _runners(hopeful, heats)):
                 break
-            best = best if winner is None else winner
-            sets = likeliest(_neighbours(best, ranking) - tried, MOST_NEIGHBOURS)
-            # A long list is cut short by more than one at a time.
-            cuts = {best[: len(best) - len(best) // part] for part in (4, 8, 16)}
-            sets += sorted(cuts - tried - {best, *sets})
-            tried.update(sets)
+            batches = [self.pinned(own, self.donors[HEATS[heats[own]].rows]) for own in runners]
+            for own, more in zip(runners, self.rates(batches), strict=True):
+                rates[own], heats[own] = rates[own] + more, heats[own] + 1
+            sure = [own for own in runners if heats[own] > 1 and _sure(rates[own])]
+            best = min(sure, key=lambda own: (len(own), -rates[own].share), default=best)
         return best
 
     def widened(self, chosen: Chosen) -> list[Range]:
         """Each range is found with the other values in place, so together they may not hold."""
-        for ranges in narrower(widest(self.subject, chosen, self.donors)):
+        *wider, points = narrower(widest(self.subject, chosen, self.donors))
+        for ranges in wider:
             if _sure(*self.rates([drawn(ranges, self.donors, self.rng)])):
-                break
-        return ranges
+                return ranges
+        return points
 
     def pinned(self, chosen: Chosen, donors: np.ndarray) -> np.ndarray:
         rows = donors.copy()
@@ -106,8 +136,8 @@ class _Search:
         """How many rows of each get the answer, of those that the model takes."""
         if not sum(map(len, batches)):
             return [Rate()] * len(batches)
-        classes = classes_or_none(self.subject.scores(np.concatenate(batches)))
-        parts = np.split(classes, len(batches))
+        ends = np.cumsum([len(batch) for batch in batches])
+        parts = np.split(self.subject.classes(np.concatenate(batches)), ends[:-1])
         return [Rate.of(part[part >= 0] == self.subject.label) for part in parts]
 
     def _weights(self) -> np.ndarray:
@@ -124,28 +154,18 @@ class _Search:
         gains, design = np.nan_to_num(worth[0] - worth[1]), kept[0].astype(float) - kept[1]
         return np.linalg.solve(design.T @ design + np.eye(width), design.T @ gains)
 
-    def _smallest(self, sets: list[Chosen]) -> Chosen | None:
-        rates = dict.fromkeys(sets, Rate())
 
-        def race(runners: list[Chosen], donors: np.ndarray) -> None:
-            found = self.rates([self.pinned(own, donors) for own in runners])
-            rates.update({own: rates[own] + more for own, more in zip(runners, found, strict=True)})
-
-        def best(runners: Iterable[Chosen], least: float) -> list[Chosen]:
-            return sorted(
-                (o for o in runners if rates[o].share >= least), key=lambda o: -rates[o].share
-            )
-
-        (start, least), (stop, still) = HEATS
-        race(sets, self.donors[:start])
-        for _, same in groupby(sorted(sets, key=len), len):
-            runners = best(same, least)[:SETS_OF_A_SIZE]
-            race(runners, self.donors[start:stop])
-            for own in islice(best(runners, still), FINALISTS):
-                race([own], self.donors[stop:])
-                if _sure(rates[own]):
-                    return own
-        return None
+def _runners(hopeful: list[Chosen], heats: dict[Chosen, int]) -> list[Chosen]:
+    """Those that run in the next call. Of one size, all but the best few leave the race."""
+    found = [own for own in hopeful if not heats[own]]
+    for heat, (_, _, of_a_size, most) in enumerate(HEATS[1:], 1):
+        staying: list[Chosen] = []
+        for _, same in groupby([own for own in hopeful if heats[own] == heat], len):
+            ranked = list(same)
+            staying += ranked[:of_a_size]
+            heats |= dict.fromkeys(ranked[of_a_size:], len(HEATS))
+        found += staying[:most]
+    return found
 
 
 def _sure(rate: Rate) -> bool:
@@ -164,3 +184,8 @@ def _neighbours(chosen: Chosen, ranking: list[int]) -> set[Chosen]:
         rest = [own for own in chosen if own not in pair]
         found |= {tuple(sorted([*rest, new], key=places.__getitem__)) for new in spare}
     return found
+
+
+def _shortened(chosen: Chosen) -> set[Chosen]:
+    """A long list is cut short by more than one at a time."""
+    return {chosen[: len(chosen) - len(chosen) // part] for part in (4, 8, 16)} - {chosen}

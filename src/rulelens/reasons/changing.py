@@ -30,6 +30,8 @@ MOST_CLIMBS, MOST_ROUNDS, POLISHED, MOST_KEPT = 6, 24, 5, 512
 # Another category is as far as half of a column's range. A row unlike any real one is worse than
 # one that takes a further column.
 CATEGORY_DISTANCE, CLASH_COST = 0.5, 1.5
+# Of two categories that would do, the commoner is the more realistic.
+COMMON_BONUS = 0.1
 
 
 def counterfactual_of(subject: Subject, constraints: Constraints) -> Counterfactual | None:
@@ -64,14 +66,18 @@ class _Search:
             if not (rough := [r for r, _ in self._leaders() if r.tobytes() not in polished]):
                 break
             polished.update(row.tobytes() for row in rough)
-            self._ask(np.concatenate([self._nearer(row) for row in rough]))
+            rows = np.concatenate([self._nearer(row) for row in rough])
+            self._remember(rows, self.subject.classes(rows))
         leaders = self._leaders()
         return [*leaders[:1], *(way for way in leaders[1:] if way[0].tobytes() in polished)][:WAYS]
 
     def _ask(self, rows: np.ndarray) -> np.ndarray:
         """How near each row is to a wanted class. Those that get one are remembered."""
         scores = self.subject.scores(rows)
-        classes = classes_or_none(scores)
+        self._remember(rows, classes_or_none(scores))
+        return np.nan_to_num(lead(scores, self.wanted), nan=-np.inf)
+
+    def _remember(self, rows: np.ndarray, classes: np.ndarray) -> None:
         turned = np.flatnonzero((classes >= 0) & self.wanted[classes] & self._changed(rows).any(1))
         costs = self._costs(rows[turned])
         for at in np.argsort(costs, kind="stable")[:MOST_KEPT]:
@@ -79,7 +85,6 @@ class _Search:
             fields = frozenset(np.flatnonzero(self._changed(row)).tolist())
             if fields not in self.found or costs[at] < self.found[fields][0]:
                 self.found[fields] = costs[at], row.copy(), int(classes[turned[at]])
-        return np.nan_to_num(lead(scores, self.wanted), nan=-np.inf)
 
     def _changed(self, rows: np.ndarray) -> np.ndarray:
         return (rows != self.subject.values) & ~np.isnan(rows)
@@ -91,6 +96,8 @@ class _Search:
             if (field := self.subject.population.fields[at]).numeric:
                 moved = field.position(rows[changed[:, at], at]) - field.position(own[[at]])
                 found[changed[:, at], at] = np.abs(moved)
+            else:
+                found[changed[:, at], at] -= COMMON_BONUS * field.share(rows[changed[:, at], at])
         return found.sum(1)
 
     def _costs(self, rows: np.ndarray) -> np.ndarray:

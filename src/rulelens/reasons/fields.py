@@ -45,6 +45,11 @@ class Field:
         ranks = sum(np.searchsorted(known, values, side) for side in ("left", "right"))
         return ranks / (4 * len(known)) + (values - known[0]) / (2 * (known[-1] - known[0]) or 1)
 
+    def share(self, values: np.ndarray) -> np.ndarray:
+        """Of the known rows, those with each value."""
+        first, last = (np.searchsorted(self.present, values, side) for side in ("left", "right"))
+        return (last - first) / len(self.cells)
+
     def text(self, value: float) -> str:
         """A value of the ladder reads back as exactly the number that the model was asked."""
         plain = self.numeric and not (self.feature.clock or self.feature.flag)

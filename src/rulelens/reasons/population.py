@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,9 @@ import numpy as np
 from rulelens.data.tables.columns import is_frame
 from rulelens.errors import DataError, LimitError, OptionError
 from rulelens.features.activations import Activations
-from rulelens.models.answers import answers
+from rulelens.models.answers import answers, classes_or_none
+from rulelens.models.network import Network
+from rulelens.models.predictor import without_scores
 from rulelens.reasons.fields import Field, hot, indicator_field, indicator_runs, ladder_of
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.spelling import folded
@@ -76,16 +78,6 @@ class Population:
         for own in (own for own in self.fields if len(own.columns) > 1):
             matrix[:, own.columns] = matrix[:, own.columns] == np.arange(len(own.columns))
         return matrix
-
-    def scores(self, rows: np.ndarray, like: Activations) -> np.ndarray:
-        """The model's, or NaN for a row that it rejects. `like` knows the values of the codes."""
-        network = like.extractor.network
-        inputs = self.inputs(rows, like)
-        return answers(lambda x: network.forward(x)[1], inputs, network.example, share=1)
-
-    def inputs(self, rows: np.ndarray, like: Activations) -> np.ndarray:
-        real = like.inputs(slice(1))
-        return self.expanded(rows).astype(real.dtype, copy=False).reshape(-1, *real.shape[1:])
 
     def places(self, named: Any, option: str) -> list[int]:
         """The fields of some columns, which are given by name or by index."""
@@ -161,12 +153,20 @@ class Subject:
         return int(self.sample.classes[0])
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return self.population.scores(rows, self.sample)
+        """The model's, or NaN for a row that it rejects."""
+        return self._asked(self.sample.extractor.network, rows)
+
+    def classes(self, rows: np.ndarray) -> np.ndarray:
+        """The model's, or -1 for a row that it rejects. For an estimator, that is half the work."""
+        network = self.sample.extractor.network
+        return classes_or_none(
+            self._asked(replace(network, backend=without_scores(network.backend)), rows)
+        )
 
     def decoded(self, rows: np.ndarray) -> Any:
         """In the form that the model takes."""
         editor = self.sample.extractor.modality.editor
-        return editor.decoded(self.population.inputs(rows, self.sample), self.sample.samples)
+        return editor.decoded(self._inputs(rows), self.sample.samples)
 
     @cached_property
     def names(self) -> list[Any]:
@@ -175,6 +175,14 @@ class Subject:
         if is_frame(table):
             return list(table.columns)
         return [rules.feature(at).name for at in range(rules.n_features)]
+
+    def _asked(self, network: Network, rows: np.ndarray) -> np.ndarray:
+        inputs = self._inputs(rows)
+        return answers(lambda x: network.forward(x)[1], inputs, network.example, share=1)
+
+    def _inputs(self, rows: np.ndarray) -> np.ndarray:
+        real, matrix = self.sample.inputs(slice(1)), self.population.expanded(rows)
+        return matrix.astype(real.dtype, copy=False).reshape(-1, *real.shape[1:])
 
 
 def subject_of(rules: RuleSet, sample: Activations, known: Activations | None) -> Subject:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulelens.models.answers import classes_or_none
 from rulelens.reasons.fields import Field, spaced
 from rulelens.reasons.population import Subject
 from rulelens.rules.condition import NAMES_IN_A_CONDITION, Condition
@@ -16,7 +15,7 @@ from rulelens.rules.wording import premise
 # only on average could reach far into values that never do.
 DONORS, MISSES = 48, 2
 # The values that are tried on each side: first all over it, then between the last two.
-PROBES = (8, 5, 5, 5)
+PROBES = (7, 6, 6)
 MOST_ROWS = 8192
 
 
@@ -180,7 +179,7 @@ def _keeping(subject: Subject, rows: np.ndarray, moves: list[tuple[int, float]])
     batch = np.tile(rows, (len(moves) + 1, 1, 1))
     for own, (place, value) in zip(batch, moves, strict=False):
         own[:, place] = value
-    classes = classes_or_none(subject.scores(batch.reshape(-1, rows.shape[1])))
+    classes = subject.classes(batch.reshape(-1, rows.shape[1]))
     misses = (classes != subject.label).reshape(len(batch), -1).sum(1)
     return (misses[:-1] <= max(misses[-1], MISSES * len(rows) // DONORS)).tolist()
 

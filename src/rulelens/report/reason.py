@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from rulelens.errors import ModelError, OptionError
+from rulelens.reasons.belief import Belief
 from rulelens.reasons.counterfactual import Counterfactual
 from rulelens.reasons.reason import Reason
 from rulelens.reasons.working import Addition, Line, Working
@@ -55,6 +56,16 @@ def _counterfactual(found: Counterfactual) -> Iterator[RenderableType]:
     heading, *rows = found.rows
     yield table(heading, rows, left=len(heading))
     yield from (literal(note, "dim") for note in found.notes)
+
+
+@lines.register
+def _belief(belief: Belief) -> Iterator[RenderableType]:
+    yield literal(belief.text, "bold")
+    yield literal(belief.verdict, "green" if belief.holds else "red")
+    yield ""
+    yield table(belief.rows[0], belief.rows[1:], left=2)
+    if belief.note:
+        yield literal(belief.note, "dim")
 
 
 def _tried(reason: Reason) -> Iterator[RenderableType]:

@@ -162,6 +162,13 @@ class Table(Modality):
         columns = replace(self.columns, columns=tuple(kept)).renamed(names)
         return rules, replace(self, columns=columns, read_with=None)
 
+    def watching(self, tested: Collection[int], whole: Activations) -> Self:
+        matrix, columns = whole.samples[:], list(self.columns.columns)
+        for at in tested if whole.extractor.space.on_input else ():
+            profile = columns[at].profile or Profile.of(columns[at], matrix[:, at], whole.distinct)
+            columns[at] = replace(columns[at], profile=profile)
+        return replace(self, columns=replace(self.columns, columns=tuple(columns)))
+
     def _rare_names(
         self, whole: Activations, marks: np.ndarray, tested: Collection[int]
     ) -> dict[str, str]:

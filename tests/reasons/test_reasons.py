@@ -1,0 +1,100 @@
+"""Reasons that hold and counterfactuals, against the model called directly."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rulelens
+from rulelens.errors import DataError, OptionError
+from tests.reasons.loans import applicant, bank, explained, loans
+
+
+def test_a_reason_has_the_deciding_columns_and_their_whole_ranges():
+    reason = explained().explain(applicant(income=80_000))
+    words = {part.name: part.words for part in reason.anchor.parts}
+    assert words.keys() == {"income", "debt ratio"} and words["income"] == "income >= 50000"
+    assert 0.47 < float(words["debt ratio"].removeprefix("debt ratio <= ")) < 0.5
+    assert reason.holds == 1 and 0.99 < reason.interval[0] < 1
+    assert "income >= 50000" in str(reason) and json.dumps(reason.as_dict(), allow_nan=False)
+
+
+def test_the_printed_share_is_the_share_on_new_rows():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(2, 2000, 6))
+    weights = np.array([3, 2, 1, 1, 0.5, 0])
+    found = rulelens.extract(lambda rows: rows @ weights > 0, x, size=2)
+    for row in new[:6]:
+        reason, others = found.explain(row), new.copy()
+        places = [part.features[0] for part in reason.anchor.parts]
+        others[:, places] = row[places]
+        kept = np.mean((others @ weights > 0) == (row @ weights > 0))
+        assert kept >= 0.94 and kept == pytest.approx(reason.holds, abs=0.02) and 5 not in places
+
+
+def test_the_smallest_change_comes_first_and_each_way_works():
+    found = explained().counterfactual(applicant())
+    assert [way.changes for way in found.ways] == [
+        {"income": 50_000},
+        {"home": "own", "grade": "high"},
+    ]
+    for way in found.ways:
+        assert bank(way.sample) == ["grant"] and way.sample.dtypes.equals(loans().dtypes)
+
+
+@pytest.mark.parametrize(
+    ("limits", "changed"),
+    [
+        ({"fixed": "income"}, {"home", "grade"}),
+        ({"only_down": ["income"], "only_up": "grade", "to": "grant"}, {"home", "grade"}),
+        ({"fixed": ["income"], "only_down": ["grade"]}, None),
+    ],
+)
+def test_limits_are_kept_and_none_found_is_said(limits, changed):
+    reason = explained().explain(applicant(), **limits)
+    assert (reason.counterfactual and set(reason.counterfactual.changes)) == changed
+    assert ("None found" in str(reason)) == ("None found" in reason._repr_html_()) == (not changed)
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({"fixed": ["wage"]}, "no column"),
+        ({"only_up": ["home"]}, "no order"),
+        ({"to": "refuse"}, "already"),
+        ({"to": "maybe"}, "no class"),
+    ],
+)
+def test_impossible_limits_are_refused(limits, message):
+    with pytest.raises(OptionError, match=message):
+        explained().counterfactual(applicant(), **limits)
+
+
+def test_a_rule_file_needs_rows_to_go_by(tmp_path):
+    explained().save(tmp_path / "rules.json")
+    loaded = rulelens.load(tmp_path / "rules.json", bank)
+    with pytest.raises(DataError, match="Pass the training samples"):
+        loaded.counterfactual(applicant())
+    assert loaded.counterfactual(applicant(), loans()).changes == {"income": 50_000}
+
+
+def test_the_indicators_of_one_category_change_together():
+    table = pd.get_dummies(loans()[["age", "home"]])
+    found = rulelens.extract(lambda t: t.home_own | (t.age > 70), table, size=2)
+    row = table[table.home_rent & (table.age < 60)][:1]
+    changes = found.counterfactual(row, fixed="age").changes
+    assert changes == {"home_own": True, "home_rent": False}
+
+
+def test_an_estimator_is_held_to_its_own_predict():
+    from sklearn.linear_model import LogisticRegression
+
+    class Strict(LogisticRegression):
+        def predict(self, x):
+            return (self.predict_proba(x)[:, 1] > 0.9).astype(int)
+
+    x = np.random.default_rng(0).normal(size=(400, 3))
+    model = Strict().fit(x, (x.sum(1) > 0) * 1)
+    found = rulelens.extract(model, x, size=2).counterfactual(np.zeros(3))
+    assert [model.predict(way.sample)[0] for way in found.ways] == [1, 1, 1]
