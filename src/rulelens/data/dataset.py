@@ -30,8 +30,8 @@ class Dataset:
             if key in taken or (like_input and taken):
                 raise DataError(
                     f"The loader's batches hold {key!r}, which cannot be passed on to the model. "
-                    "Leave it out of them if the model does not need it. Otherwise wrap the model "
-                    "so that it takes one tensor."
+                    "Leave it out of them if the model does not need it. Otherwise pass a tuple "
+                    "or a dict, with an array or a table for each input."
                 )
 
     def labels_or(self, given: Any) -> Any:
@@ -49,7 +49,9 @@ class Dataset:
         return len(self.inputs) if shape is None else shape[0] if shape else 0
 
     def sample(self, index: int) -> Any:
-        rows = slice(index, index + 1)
+        return self.rows(slice(index, index + 1))
+
+    def rows(self, rows: slice) -> Any:
         inputs = self.inputs.tocsr() if is_sparse(self.inputs) else self.inputs
         return inputs.only(rows) if isinstance(inputs, LazySamples) else inputs[rows]
 

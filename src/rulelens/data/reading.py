@@ -13,6 +13,7 @@ from rulelens.data.dataset import Dataset
 from rulelens.data.folder_samples import read_folder, texts_by_class
 from rulelens.data.folders import Entry, Folder
 from rulelens.data.images import files as images
+from rulelens.data.several import joined, named_sources
 from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
 from rulelens.data.tables.columns import Columns, find_column
 from rulelens.data.tables.values import Kind
@@ -47,6 +48,8 @@ class Wanted:
     """Whether 00710 is text, in a column of which nothing is known."""
     dates: bool = True
     """Whether dates there get the type of dates."""
+    inputs: Mapping[str, "Wanted"] = field(default_factory=dict)
+    """For a model with several inputs, what to take for each, if that is known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +109,8 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
     if wanted.label is not None and is_file(wanted.label):
         unlabelled = read_dataset(source, replace(wanted, label=None))
         return replace(unlabelled, labels=_read_labels(wanted.label, len(unlabelled)))
+    if sources := named_sources(source):
+        return _read_several(sources, wanted)
     parts = str(source).split(",")
     if parts[1:] and not Path(source).exists() and all(map(is_file, parts)):
         return texts_by_class({Entry(Path(p).as_posix()): read_text(Path(p)) for p in parts})
@@ -124,6 +129,22 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
             lines.pop()
         return Dataset(lines)
     return _read_table(path, wanted)
+
+
+def _read_several(sources: dict[str, str] | tuple[str, ...], wanted: Wanted) -> Dataset:
+    """The columns to take as labels, or to drop, are those of the first table."""
+    paths = sources.values() if isinstance(sources, dict) else sources
+    table = next((path for path in paths if Path(path).suffix.lower() in TABLE_SUFFIXES), None)
+    if table is None and (wanted.label or wanted.drop):
+        raise DataError("No input is a table, so it has no columns. Give the labels as a file.")
+
+    def read_part(name: str, path: str) -> Dataset:
+        own = replace(wanted.inputs.get(name, Wanted(codes=wanted.codes)), part=wanted.part)
+        if path == table:
+            own = replace(own, label=wanted.label, drop=wanted.drop)
+        return read_dataset(path, own)
+
+    return joined(sources, read_part)
 
 
 def is_file(source: str) -> bool:

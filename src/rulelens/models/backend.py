@@ -81,7 +81,7 @@ class OutOfMemoryError(ModelError):
     """A failure that a smaller batch may not meet."""
 
 
-def failure(inputs: np.ndarray, error: Exception, cause: str | None = None) -> ModelError:
+def failure(inputs: Any, error: Exception, cause: str | None = None) -> ModelError:
     """What to raise for an error inside the model."""
     cause = cause or first_line(error)
     if isinstance(error, MemoryError) or NO_MEMORY.search(f"{type(error).__name__} {error}"):
@@ -98,6 +98,7 @@ class Run:
 class Backend(ABC):
     """A model in some framework. Its methods raise `ModelError` when the model fails.
 
+    A batch is an array, or a `Bundle` for a model with several inputs.
     Several threads may call one backend, and a pickled one gives the same results elsewhere.
     """
 
@@ -121,6 +122,8 @@ class Backend(ABC):
     features, or one for each. A PyTorch model gives both from a method `staircase_edges()`."""
     other_inputs: Mapping[str, bool] = {}
     """Its inputs beside the samples, by their usual names, and whether each is required."""
+    declared_inputs: tuple[str, ...] = ()
+    """The names of the inputs in its graph, if it has one, without the likes of a mask."""
     side_inputs: SideInputs | None = None
     """Set before the first run, and picklable. The model gets those that it has inputs for."""
     memory: Memory | None = None
@@ -138,6 +141,10 @@ class Backend(ABC):
         self, inputs: np.ndarray, cut: str | None = None, features: np.ndarray | None = None
     ) -> Run:
         """Run one batch, and capture what layer `cut` takes, or put `features` in its place."""
+
+    def try_on(self, inputs: Any) -> None:
+        """Raise if the model fails on a batch, whatever it would answer."""
+        self.run(inputs)
 
     def results(self, inputs: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
         """What the named layers give on one batch, to find where in an image or text a feature is.

@@ -172,7 +172,9 @@ def _wired_to_answer(network: Network, inputs: np.ndarray, wanted: Choice | None
 
     output, count = run.outputs[name], 0
     if isinstance(output, Label):
-        network.backend.classes, count = output.names, len(output.classes)
+        backend, count = network.backend, len(output.classes)
+        while backend is not None:  # Its wrappers, and the model inside them.
+            backend.classes, backend = output.names, getattr(backend, "inner", None)  # type: ignore[assignment]
     following = [key for key, matrix in matrices.items() if _follows(labels[name], matrix)]
     summing = [key for key, matrix in matrices.items() if count and _add_up(matrix)]
     for behind in following + summing:

@@ -23,6 +23,11 @@ def main_input(names: Sequence[str]) -> str:
     return next((name for name in names if _plain(name) not in SIDE_NAMES), names[0])
 
 
+def own_inputs(names: Sequence[str]) -> tuple[str, ...]:
+    """Those that hold samples, and do not just go with them."""
+    return tuple(name for name in names if _plain(name) not in SIDE_NAMES)
+
+
 def matched(
     given: Mapping[str, np.ndarray], names: Sequence[str], required: Collection[str]
 ) -> dict[str, np.ndarray]:
@@ -34,8 +39,8 @@ def matched(
         elif name in required:
             offered = f"There is only {', '.join(given)}" if given else "Nothing gives it"
             raise ModelError(
-                f"The model needs the input {name!r} beside the samples. {offered}. Give the "
-                "model's tokenizer if it has one, or wrap the model so that it takes one input."
+                f"The model needs the input {name!r} beside the samples. {offered}. Pass all "
+                "its inputs as a tuple or a dict, or give the model's tokenizer if it has one."
             )
     return found
 

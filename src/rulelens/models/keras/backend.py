@@ -23,10 +23,11 @@ from rulelens.models.backend import (
     failure,
     require_one_call,
 )
+from rulelens.models.bundle import Bundle
 from rulelens.models.keras.taps import Squashes, captured, named_layers, visiting
 from rulelens.models.memory import remembered
 from rulelens.models.shipping import blank_keras_object
-from rulelens.models.side_inputs import main_input, matched, usual_names
+from rulelens.models.side_inputs import main_input, matched, own_inputs, usual_names
 from rulelens.runtime.foreign import reported_as
 
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv[123]D(Transpose)?")
@@ -58,6 +59,7 @@ class KerasBackend(Backend):
             others = [name for name in self._inputs if name != main.name]
             others = ["attention_mask" if name == "padding_mask" else name for name in others]
             self.other_inputs = usual_names(others, others)
+            self.declared_inputs = own_inputs([*self._inputs])
             self.input_shape, self._dtype = tuple(main.shape[1:]), main.dtype
             # A Sequential model that was built by its first batch reports that batch's size.
             self.batch_size = None if isinstance(model, keras.Sequential) else main.shape[0]
@@ -156,18 +158,33 @@ class KerasBackend(Backend):
     def weights(self) -> Iterator[np.ndarray]:
         return (captured(keras.ops.convert_to_tensor(weight)) for weight in self._model.weights)
 
-    def _call(self, inputs: np.ndarray) -> Any:
-        ids = self._embeds and inputs.dtype.kind in "iu"
-        dtype = self._dtype or ("int32" if ids else self._model.variable_dtype)
-        batch = np.array(inputs, "float32" if "float16" in dtype else dtype, order="C")
-        if batch.dtype.kind != "f" and not np.array_equal(batch, inputs):
-            raise ModelError(f"The model takes {dtype}, which cannot hold these values.")
-        packed = self._packed(keras.ops.convert_to_tensor(batch), self.sides(inputs))
+    def _call(self, inputs: np.ndarray | Bundle) -> Any:
+        packed = self._several(inputs) if isinstance(inputs, Bundle) else self._single(inputs)
         try:
             with _evaluating():
                 return self._model(packed, training=False)
         except Exception as error:
             raise failure(inputs, error, _cause(error)) from error
+
+    def _several(self, bundle: Bundle) -> Any:
+        def tensor(values: np.ndarray) -> Any:
+            floats = values.dtype.kind == "f"
+            return keras.ops.convert_to_tensor(values.astype(np.float32) if floats else values)
+
+        bundle, declared = bundle.numbers(tensor), getattr(self._model, "_inputs_struct", None)
+        if declared is None:
+            return bundle.parts if bundle.convention.named else [*bundle.parts.values()]
+        if isinstance(declared, dict):
+            return dict(zip(declared, bundle.ordered([*declared]), strict=True))
+        return keras.tree.pack_sequence_as(declared, bundle.ordered([*self._inputs]))
+
+    def _single(self, inputs: np.ndarray) -> Any:
+        ids = self._embeds and inputs.dtype.kind in "iu"
+        dtype = self._dtype or ("int32" if ids else self._model.variable_dtype)
+        batch = np.array(inputs, "float32" if "float16" in dtype else dtype, order="C")
+        if batch.dtype.kind != "f" and not np.array_equal(batch, inputs):
+            raise ModelError(f"The model takes {dtype}, which cannot hold these values.")
+        return self._packed(keras.ops.convert_to_tensor(batch), self.sides(inputs))
 
     def _packed(self, tensor: Any, sides: Mapping[str, np.ndarray]) -> Any:
         """The inputs in the list or the dict in which they were declared."""

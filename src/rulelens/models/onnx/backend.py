@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from rulelens.errors import ModelError, OptionError
 from rulelens.models.backend import Backend, Label, Layer, Output, Run, failure
+from rulelens.models.bundle import Bundle
 from rulelens.models.memory import remembered
 from rulelens.models.onnx import nodes as onnx_nodes
-from rulelens.models.side_inputs import main_input, matched, usual_names
+from rulelens.models.side_inputs import main_input, matched, own_inputs, usual_names
 from rulelens.runtime.foreign import reported_as
 
 # A serialised graph holds 2 GB at most. Weights beyond so many bytes go beside it.
@@ -35,6 +37,7 @@ class OnnxBackend(Backend):
         self._input = inputs[main_input([*inputs])]
         self._others = [name for name in inputs if name != self._input.name]
         self.other_inputs = usual_names(self._others, self._others)
+        self.declared_inputs = own_inputs([*inputs])
         _providers(device)
         self._nodes = onnx_nodes.in_order(graph.node)
         self._steps = onnx_nodes.steps_from(self._nodes, self._input.name)
@@ -159,12 +162,12 @@ class OnnxBackend(Backend):
         injected: tuple[str, np.ndarray] | None = None,
     ) -> dict[str, Any]:
         """The wanted tensors by name, optionally with one inner tensor supplied from outside."""
-        feed = {self._input.name: np.ascontiguousarray(inputs, self._dtype)}
-        if self._dtype.kind != "f" and not np.array_equal(feed[self._input.name], inputs):
-            raise ModelError(f"The model takes {self._dtype}, which cannot hold these values.")
-        for name, values in matched(self.sides(inputs), self._others, self._others).items():
-            dtype = helper.tensor_dtype_to_np_dtype(self._inputs[name].type.tensor_type.elem_type)
-            feed[name] = np.ascontiguousarray(values, dtype)
+        if isinstance(inputs, Bundle):
+            given = dict(zip(self._inputs, inputs.ordered([*self._inputs]), strict=True))
+        else:
+            given = matched(self.sides(inputs), self._others, self._others)
+            given[self._input.name] = inputs
+        feed = {name: _as_declared(self._inputs[name], values) for name, values in given.items()}
         if injected:
             name, values = injected
             coding = self._quantised.get(name)
@@ -238,6 +241,21 @@ class OnnxBackend(Backend):
             stub.external_data.add(key="location", value="beside")
             inside.append(stub)
         return inside, beside
+
+
+def _as_declared(value: onnx.ValueInfoProto, given: Any) -> np.ndarray:
+    """In the input's type. A plain column gets the axis that converters declare for it."""
+    declared, given = value.type.tensor_type, np.asarray(given)
+    if given.ndim == 1 and len(declared.shape.dim) == 2:
+        given = given[:, None]
+    if declared.elem_type == TensorProto.STRING:
+        return given.astype(str).astype(object)
+    dtype = helper.tensor_dtype_to_np_dtype(declared.elem_type)
+    with suppress(TypeError, ValueError), np.errstate(invalid="ignore"):
+        typed = np.ascontiguousarray(given, dtype)
+        if dtype.kind == "f" or np.array_equal(typed, given):
+            return typed
+    raise ModelError(f"The model takes {dtype}, which cannot hold these values of {value.name!r}.")
 
 
 def _may_be_label(

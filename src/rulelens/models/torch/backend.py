@@ -25,6 +25,7 @@ from rulelens.models.backend import (
     failure,
     require_one_call,
 )
+from rulelens.models.bundle import Bundle
 from rulelens.models.memory import remembered
 from rulelens.models.network import LARGEST_BATCH, same_scores
 from rulelens.models.tasks import as_declared
@@ -148,7 +149,7 @@ class TorchBackend(Backend):
         return self._planned(inputs, cut, features)
 
     def _planned(self, inputs: np.ndarray, cut: str | None, features: np.ndarray | None) -> Run:
-        plan = self._plan(inputs, cut)
+        plan = Plan() if isinstance(inputs, Bundle) else self._plan(inputs, cut)
         if plan.channels_last:
             # A branch that the trial samples did not take may still need contiguous maps.
             with suppress(ModelError):
@@ -257,6 +258,8 @@ class TorchBackend(Backend):
 
     def _as_tensor(self, inputs: np.ndarray, channels_last: bool = False) -> torch.Tensor:
         """A copy, in the first type that the model runs on."""
+        if isinstance(inputs, Bundle):  # Its parts are copied as they are handed over.
+            return torch.empty(0)
         tensor = _copied(inputs, channels_last)
         if self._dtype is None:
             errors = []
@@ -274,9 +277,17 @@ class TorchBackend(Backend):
             raise ModelError("The model takes whole numbers, such as token ids, but got fractions.")
         return tensor.to(self._dtype)
 
-    def _likely_types(self, inputs: np.ndarray) -> list[torch.dtype]:
+    def _part(self, values: np.ndarray) -> torch.Tensor:
+        tensor = _copied(values, channels_last=False)
+        return (tensor.to(self._floats) if tensor.is_floating_point() else tensor).to(self._device)
+
+    @property
+    def _floats(self) -> torch.dtype:
         floats = (tensor.dtype for tensor in _tensors(self._running) if tensor.is_floating_point())
-        types = [next(floats, torch.float32), torch.float32]
+        return next(floats, torch.float32)
+
+    def _likely_types(self, inputs: np.ndarray) -> list[torch.dtype]:
+        types = [self._floats, torch.float32]
         if _is_whole(inputs):
             tables = nn.Embedding | nn.EmbeddingBag
             embeds = any(isinstance(module, tables) for module in self._running.modules())
@@ -286,6 +297,9 @@ class TorchBackend(Backend):
     def _call(self, tensor: torch.Tensor, inputs: np.ndarray) -> Any:
         sides = self.sides(inputs)
         try:
+            if isinstance(inputs, Bundle):
+                with evaluating(self._running, self._device):
+                    return inputs.numbers(self._part).passed_to(self._running)
             # The type comes first and the device last, because MPS takes no float64.
             args, kwargs = self._signature.arguments(tensor.to(self._device), sides)
             with evaluating(self._running, self._device):

@@ -1,0 +1,108 @@
+"""Reading each input by itself, and finding out how the model takes them together."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.dataset import Dataset
+from rulelens.data.reading import as_dataset
+from rulelens.data.samples import Samples, as_array
+from rulelens.data.several import are_several, joined
+from rulelens.data.tables.columns import is_frame
+from rulelens.data.texts.vocabulary import as_texts
+from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.features.space import FeatureSpace
+from rulelens.modalities.connecting import Opening, connected, trial_of
+from rulelens.modalities.setup import Setup
+from rulelens.modalities.several.modality import Several, about
+from rulelens.modalities.several.packing import OF_THE_MODEL, Input, Packed, setup_for, undecided
+from rulelens.modalities.several.space import Joined
+from rulelens.models.backend import Backend
+from rulelens.models.bundle import Convention
+from rulelens.models.loading import is_network
+from rulelens.models.network import filled
+
+Opener = Callable[[Any, Any, Setup], tuple[Opening, Dataset]]
+"""Opens a model with one input."""
+
+
+def open_several(
+    open_one: Opener, model: Any, backend: Backend, inputs: Any, setup: Setup
+) -> Opening | None:
+    if not are_several(inputs):
+        return None
+    given = joined(
+        inputs, lambda _, part: as_dataset(part, replace(setup.wanted, codes=True))
+    ).inputs
+    _require_known_inputs(setup, list(given.parts))
+    found = []
+    for place, (name, part) in enumerate(given.parts.items()):
+        with about(name):
+            found.append(_opened(open_one, name, place, part, setup))
+    own, spaces, parts = zip(*sorted(found, key=lambda one: not one[0].is_table), strict=True)
+    samples = Packed(own, parts)
+    modality = _callable(backend, samples, _conventions(model, given.named))
+    whole = Setup(**{option: getattr(setup, option) for option in OF_THE_MODEL})
+    extractor = connected(model, modality.adapted(backend, whole), samples, modality, whole)
+    return replace(extractor, space=Joined(spaces, own)), samples
+
+
+def _opened(
+    open_one: Opener, name: str, place: int, part: Any, setup: Setup
+) -> tuple[Input, FeatureSpace, Samples]:
+    if not is_frame(part) and not hasattr(part, "dtype"):
+        if as_texts(part) and any(" " in text for text in part[:100]):
+            raise DataError(
+                "Texts cannot be one of several inputs. Make them a column of the table, and pass "
+                "a function that takes that table."
+            )
+        part = as_array(part)
+    if flat := len(part.shape) == 1:
+        part = as_array(part)[:, None]
+    setup = setup_for(setup, name, place, len(part.shape) == 2)
+    if len(part.shape) == 2 and not is_frame(part):
+        names = [f"{name} {at}" for at in range(part.shape[1])]
+        setup = replace(setup, feature_names=names if names[1:] else [name])
+    (extractor, samples), _ = open_one(undecided, part, setup)
+    wiring, dtype = extractor.wiring, extractor.conform(samples[:1]).dtype.name
+    return Input(name, place, extractor.modality, wiring, dtype, flat), extractor.space, samples
+
+
+def _require_known_inputs(setup: Setup, names: list[str]) -> None:
+    if setup.feature_names is not None:
+        raise OptionError("With several inputs, name a table's columns by passing a DataFrame.")
+    for option in (field.name for field in fields(setup) if field.name not in OF_THE_MODEL):
+        keys = value if isinstance(value := getattr(setup, option), dict) else ()
+        if unknown := [key for key in keys if key not in (*names, *range(len(names)))]:
+            raise OptionError(
+                f"{option} speaks of the input {unknown[0]!r}, but there are only "
+                f"{', '.join(map(repr, names))}, which are also numbered from 0."
+            )
+
+
+def _conventions(model: Any, named: bool) -> Iterator[Convention]:
+    for floats in (False, True)[: 1 + is_network(model)]:
+        yield from (Convention(named, whole, floats) for whole in (False, True))
+
+
+def _callable(backend: Backend, samples: Packed, conventions: Iterator[Convention]) -> Several:
+    """With the first way of handing over the inputs that the model takes."""
+    errors = []
+    for convention in conventions:
+        modality = Several(tuple(samples.inputs), convention)
+        trial = filled(np.asarray(trial_of(samples, modality)), backend.batch_size or 2)
+        adapted = modality.adapted(backend, Setup())
+        try:
+            backend.try_on(adapted.prepare(trial))  # type: ignore[attr-defined]
+        except ModelError as error:
+            errors.append(error)
+        else:
+            return modality
+    # A wrong number of arguments says less than what went wrong once the model had them.
+    error = next((own for own in errors if "argument" not in str(own)), errors[0])
+    raise ModelError(
+        f"{error} Give each input in the shape and type that the model takes: as a tuple in the "
+        "order of its arguments, or as a dict with their names. Labels go in labels."
+    ) from error
