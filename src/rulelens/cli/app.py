@@ -31,13 +31,8 @@ app = typer.Typer(
 )
 PANELS: dict[str, list[Callable[..., None]]] = {
     "Make rules": [making.demo, making.describe, making.extract, making.layers, training.train],
-<<<<<<< Updated upstream
-    "Use rules": [using.evaluate, using.explain, using.predict, exporting.export],
-    "Check and mend the model": [checking.audit, checking.check, checking.repair, checking.compare],
-=======
     "Use rules": [using.evaluate, using.explain, using.predict, own.test, exporting.export],
-    "Check and mend the model": [checking.audit, checking.repair, checking.compare],
->>>>>>> Stashed changes
+    "Check and mend the model": [checking.audit, checking.check, checking.repair, checking.compare],
 }
 for panel, commands in PANELS.items():
     for command in commands:
