@@ -72,6 +72,7 @@ def extract(
     Args:
         model: A PyTorch, ONNX or Keras network, its path, or anything else that predicts.
         inputs: Usually the training set: an array, a DataFrame, a list of texts, or a path.
+            For a model with several inputs, a tuple or a dict with one of those for each.
         labels: True labels. They add accuracy figures and never steer the search.
         cut: The head's first layer, or "input". By default, where the convolutions end.
         output: Which of several outputs, or which label of a multi-label model, to explain: a

@@ -17,6 +17,9 @@ from rulelens.features.space import Units
 from rulelens.features.values import Values
 from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image
+from rulelens.modalities.several.modality import Several
+from rulelens.modalities.several.packing import Input
+from rulelens.modalities.several.space import Joined
 from rulelens.modalities.table.modality import ColumnValues, Table
 from rulelens.modalities.text.modality import Text
 from rulelens.models.bands import Bands
@@ -34,7 +37,7 @@ KINDS: dict[str, type] = {
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
     **{"descriptors": ImageDescriptors},
-    **{"label": OneLabel, "bands": Bands},
+    **{"label": OneLabel, "bands": Bands, "several": Several, "joined": Joined},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},
 }
 """The class in memory for each tag of the schema."""
@@ -67,10 +70,8 @@ def read_record(path: FilePath) -> Record:
 
 def _record(content: Mapping[str, Any]) -> Record:
     rules, extractor = content["rules"], content["extractor"]
-    modality, space = _tagged(extractor["modality"]), extractor["space"]
-    # What a kind of feature shares with its kind of data is stored once.
-    shared = (own.name for own in fields(KINDS[space["kind"]]) if not own.compare)
-    space = _tagged(space, **{name: getattr(modality, name) for name in shared})
+    modality = _modality(extractor["modality"])
+    space = _space(extractor["space"], modality)
     target = extractor["wiring"]["target"]
     wiring = built(Wiring, extractor["wiring"], target=target and _tagged(target))
     return built(
@@ -80,6 +81,23 @@ def _record(content: Mapping[str, Any]) -> Record:
         extractor=built(FeatureExtractor, extractor, modality=modality, wiring=wiring, space=space),
         parent=content["parent"] and _record(content["parent"]),
     )
+
+
+def _modality(content: Mapping[str, Any]) -> Any:
+    if "inputs" not in content:
+        return _tagged(content)
+    inputs = (built(Input, own, modality=_tagged(own["modality"])) for own in content["inputs"])
+    return _tagged(content, inputs=tuple(inputs))
+
+
+def _space(content: Mapping[str, Any], modality: Any) -> Any:
+    # What a kind of feature shares with its kind of data is stored once.
+    shared = (own.name for own in fields(KINDS[content["kind"]]) if not own.compare)
+    given = {name: getattr(modality, name) for name in shared}
+    if "spaces" in content:
+        parts = zip(content["spaces"], modality.inputs, strict=True)
+        given["spaces"] = tuple(_space(space, own.modality) for space, own in parts)
+    return _tagged(content, **given)
 
 
 def _tagged(content: Mapping[str, Any], **given: Any) -> Any:

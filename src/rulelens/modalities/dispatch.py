@@ -12,6 +12,7 @@ from rulelens.modalities.array import Array
 from rulelens.modalities.connecting import Opening, backend_of, connected
 from rulelens.modalities.image.opening import as_image, open_images, processor_for
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.several.opening import open_several
 from rulelens.modalities.table.opening import in_its_types, open_table
 from rulelens.modalities.text.opening import open_texts
 from rulelens.models.scaling import Scaling
@@ -32,7 +33,7 @@ def open_samples(model: Any, inputs: Any, setup: Setup) -> tuple[Opening, Datase
 def _open(model: Any, setup: Setup, dataset: Dataset) -> tuple[Opening, Dataset]:
     backend = backend_of(model, setup)
     dataset.require_taken_whole(backend.other_inputs)
-    for opener in OPENERS:
+    for opener in (partial(open_several, open_samples), *OPENERS):
         if found := opener(model, backend, dataset.inputs, setup):
             return found, dataset
     # Only the model's layers can tell whether an array holds images.

@@ -1,7 +1,7 @@
 """How samples reach the rules: the kind of data, the model's wiring, and the kind of feature."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -178,10 +178,40 @@ class Feed(Schema):
     positions: bool = False
 
 
-class Extractor(Schema):
-    modality: Array | Image | Text | Table = Field(discriminator="kind")
+OneKind = Array | Image | Text | Table
+OneSpace = Counted | Pixels | Descriptors | PhraseLists
+
+
+class Input(Schema):
+    name: str
+    place: int
+    modality: OneKind = Field(discriminator="kind")
     wiring: Wiring
-    space: Counted | Pixels | Descriptors | PhraseLists = Field(discriminator="kind")
+    dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")
+    flat: bool = False
+
+
+class Convention(Schema):
+    named: bool = False
+    whole: bool = False
+    floats: bool = False
+
+
+class Several(Schema):
+    kind: Literal["several"]
+    inputs: tuple[Input, ...]
+    convention: Convention = Convention()
+
+
+class Joined(Schema):
+    kind: Literal["joined"]
+    spaces: tuple[Annotated[OneSpace, Field(discriminator="kind")], ...]
+
+
+class Extractor(Schema):
+    modality: OneKind | Several = Field(discriminator="kind")
+    wiring: Wiring
+    space: OneSpace | Joined = Field(discriminator="kind")
     own_labels: tuple[str, ...] = ()
     feed: Feed | None = None
 
@@ -193,6 +223,8 @@ class Extractor(Schema):
                 fits = own.height * own.width * own.channels == size
             case Table(columns=table):
                 fits = len(table.columns) == size
+            case Several(inputs=inputs):
+                fits = sum(math.prod(own.wiring.input_shape) for own in inputs) == size
             case other:
                 fits = all(0 <= at < size for at in getattr(other, "profiled", ()))
         if isinstance(self.space, Counted):

@@ -32,6 +32,7 @@ from rulelens.modalities.setup import Setup
 from rulelens.modalities.table.editing import TableEditor
 from rulelens.modalities.table.leaks import suspect_columns
 from rulelens.models.backend import INPUT, Backend
+from rulelens.models.by_column import by_column
 from rulelens.models.fingerprint import synthetic_samples
 from rulelens.models.layout import Shape
 from rulelens.models.network import Network, Wiring, same_scores
@@ -105,7 +106,8 @@ class Table(Modality):
         return replace(self, transformer=setup.transformer)
 
     def adapted(self, backend: Backend, setup: Setup) -> Backend:
-        if self.transformer is not None or isinstance(backend, Predictor):
+        backend = by_column(backend)
+        if self.transformer is not None or isinstance(backend, Predictor | Prepared):
             return self._prepared(backend)
         if setup.columns is None and (categorical := self.columns.categorical):
             name = self.columns.names[next(iter(categorical))]
