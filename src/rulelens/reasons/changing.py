@@ -249,6 +249,14 @@ def _ranks(subject: Subject, place: int, values: np.ndarray, option: str) -> np.
     return np.where(cells.isna(), np.nan, cells.cat.codes)
 
 
+def _cells(sample: Any) -> list[Any]:
+    """Of one row, which may come as a tuple or a dict of several inputs."""
+    if isinstance(sample, tuple | dict):
+        parts = sample.values() if isinstance(sample, dict) else sample
+        return [cell for part in parts for cell in _cells(part)]
+    return [*(sample.astype(object).iloc[0] if is_frame(sample) else as_array(sample).flat)]
+
+
 def _way(subject: Subject, row: np.ndarray, label: int) -> Counterfactual:
     population, own = subject.population, subject.values
     changed, sample = (row != own) & ~np.isnan(row), subject.decoded(row[None])
@@ -264,6 +272,6 @@ def _way(subject: Subject, row: np.ndarray, label: int) -> Counterfactual:
         texts = field.text(float(own[at])), field.text(float(row[at]))
         steps.append(Step(field.feature.title, *texts, columns, clash))
         for column in columns:
-            cell = sample.iloc[0, column] if is_frame(sample) else as_array(sample).flat[column]
+            cell = _cells(sample)[column]
             changes[subject.names[column]] = cell.item() if isinstance(cell, np.generic) else cell
     return Counterfactual(sample, changes, label, population.rules.class_names[label], tuple(steps))
