@@ -58,6 +58,9 @@ def extract(
     scaling: Scaling | None = None,
     image_shape: Sequence[int] | None = None,
     processor: Any = None,
+    axes: str | Sequence[str] | None = None,
+    channel_names: Sequence[str] | None = None,
+    sampling_rate: float | None = None,
     transformer: Any = None,
     threshold: float | None = None,
     anyway: bool = False,
@@ -101,6 +104,10 @@ def extract(
         scaling: Arithmetic between `inputs` and the model. Rules keep the units of `inputs`.
         image_shape: For image files: (height, width), with the channels first or last.
         processor: For images: the model's image processor, or its folder, if it brings none.
+        axes: For signals and volumes: what each axis of a sample stands for, as in "time,channel"
+            or "slice,row,column". By default, what the model's layers and the shape suggest.
+        channel_names: What conditions call the channels of a signal or a volume, or the bands.
+        sampling_rate: The steps in a second, so that conditions speak of seconds and hertz.
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
         threshold: The probability from which a model of two classes chooses the second, or
             from which a label is present.
@@ -123,6 +130,7 @@ def extract(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
         class_names, feature_names, pad_left, output, processor=processor, bands=bands,
         label_names=header_of(inputs, labels),
+        axes=axes, channel_names=channel_names, sampling_rate=sampling_rate,
     )  # fmt: skip
     with showing_progress(progress):
         connection = open_model(model, inputs, setup)

@@ -54,6 +54,9 @@ Mean = Annotated[
 ]
 Std = Annotated[str, option(INPUT, "Then divide by this, likewise.")]
 ImageSize = Annotated[str | None, option(INPUT, "Resize image files: 224, or HEIGHTxWIDTH.")]
+Axes = Annotated[str | None, option(INPUT, "Of a signal or volume, as in channel,time.")]
+ChannelNames = Annotated[str | None, option(INPUT, "a,b,c or a file with one a line.")]
+SamplingRate = Annotated[float | None, option(INPUT, "A signal's steps in a second.")]
 Vocabulary = Annotated[
     Path | None, option(INPUT, "A file with the tokens by id: one a line, or JSON.")
 ]

@@ -82,6 +82,9 @@ class Fresh(Source):
     mean: shared.Mean = "0"
     std: shared.Std = "1"
     image_size: shared.ImageSize = None
+    axes: shared.Axes = None
+    channel_names: shared.ChannelNames = None
+    sampling_rate: shared.SamplingRate = None
     vocabulary: shared.Vocabulary = None
     text_length: shared.TextLength = None
     pad_left: shared.PadLeft = False
@@ -98,6 +101,9 @@ class Fresh(Source):
         return self.helpers | {
             "scaling": rulelens.Scaling(self.scale, mean, std),
             "image_shape": shared.image_shape(self.image_size),
+            "axes": self.axes,
+            "channel_names": shared.names(self.channel_names),
+            "sampling_rate": self.sampling_rate,
             "vocabulary": self.vocabulary and read_vocabulary(self.vocabulary),
             "text_length": self.text_length,
             "pad_left": self.pad_left or None,

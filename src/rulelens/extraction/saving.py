@@ -9,6 +9,7 @@ from rulelens.errors import LimitError, RuleFileError
 from rulelens.extraction.record import Record
 from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.measures.space import Measures, PlacedUnits, Readings
 from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.phrases.lists import PhraseLists
 from rulelens.features.phrases.space import PhraseUnits
@@ -17,11 +18,13 @@ from rulelens.features.space import Units
 from rulelens.features.values import Values
 from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image
+from rulelens.modalities.series.modality import Series
 from rulelens.modalities.several.modality import Several
 from rulelens.modalities.several.packing import Input
 from rulelens.modalities.several.space import Joined
 from rulelens.modalities.table.modality import ColumnValues, Table
 from rulelens.modalities.text.modality import Text
+from rulelens.modalities.volume.modality import Volume
 from rulelens.models.bands import Bands
 from rulelens.models.multi_label import OneLabel
 from rulelens.models.network import Wiring
@@ -34,6 +37,8 @@ from rulelens.storage.rule_file import RULE_FILE, seal
 
 KINDS: dict[str, type] = {
     **{"array": Array, "image": Image, "text": Text, "table": Table},
+    **{"series": Series, "volume": Volume},
+    **{"placed": PlacedUnits, "readings": Readings, "measures": Measures},
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
     **{"descriptors": ImageDescriptors},

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from rulelens.search.problem import Copier
 
 SUITED = {
-    "descriptors": "images, as files or with an axis each for their rows and columns",
+    "descriptors": "images, signals or volumes, and axes says which they are, as in axes='time'",
     "concepts": "images or texts, and a network that can be opened",
     "words": "texts",
 }

@@ -7,10 +7,9 @@ from typing import Any
 
 from rulelens.data.dataset import Dataset
 from rulelens.data.reading import as_dataset
-from rulelens.data.samples import as_samples
-from rulelens.modalities.array import Array
-from rulelens.modalities.connecting import Opening, backend_of, connected
-from rulelens.modalities.image.opening import as_image, open_images, processor_for
+from rulelens.modalities.connecting import Opening, backend_of
+from rulelens.modalities.grids.opening import open_array, open_told
+from rulelens.modalities.image.opening import open_images, processor_for
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.several.opening import open_several
 from rulelens.modalities.table.opening import in_its_types, open_table
@@ -18,7 +17,7 @@ from rulelens.modalities.text.opening import open_texts
 from rulelens.models.scaling import Scaling
 
 # Each gives None for samples of another kind.
-OPENERS = (open_images, open_texts, open_table)
+OPENERS = (open_told, open_images, open_texts, open_table)
 
 
 def open_samples(model: Any, inputs: Any, setup: Setup) -> tuple[Opening, Dataset]:
@@ -36,6 +35,5 @@ def _open(model: Any, setup: Setup, dataset: Dataset) -> tuple[Opening, Dataset]
     for opener in (partial(open_several, open_samples), *OPENERS):
         if found := opener(model, backend, dataset.inputs, setup):
             return found, dataset
-    # Only the model's layers can tell whether an array holds images.
-    samples = as_samples(dataset.inputs)
-    return (as_image(connected(model, backend, samples, Array(), setup), samples), samples), dataset
+    # Only the model's layers can tell whether an array holds images, signals or volumes.
+    return open_array(model, backend, dataset.inputs, setup), dataset

@@ -10,6 +10,7 @@ from rulelens.data.images.processing import Processing
 from rulelens.data.reading import Wanted
 from rulelens.data.tables.columns import Columns, spellings
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.measures.axes import Axes
 from rulelens.models import huggingface, loading
 from rulelens.models.bands import Bands
 from rulelens.models.estimators import text_categories
@@ -38,6 +39,9 @@ class Setup:
     columns: Columns | None = None
     """For a model that takes a table as this schema encodes it."""
     processor: Any = None
+    axes: str | Sequence[str] | Axes | None = None
+    channel_names: Sequence[str] | None = None
+    sampling_rate: float | None = None
     trained_length: int | None = None
     """What texts were padded to in training. Longer ones are not cut to it."""
     feed: Feed | None = None

@@ -28,6 +28,14 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Part:
+    """Some channels of a signal or a volume, and where it starts and stops on each other axis."""
+
+    channels: tuple[int, ...]
+    spans: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
 class Pattern:
     """A hidden feature of an image network."""
 
@@ -75,6 +83,8 @@ class Feature:
     noun: str = ""
     """What a sentence calls it, where `name` is an identifier: "brightness in the corners"."""
     concept: Concept | None = None
+    part: Part | None = None
+    """For a hidden feature of a signal or a volume: what it mostly responds to."""
 
     @property
     def title(self) -> str:

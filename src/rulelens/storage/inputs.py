@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from rulelens.storage.documents import Schema
+from rulelens.storage.grids import Axes, Measures
 from rulelens.storage.targets import Bands, OneLabel
 
 Value = bool | int | float | str
@@ -91,6 +92,13 @@ class Image(Schema):
     scale: Scale | None = None
 
 
+class Grid(Schema):
+    kind: Literal["series", "volume"]
+    axes: Axes
+    order: tuple[int | None, ...] = ()
+    scale: Scale | None = None
+
+
 class Text(Schema):
     kind: Literal["text"]
     words: Vocabulary
@@ -105,7 +113,7 @@ class Table(Schema):
 class Counted(Schema):
     """The kinds of feature that are told by their number alone."""
 
-    kind: Literal["units", "patterns", "phrases", "values", "columns"]
+    kind: Literal["units", "patterns", "phrases", "values", "columns", "placed", "readings"]
     size: int
 
 
@@ -178,8 +186,8 @@ class Feed(Schema):
     positions: bool = False
 
 
-OneKind = Array | Image | Text | Table
-OneSpace = Counted | Pixels | Descriptors | PhraseLists
+OneKind = Array | Image | Grid | Text | Table
+OneSpace = Counted | Pixels | Descriptors | Measures | PhraseLists
 
 
 class Input(Schema):
@@ -221,6 +229,8 @@ class Extractor(Schema):
         match self.modality:
             case Image(geometry=own):
                 fits = own.height * own.width * own.channels == size
+            case Grid(axes=axes):
+                fits = math.prod(axes.shape) == size
             case Table(columns=table):
                 fits = len(table.columns) == size
             case Several(inputs=inputs):
@@ -228,7 +238,7 @@ class Extractor(Schema):
             case other:
                 fits = all(0 <= at < size for at in getattr(other, "profiled", ()))
         if isinstance(self.space, Counted):
-            on_input = self.space.kind in ("values", "columns")
+            on_input = self.space.kind in ("values", "columns", "readings")
             fits &= self.space.size == (size if on_input else math.prod(self.wiring.feature_shape))
         if not fits:
             raise ValueError("the description of the input does not fit its shape")

@@ -10,6 +10,7 @@ from pydantic import Field
 from rulelens.errors import RuleFileError
 from rulelens.storage.concepts import Concept
 from rulelens.storage.documents import Format, Schema
+from rulelens.storage.grids import Part
 from rulelens.storage.inputs import Extractor
 from rulelens.storage.migrations import tagged
 
@@ -79,6 +80,7 @@ class Feature(Schema):
     distribution: tuple[tuple[float | None, float], ...] = ()
     noun: str = ""
     concept: Concept | None = None
+    part: Part | None = None
 
 
 class Vote(Schema):

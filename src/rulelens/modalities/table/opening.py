@@ -34,7 +34,10 @@ from rulelens.models.predictor import Prepared
 from rulelens.runtime.limits import require_memory
 
 CHECKED_ROWS = 256
-COLUMN_ADVICE = "Leave out any label or id column, with --label or --drop."
+COLUMN_ADVICE = (
+    "Leave out any label or id column, with --label or --drop. If each row is a signal, give "
+    "axes='time'."
+)
 # For each cell of a table: itself, its frame, and its code as a double.
 BYTES_FOR_A_CELL = 16
 # A sparse matrix is filled in, and then held in the copies that a search makes as well.

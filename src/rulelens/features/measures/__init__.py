@@ -1,0 +1,1 @@
+"""What rules test in signals, volumes and many-band images: channels that lie over a grid."""

@@ -1,0 +1,77 @@
+"""Edits that give a signal or a volume one aspect of another. All take (sample, channel, *grid)."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rulelens.features.descriptors.confirming import TINY, Swap, like, telling
+from rulelens.features.measures.axes import Axes, pieces, within
+from rulelens.features.measures.catalogue import bands, stretches
+from rulelens.features.measures.measuring import in_band, smoothed
+
+# Each swap costs runs of the model, so many channels are tried in groups.
+MOST_GROUPS, MOST_STRETCHES, MOST_BANDS = 16, 6, 6
+GRAIN = (3.0,)
+
+Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def swaps_for(axes: Axes, samples: np.ndarray, classes: np.ndarray) -> list[Swap]:
+    edits: list[tuple[str, Edit]] = [("the level", level), ("the amplitude", amplitude)]
+    for first, last in pieces(axes.channels, MOST_GROUPS) if axes.channels > 1 else ():
+        name = " to ".join(map(axes.channel, sorted({first, last - 1})))
+        edits.append((name, partial(pasted, within([(first, last), *axes.whole]))))
+    for axis, size in enumerate(axes.extent):
+        for span in stretches(axes, MOST_STRETCHES) if axes.is_signal else pieces(size, 3):
+            spans = (*axes.whole[:axis], span, *axes.whole[axis + 1 :])
+            if spans != axes.whole:
+                edits.append((f"what is{axes.where(spans)}", partial(pasted, within(spans))))
+    if not axes.is_signal:
+        edits.append(("the fine detail", detail))
+    elif edges := sorted({edge for own in bands(axes, axes.extent[0], (1,)) for edge in own}):
+        for first, last in pieces(len(edges) - 1, MOST_BANDS):
+            band = edges[first], edges[last]
+            aspect = f"what is at {band[0]:g}-{band[1]:g} {axes.hertz}"
+            edits.append((aspect, partial(waves, axes, band)))
+    if (mask := telling(samples, classes)).any():
+        edits.append(("the values that give the class away", partial(pasted, (..., mask))))
+    return [Swap(aspect, partial(applied, edit)) for aspect, edit in edits]
+
+
+def applied(edit: Edit, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """In the samples' own type."""
+    exact, across = np.result_type(own, np.float32), (0, *_grid(own))
+    low = np.minimum(own.min(across, keepdims=True), other.min(across, keepdims=True))
+    edited = edit(own.astype(exact), other.astype(exact))
+    # What cannot be negative, such as a count, may go through a logarithm.
+    return like(own, np.where(low >= 0, edited.clip(low), edited))
+
+
+def pasted(index: tuple[object, ...], own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    edited = own.copy()
+    edited[index] = other[index]  # type: ignore[index]
+    return edited
+
+
+def level(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return own + (other - own).mean(_grid(own), keepdims=True)
+
+
+def amplitude(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    mean, spread = own.mean(_grid(own), keepdims=True), own.std(_grid(own), keepdims=True)
+    gain = np.where(spread > TINY, other.std(_grid(own), keepdims=True) / spread.clip(TINY), 1)
+    return mean + (own - mean) * gain
+
+
+def detail(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return other + smoothed(own - other, GRAIN)
+
+
+def waves(axes: Axes, band: tuple[float, ...], own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    steps = own.shape[-1]
+    return own + np.fft.irfft(np.fft.rfft(other - own) * in_band(axes, steps, band), steps)
+
+
+def _grid(samples: np.ndarray) -> tuple[int, ...]:
+    return tuple(range(2, samples.ndim))

@@ -1,0 +1,94 @@
+"""Which of several descriptors that tell the same is put to the reader.
+
+A spike raises the peak, the spread, the largest jump and every band of its channel, over any
+stretch that holds it. All of those part the classes alike, but only one says what is there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rulelens.features.measures.measure import Measure
+from rulelens.features.measures.measuring import size_of
+
+# These must stand out from the noise so many times less than the others.
+PLAIN, PLAINER = ("peak", "trough", "level", "power"), 2.0
+# An extreme is about as clear in any part that holds it, so a smaller part gains by this power.
+EXTREMES, TIGHTER = ("peak", "trough", "smooth peak", "smooth trough", "rise", "fall"), 0.25
+# Two tests are twins if they part on under this share of the samples that the rarer side holds.
+TWINS = 0.03
+MOST_CLASSES, MOST_COMPARED = 20, 600
+
+
+@dataclass(frozen=True)
+class Splits:
+    """For each descriptor, the threshold that best parts some samples from the others."""
+
+    scores: np.ndarray
+    """The square of the phi coefficient, from 0 to 1."""
+    above: np.ndarray
+    """Whether those samples lie above it."""
+    gaps: np.ndarray
+    """The values on either side of it, as (2, descriptor)."""
+
+
+class Splitter:
+    def __init__(self, measures: Sequence[Measure], values: np.ndarray) -> None:
+        self.measures, self.values = measures, values
+        self._largest = max(size_of(own.part) for own in measures)
+        columns = np.ascontiguousarray(values.T)
+        self._order = columns.argsort(1)
+        self._sorted = np.take_along_axis(columns, self._order, 1)
+        self._distinct = np.diff(self._sorted, axis=1) > 0
+
+    def splits(self, own: np.ndarray) -> Splits:
+        count, share, rows = len(own), own.mean(dtype=np.float32), np.arange(len(self.measures))
+        below = np.arange(1, count, dtype=np.float32)
+        excess = own[self._order[:, :-1]].cumsum(1, np.float32) - share * below
+        scores = (
+            self._distinct * excess**2 * (count / (below * (count - below) * share * (1 - share)))
+        )
+        at = scores.argmax(1)
+        gaps = np.array([self._sorted[rows, at], self._sorted[rows, at + 1]])
+        return Splits(scores[rows, at], excess[rows, at] < 0, gaps)
+
+    def clarity(self, column: int, lowest_above: float) -> float:
+        """How far the two sides lie apart, against the noise of the quieter one."""
+        measure, values = self.measures[column], self._sorted[column]
+        low, high = np.split(values.astype(float), [np.searchsorted(values, lowest_above)])
+        gap = high.mean() - low.mean()
+        clarity = gap / (min(low.std(), high.std()) + gap / 1000)
+        if measure.statistic in EXTREMES:
+            clarity *= (self._largest / size_of(measure.part)) ** TIGHTER
+        return clarity * PLAINER ** (measure.statistic in PLAIN)
+
+
+def redundant(measures: Sequence[Measure], values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Those whose best test is that of a clearer descriptor, which tells no less."""
+    labels = np.argsort(-np.bincount(classes), kind="stable")[: len(np.unique(classes))]
+    if len(labels) < 2 or not measures:
+        return np.zeros(0, int)
+    splitter = Splitter(measures, values)
+    each = [
+        splitter.splits(classes == at) for at in labels[: 1 if len(labels) == 2 else MOST_CLASSES]
+    ]
+    scores = np.array([own.scores for own in each])
+    best = np.argsort(-scores.max(0), kind="stable")[:MOST_COMPARED]
+    best = best[scores.max(0)[best] > 0]
+    edges = np.array([each[scores[:, at].argmax()].gaps[1, at] for at in best])
+    order = np.argsort(
+        [-splitter.clarity(*own) for own in zip(best, edges, strict=True)], kind="stable"
+    )
+    best, sides = (
+        best[order],
+        np.where(values[:, best] >= edges, 1, -1)[:, order].astype(np.float32),
+    )
+    parted = (len(values) - np.abs(sides.T @ sides)) / 2
+    rarer, told = (len(values) - np.abs(sides.sum(0))) / 2, scores.max(0)[best]
+    # A twin on another channel is another cause, between which only the model can decide.
+    channels = np.array([measures[at].channel for at in best])
+    beats = (
+        (parted <= TWINS * rarer) & (told[:, None] >= told - 1e-4) & (channels[:, None] == channels)
+    )
+    return best[np.triu(beats, 1).any(0)]

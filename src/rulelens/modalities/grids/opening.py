@@ -1,0 +1,110 @@
+"""Connecting a model to an array, and finding out whether it holds signals, volumes or images."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.images.geometry import Geometry
+from rulelens.data.samples import Samples, as_samples
+from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.measures.axes import Axes
+from rulelens.features.pixels.space import Pixels
+from rulelens.modalities.array import Array
+from rulelens.modalities.connecting import Opening, backend_of, connected, trial_of
+from rulelens.modalities.grids.roles import (
+    EXAMPLES,
+    PLANE,
+    guessed_roles,
+    is_told,
+    parsed,
+    told_axes,
+)
+from rulelens.modalities.grids.turning import Order, Turned, may_declare_steps, order_for
+from rulelens.modalities.image.modality import Image
+from rulelens.modalities.image.opening import as_image
+from rulelens.modalities.series.modality import Series
+from rulelens.modalities.setup import Setup
+from rulelens.modalities.volume.modality import Volume
+from rulelens.models.backend import Backend
+from rulelens.models.loading import is_network
+from rulelens.runtime.channels import MOST_CHANNELS
+
+IMAGES = (PLANE, ("channel", *PLANE), (*PLANE, "channel"))
+
+
+def open_told(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    """Samples of whose axes the user has spoken. Even the rows of a table are then signals."""
+    return open_array(model, backend, inputs, setup) if is_told(setup) else None
+
+
+def open_array(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening:
+    samples = as_samples(inputs)
+    shape, axes = samples.shape[1:], _stated(samples.shape[1:], setup)
+    extractor, order = _connected(model, backend, samples, setup)
+    if axes is None and (roles := guessed_roles(shape, extractor.network, setup)):
+        axes = told_axes(shape, roles, setup)
+    if axes is None:
+        extractor = as_image(extractor, samples) if not order else extractor
+        axes = _banded(extractor, setup)
+    if axes is None and (order or is_told(setup)):
+        raise OptionError(f"Say what the axes of samples of shape {shape} stand for, {EXAMPLES}.")
+    if axes is None:
+        return extractor, samples
+    axes = axes.fitted_to(extractor.wiring.input_shape)
+    if axes.roles in IMAGES and not (axes.names or order):
+        height, width = axes.extent
+        geometry = Geometry(height, width, axes.channels, axes.roles[-1] == "channel")
+        return replace(extractor, modality=Image(geometry), space=Pixels.suiting(geometry)), samples
+    kind = Series if axes.is_signal else Volume
+    return replace(extractor, modality=kind(axes, order)), samples
+
+
+def _stated(shape: tuple[int, ...], setup: Setup) -> Axes | None:
+    if isinstance(known := setup.axes, Axes):  # As some rules have them.
+        names = known.names if setup.channel_names is None else setup.channel_names
+        rate = setup.sampling_rate or known.rate
+        setup = replace(setup, channel_names=names if len(names) else None, sampling_rate=rate)
+        return told_axes(shape, known.fitted_to(shape).roles, setup)
+    return None if known is None else told_axes(shape, parsed(known), setup)
+
+
+def _connected(
+    model: Any, backend: Backend, samples: Samples, setup: Setup
+) -> tuple[FeatureExtractor, Order]:
+    """The samples are turned only for a network that takes no batch of them as they are."""
+    fixed, failure = backend.batch_size, None
+    try:
+        extractor = connected(model, backend, samples, Array(), setup)
+        # A batch of one signal without its channel axis passes for an unbatched signal.
+        if backend.batch_size == fixed and not may_declare_steps(backend, samples.shape[1:]):
+            return extractor, ()
+    except (ModelError, DataError) as error:
+        failure = error
+    opened, order = partial(backend_of, model, setup), Order()
+    with suppress(DataError):
+        trial = trial_of(samples, Array())[:3]
+        if scaling := setup.scaling:
+            trial = scaling.for_model(scaling.own_units(trial))
+        order = order_for(opened, np.asarray(trial)) if is_network(model) else ()
+    if order:
+        turned = Turned(opened(), order)
+        turned.input_shape = samples.shape[1:]
+        return connected(model, turned, samples, Array(), setup), order
+    if failure:
+        raise failure
+    return extractor, ()
+
+
+def _banded(extractor: FeatureExtractor, setup: Setup) -> Axes | None:
+    """The axes of an image whose channels are too many to be colours, or have names."""
+    if not isinstance(image := extractor.modality, Image):
+        return None
+    geometry = image.geometry
+    if geometry.channels <= MOST_CHANNELS and not is_told(setup):
+        return None
+    roles = (*PLANE, "band") if geometry.channels_last else ("band", *PLANE)
+    return told_axes(geometry.shape, roles, setup)

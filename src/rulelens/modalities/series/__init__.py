@@ -1,0 +1,1 @@
+"""Time series, with one channel or many."""

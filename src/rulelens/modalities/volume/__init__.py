@@ -1,0 +1,1 @@
+"""Volumes, clips and images with many bands."""
