@@ -13,6 +13,7 @@ import numpy as np
 
 from rulelens.errors import ModelError, OptionError, RulelensError, first_line
 from rulelens.models.backend import Backend, Layer, Output, Run
+from rulelens.models.bundle import Bundle
 from rulelens.models.connecting import several_outputs
 from rulelens.models.estimators import Booster, as_function, declared_form, learned_arrays
 from rulelens.models.memory import remembered
@@ -94,6 +95,9 @@ class Predictor(Backend):
             return Run({"": replace(output, title=name)})
         # The others are listed, so that an index still counts among them all.
         return Run(dict.fromkeys(names, Output(np.empty((len(answers), 0)))) | {name: output})
+
+    def try_on(self, inputs: Any) -> None:
+        self._asked(inputs, "_predict")
 
     def weights(self) -> Iterator[np.ndarray]:
         model = self._model
@@ -238,7 +242,8 @@ def _call(function: Any, inputs: Any, name: str = "model") -> Any:
         with _CALLING, warnings.catch_warnings():
             # An encoder warns each time that synthetic rows hold a category it has not met.
             warnings.simplefilter("ignore", UserWarning)
-            return function(inputs.copy())
+            inputs = inputs.copy()
+            return inputs.passed_to(function) if isinstance(inputs, Bundle) else function(inputs)
     except RulelensError:
         raise
     except Exception as error:
