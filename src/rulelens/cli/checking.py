@@ -98,6 +98,9 @@ def repair(
     phrase: Annotated[list[str] | None, option(REJECT, "A word or phrase.")] = None,
     region: Annotated[list[str] | None, option(REJECT, "TOP,LEFT,BOTTOM,RIGHT, inclusive.")] = None,
     column: Annotated[list[str] | None, option(REJECT, "A column's name.")] = None,
+    look: Annotated[
+        list[str] | None, option(REJECT, "tint, brightness, contrast, sharpness or grain.")
+    ] = None,
     test: Annotated[str | None, option(DATA, "Samples for the figures.")] = None,
     test_label: shared.TestLabel = None,
     json: shared.Json = False,
@@ -109,8 +112,8 @@ def repair(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise OptionError(f"{out} exists. A repair replaces nothing, so give a new folder.")
     reserve([out / "model"], overwrite=True)
-    if not (cue or phrase or region or column):
-        raise OptionError("Say what to reject: --cue, --phrase, --region or --column.")
+    if not (cue or phrase or region or column or look):
+        raise OptionError("Say what to reject: --cue, --phrase, --region, --column or --look.")
     found, dataset = saved.explanation, saved.read(data, training=True)
     scaling = found.extractor.network.wiring.scaling
     test_label = test_label or shared.label_column(saved.label)
@@ -119,6 +122,7 @@ def repair(
     known = {found.rules.feature(at).name: at for at in found.rules.features}
     rejected: list[Any] = [
         *(phrase or ()),
+        *(look or ()),
         *boxes,
         *(known.get(name, name) for name in column or ()),
     ]
