@@ -63,6 +63,8 @@ def extract(
     sampling_rate: float | None = None,
     transformer: Any = None,
     threshold: float | None = None,
+    max_calls: int | None = None,
+    cache: FilePath | None = None,
     anyway: bool = False,
     seed: int = 0,
     device: str | None = None,
@@ -111,6 +113,8 @@ def extract(
         transformer: For a table: what encodes it for the model. Rules speak of the table itself.
         threshold: The probability from which a model of two classes chooses the second, or
             from which a label is present.
+        max_calls: For words: the most texts to ask the model about; 8 for each given by default.
+        cache: For a model on strings: a file that keeps its answers, also for later runs.
         anyway: Go on, with a warning, where the samples or their labels look broken.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
@@ -129,7 +133,7 @@ def extract(
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
         class_names, feature_names, pad_left, output, processor=processor, bands=bands,
-        label_names=header_of(inputs, labels),
+        label_names=header_of(inputs, labels), max_calls=max_calls, cache=cache,
         axes=axes, channel_names=channel_names, sampling_rate=sampling_rate,
     )  # fmt: skip
     with showing_progress(progress):
@@ -145,6 +149,7 @@ def load(
     tokenizer: Any = None,
     processor: Any = None,
     transformer: Any = None,
+    cache: FilePath | None = None,
     device: str | None = None,
 ) -> Explanation:
     """Open a rule file. Without the model, the rules still run, on features or on the input.
@@ -153,7 +158,9 @@ def load(
     and so is a `processor` that is not from transformers. A model's folder brings its own.
     """
     record = read_record(path)
-    setup = Setup(device, tokenizer=tokenizer, processor=processor, transformer=transformer)
+    setup = Setup(
+        device, tokenizer=tokenizer, processor=processor, transformer=transformer, cache=cache
+    )
     return Explanation(record, reattached(record, model, setup, f"The rules in {path}"))
 
 

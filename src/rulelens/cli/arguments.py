@@ -70,6 +70,9 @@ TextLength = Annotated[int | None, option(INPUT, "Pad or cut texts to so many to
 PadLeft = Annotated[bool, option(INPUT, "Pad texts in front.", "--pad-left")]
 Transformer = Annotated[Path | None, option(INPUT, "A saved transformer that encodes the table.")]
 
+MaxCalls = Annotated[int | None, option(MODEL, "For words: the most texts to ask it about.")]
+Cache = Annotated[Path | None, option(MODEL, "A file that keeps its answers about strings.")]
+
 Examples = Annotated[bool, option(OUTPUT, "Show samples in the report; the default.")]
 Json = Annotated[bool, option(OUTPUT, "Print JSON.", "--json")]
 Overwrite = Annotated[bool, option(OUTPUT, "Replace existing results.", "--overwrite")]

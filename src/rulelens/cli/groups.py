@@ -50,6 +50,7 @@ class Source:
     tokenizer: shared.Tokenizer = None
     processor: shared.Processor = None
     transformer: shared.Transformer = None
+    cache: shared.Cache = None
     label: shared.Label = None
     text_column: shared.TextColumn = None
     anyway: shared.Anyway = False
@@ -68,6 +69,7 @@ class Source:
             "transformer": self.transformer
             and rulelens.load_model(self.transformer, trust=self.trust),
             "device": self.device,
+            "cache": self.cache,
         } | ({"processor": read_processor(self.processor, self.trust)} if self.processor else {})
 
 

@@ -51,6 +51,7 @@ class Job:
     cut: Annotated[str | None, option(MODEL, "The head's first layer, or 'input'.")] = None
     threshold: Annotated[str | None, option(MODEL, "For two classes or a label: 0.5.")] = None
     bands: Annotated[str | None, option(MODEL, "For a score: how many, or edges: 1,5.")] = None
+    max_calls: shared.MaxCalls = None
     size: Size = None
     features: Features = None
     method: Method = None
@@ -128,7 +129,7 @@ class Job:
     def _options(self) -> dict[str, Any]:
         same = (
             "cut", "features", "method", "max_rules", "max_conditions", "thorough",
-            "max_seconds", "seed",
+            "max_seconds", "seed", "max_calls",
         )  # fmt: skip
         options = {name: getattr(self, name) for name in same} | {
             "size": _size(self.size),

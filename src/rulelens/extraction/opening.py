@@ -11,6 +11,7 @@ import numpy as np
 from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.labels import as_labels, better_order, name_classes, own_labels
 from rulelens.data.samples import Samples
+from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import OptionError
 from rulelens.extraction.request import AUTO, Request
 from rulelens.features.extractor import FeatureExtractor
@@ -26,6 +27,7 @@ from rulelens.models.pipelines import unwrapped
 from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
+from rulelens.runtime.foreign import to_numpy
 from rulelens.runtime.workers import ALONE, Workers
 from rulelens.storage.model_folder import is_model_folder
 
@@ -43,6 +45,9 @@ class Connection:
     """The labels and names that came with the samples."""
     class_names: Sequence[Any] | None
     """Those that the user or the model has declared."""
+    texts: Sequence[str] | None = None
+    """The samples as they were written, if they came as strings."""
+    max_calls: int | None = None
 
     @cached_property
     def trial(self) -> np.ndarray:
@@ -71,6 +76,16 @@ class Connection:
         unread = isinstance(self.given.labels, UnreadLabels)
         (replace(self, given=replace(self.given, labels=None)) if unread else self).classes(labels)
 
+    def searched(self, extractor: FeatureExtractor, labels: Any) -> tuple["Connection", Any]:
+        """With the samples that this extractor reads, and any labels that were given for those."""
+        samples, rows = extractor.modality.searched(self.samples)
+        if rows is None:
+            return self if samples is self.samples else replace(self, samples=samples), labels
+        labels, names = self.given.labels_or(labels), self.given.names
+        labels = None if labels is None else to_numpy(labels)[rows]
+        given = replace(self.given, labels=labels, names=names and tuple(names[at] for at in rows))
+        return replace(self, extractor=extractor, samples=samples[rows], given=given), None
+
     def network_cut_at(self, cut: str | None) -> Network:
         network = self.extractor.network
         return cut_network(network, self.trial, cut or self.extractor.modality.default_cut(network))
@@ -96,7 +111,7 @@ class Connection:
         chosen = request.features != AUTO or bool(request.concepts)
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
-            workers, deadline,
+            workers, deadline, self.texts, self.max_calls,
         )  # fmt: skip
         return modality.with_features(asked, self.extractor, self.samples)
 
@@ -119,7 +134,11 @@ def open_model(model: Any, inputs: Any, setup: Setup) -> Connection:
     (extractor, samples), dataset = open_samples(model, inputs, setup)
     names = setup.class_names if setup.class_names is not None else extractor.own_labels or None
     names = target.class_names if (target := extractor.wiring.target) else names
-    return Connection(extractor, samples, replace(dataset, inputs=None), names)
+    if setup.cache is not None and samples.dtype != object:
+        raise OptionError("cache is for a function or a pipeline on strings. Leave it out.")
+    texts = as_texts(dataset.inputs) if setup.wanted.texts else None
+    given = replace(dataset, inputs=None)
+    return Connection(extractor, samples, given, names, texts, setup.max_calls)
 
 
 def as_model(given: Any) -> Any:

@@ -16,12 +16,14 @@ from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.pixels.space import Pixels
 from rulelens.features.space import Units
 from rulelens.features.values import Values
+from rulelens.features.words.space import Words
 from rulelens.modalities.array import Array
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.series.modality import Series
 from rulelens.modalities.several.modality import Several
 from rulelens.modalities.several.packing import Input
 from rulelens.modalities.several.space import Joined
+from rulelens.modalities.strings.modality import Strings
 from rulelens.modalities.table.modality import ColumnValues, Table
 from rulelens.modalities.text.modality import Text
 from rulelens.modalities.volume.modality import Volume
@@ -43,6 +45,7 @@ KINDS: dict[str, type] = {
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
     **{"descriptors": ImageDescriptors},
     **{"label": OneLabel, "bands": Bands, "several": Several, "joined": Joined},
+    **{"strings": Strings, "words": Words},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},
 }
 """The class in memory for each tag of the schema."""

@@ -32,7 +32,8 @@ def record_of(
     whole.require_same_answers()
     # The fingerprint is taken as `load` will take it, from what the file keeps.
     stored = modality.installed(extractor)
-    whole_inputs = not (extractor.network.example % 1).any()
+    example = extractor.network.example
+    whole_inputs = example.dtype != object and not (example % 1).any()
     on_training = score(rules, training, "training")
     held_out = score(rules, unseen, "held back") if unseen else None
     scores = held_out or on_training

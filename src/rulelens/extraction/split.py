@@ -164,6 +164,7 @@ def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Pro
         categorical=extractor.space.categorical,
         scores=training.scores,
         allowed=confirmed.allowed,
+        sources=confirmed.sources,
         clocks=extractor.space.clocks,
         copier=extractor.modality.copier(training, options.seed, workers),
     )

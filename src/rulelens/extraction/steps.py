@@ -33,9 +33,12 @@ def extract_rules(
     """The scored rules, and a bounded choice of the samples for pictures and local rules."""
     options, names = request.options, request.feature_names
     extractor = connection.extractor_for(request, workers, deadline)
+    if connection.max_calls is not None and not extractor.space.sparse:
+        raise OptionError("max_calls is for the words of texts, with features='words'.")
     kept = _rows_as_floats(connection, extractor, options)
     names = _checked_names(names, extractor.n_features)
     connection.check_classes(labels)
+    connection, labels = connection.searched(extractor, labels)
     split, problem = split_samples(extractor, connection.samples, kept, options, workers)
 
     # A loader's labels are known only now that all its samples are read.
@@ -59,6 +62,8 @@ def _rows_as_floats(
 ) -> np.ndarray | None:
     """The samples whose features are kept, if not all. It refuses what would not fit."""
     count, n_features = len(connection.samples), extractor.n_features
+    if extractor.space.sparse:
+        return None
     if n_features > MOST_FEATURES:
         raise LimitError(
             f"The cut has {n_features:,} features, and the limit is {MOST_FEATURES:,}. "

@@ -18,6 +18,7 @@ from rulelens.rules.scores import Observed
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.privacy import is_shared
 from rulelens.runtime.workers import ALONE, Workers
+from rulelens.search.sparse.rows import SparseRows
 
 MOST_SAMPLES, MOST_BYTES = 10_000, 2**26
 # Half precision rounds differently with the batch size, by a few percent of a small score.
@@ -49,12 +50,14 @@ class Activations(Remembering):
         on_input, count = extractor.space.on_input, len(samples if rows is None else rows)
         ask_model = ask_model or not on_input
         width = extractor.n_features + extractor.wiring.n_features * (extractor.hidden and on_input)
+        width = 1 if extractor.space.sparse else width
         require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
         job = partial(extractor.compute, ask_model=ask_model)
         title = "Running the network" if ask_model else None
         parts = results(job, shards_of(samples, rows), workers, title, count)
         # A hidden layer's values are the features too, and are held once.
-        arrays = _joined((part[not on_input :] for part in parts), count)
+        join = _stacked if extractor.space.sparse else _joined
+        arrays = join((part[not on_input :] for part in parts), count)
         features, (scores, hidden, checksums) = arrays[0 if on_input else 1], arrays[-3:]
         samples = samples if rows is None else Chosen(samples, rows)
         return Activations(extractor, samples, features, scores, hidden, checksums)
@@ -158,6 +161,11 @@ def _joined(parts: Iterable[tuple[np.ndarray, ...]], count: int) -> list[np.ndar
             array[start : start + len(rows)] = rows
         start += len(part[0])
     return arrays
+
+
+def _stacked(parts: Iterable[tuple[Any, ...]], count: int) -> list[Any]:
+    features, *others = zip(*parts, strict=True)
+    return [SparseRows.stacked(features), *map(np.concatenate, others)]
 
 
 def _fair_choice(classes: np.ndarray, most: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from rulelens.data.reading import Wanted
-from rulelens.data.samples import Samples, as_samples
+from rulelens.data.samples import Samples
 from rulelens.errors import DataError, ModelError
 from rulelens.features.shards import Shard
 from rulelens.features.space import FeatureSpace
@@ -76,7 +76,7 @@ class FeatureExtractor(Remembering):
         dataset = self.modality.dataset(inputs)
         dataset.require_taken_whole(self.model.backend.other_inputs if self.model else {})
         extractor, encoded = self.modality.encode(self, dataset.inputs, needed)
-        return extractor, as_samples(encoded)
+        return extractor, self.modality.samples(encoded)
 
     def read_one(
         self, sample: Any, needed: Collection[int] | None = None

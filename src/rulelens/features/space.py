@@ -38,6 +38,8 @@ class Confirmed:
     """The features that rules may test. None leaves that to the probe."""
     broken_cues: tuple[str, ...] = ()
     """In words, what goes with the class in the real samples, and no longer in these."""
+    sources: np.ndarray | None = None
+    """Where copies follow the real samples: for each sample, the real one that it is made from."""
 
 
 class FeatureSpace(ABC):
@@ -54,6 +56,8 @@ class FeatureSpace(ABC):
     """Whether a person could change one feature of a sample, and leave the others."""
     movable: ClassVar[bool] = True
     """Whether the model can be asked what it says when one feature alone has another value."""
+    sparse: ClassVar[bool] = False
+    """Whether its matrix is `SparseRows`."""
     introduction: ClassVar[str] = ""
     """What the reader of a report must be told first."""
 

@@ -1,6 +1,6 @@
 """What a kind of data is told when it is asked for features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -21,3 +21,6 @@ class FeatureRequest:
     seed: int = 0
     workers: Workers = ALONE
     deadline: Deadline = NEVER
+    texts: Sequence[str] | None = None
+    """The samples as they were written, if they came as strings."""
+    max_calls: int | None = None

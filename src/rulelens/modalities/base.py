@@ -11,7 +11,7 @@ import numpy as np
 from rulelens.data.dataset import Dataset
 from rulelens.data.images.files import ImageFiles
 from rulelens.data.reading import Wanted, as_dataset
-from rulelens.data.samples import Samples, as_array
+from rulelens.data.samples import Samples, as_array, as_samples
 from rulelens.data.tables.columns import Column, is_frame
 from rulelens.data.texts.encodings import as_encodings
 from rulelens.errors import DataError, OptionError
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 SUITED = {
     "descriptors": "images, signals or volumes, and axes says which they are, as in axes='time'",
     "concepts": "images or texts, and a network that can be opened",
-    "words": "texts",
+    "words": "texts, or a table with a column of free text",
 }
 
 
@@ -60,6 +60,10 @@ class Modality(ABC):
     ) -> tuple[FeatureExtractor, Any]:
         """The user's samples as numbers, and the extractor that knows what those stand for."""
         return extractor, inputs
+
+    def samples(self, encoded: Any) -> Samples:
+        """What `encode` gave, checked."""
+        return as_samples(encoded)
 
     def as_batch(self, sample: Any, wiring: Wiring) -> Any:
         """A single sample, which may have a batch axis already."""
@@ -117,6 +121,10 @@ class Modality(ABC):
             f"features={request.kind!r} does not suit these samples: it takes "
             f"{SUITED[request.kind]}. Use features='units', or leave it out."
         )
+
+    def searched(self, samples: Samples) -> tuple[Samples, np.ndarray | None]:
+        """The opened samples as `with_features` needs them; and the rows to use, if not all."""
+        return samples, None
 
     def default_cut(self, network: Network) -> str | None:
         """None leaves the choice to the network's layers."""

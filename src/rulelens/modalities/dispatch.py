@@ -12,17 +12,18 @@ from rulelens.modalities.grids.opening import open_array, open_told
 from rulelens.modalities.image.opening import open_images, processor_for
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.several.opening import open_several
+from rulelens.modalities.strings.opening import open_strings, sole_texts
 from rulelens.modalities.table.opening import in_its_types, open_table
 from rulelens.modalities.text.opening import open_texts
 from rulelens.models.scaling import Scaling
 
 # Each gives None for samples of another kind.
-OPENERS = (open_told, open_images, open_texts, open_table)
+OPENERS = (open_told, open_strings, open_images, open_texts, open_table)
 
 
 def open_samples(model: Any, inputs: Any, setup: Setup) -> tuple[Opening, Dataset]:
     """The model connected to the samples; and the data set that they are from, for its labels."""
-    dataset = as_dataset(inputs, setup.wanted_by(model))
+    dataset = sole_texts(model, as_dataset(inputs, setup.wanted_by(model)))
     processor = processor_for(model, dataset.inputs, setup)
     if setup.scaling is None and isinstance(inputs, str | os.PathLike):
         setup = replace(setup, scaling=Scaling())

@@ -17,7 +17,9 @@ from rulelens.models.estimators import text_categories
 from rulelens.models.feeding import Feed
 from rulelens.models.multi_label import OneLabel
 from rulelens.models.scaling import Scaling
+from rulelens.models.strings import takes_strings
 from rulelens.models.targets import Choice
+from rulelens.runtime.files import FilePath
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Setup:
     axes: str | Sequence[str] | Axes | None = None
     channel_names: Sequence[str] | None = None
     sampling_rate: float | None = None
+    max_calls: int | None = None
+    cache: FilePath | None = None
     trained_length: int | None = None
     """What texts were padded to in training. Longer ones are not cut to it."""
     feed: Feed | None = None
@@ -79,7 +83,8 @@ class Setup:
         # Only a function is written for 00710. A fitted model that takes it as text says so.
         fitted = loading.is_network(reader) or hasattr(reader, "fit") or hasattr(reader, "predict")
         categories = spellings(self.columns) or text_categories(reader)
-        return replace(self.wanted, categories=categories, codes=not fitted)
+        texts = self.wanted.texts or takes_strings(reader)
+        return replace(self.wanted, texts=texts, categories=categories, codes=not fitted)
 
     def completed_by(self, model: Any) -> "Setup":
         """With what the model knows of itself, as one that rulelens has trained does."""

@@ -35,6 +35,8 @@ class Predictor(Backend):
     """
 
     tolerance = 1e-4
+    reader: Any = None
+    """For a model on strings: what calls it in place of its `methods`, and keeps the answers."""
 
     def __init__(
         self,
@@ -84,6 +86,16 @@ class Predictor(Backend):
             self.classes = list(range(len(self.classes)))
         else:
             self.classes = sorted(found) + ["other"] * (len(found) == 1)
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    @property
+    def methods(self) -> dict[str, Any]:
+        """Those of the model that are called, by the attributes that hold them."""
+        names = "_predict", "_scorer", "_decider"
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def layers(self, inputs: np.ndarray) -> list[Layer]:
         return []

@@ -6,6 +6,8 @@ from rulelens.rules.clock import Clock
 from rulelens.rules.concept import Concept
 
 Distribution = tuple[tuple[float | None, float], ...]
+# What the column is called where the samples are bare texts.
+TEXT = "text"
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,16 @@ class Feature:
     concept: Concept | None = None
     part: Part | None = None
     """For a hidden feature of a signal or a volume: what it mostly responds to."""
+    phrase: str = ""
+    """For words: the word or phrase. The feature is 1 where the text in `column` has it."""
+    first: bool = False
+    """Whether the phrase counts only at the start of the text."""
+    column: str = ""
+
+    @property
+    def lacking(self) -> str:
+        """For words: the opposite of `name`."""
+        return f'{self.column} {"does not start with" if self.first else "lacks"} "{self.phrase}"'
 
     @property
     def title(self) -> str:

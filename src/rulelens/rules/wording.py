@@ -128,7 +128,11 @@ def comparison(
 def _column(conditions: Sequence[Condition], feature: Feature) -> str:
     name, bounds = feature.title, [c for c in conditions if c.op in ("<", ">=")]
     parts = [_membership(c, feature) for c in conditions if c not in bounds]
-    if feature.flag and len(bounds) == 1 and 0 < bounds[0].threshold <= 1:
+    switch = feature.flag and len(bounds) == 1 and 0 < bounds[0].threshold <= 1
+    if switch and feature.phrase:
+        test = feature.lacking if bounds[0].op == "<" else feature.name
+        parts.append(f"{feature.alias}: {test}" if feature.alias else test)
+    elif switch:
         parts.append(f"{name} is {'no' if bounds[0].op == '<' else 'yes'}")
     elif bounds:
         parts.append(comparison(bounds, name, feature.clock.text if feature.clock else number))

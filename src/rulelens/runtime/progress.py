@@ -6,16 +6,25 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _shown: ContextVar[bool] = ContextVar("progress shown", default=False)
+_quiet: ContextVar[bool] = ContextVar("progress refused", default=False)
 
 
 @contextmanager
 def showing_progress(show: bool | None) -> Iterator[None]:
     """Turn bars on or off for the work inside. None shows them only on a terminal."""
     token = _shown.set(sys.stderr.isatty() if show is None else show)
+    quiet = _quiet.set(show is False)
     try:
         yield
     finally:
         _shown.reset(token)
+        _quiet.reset(quiet)
+
+
+def announce(message: str) -> None:
+    """Say what is about to be spent: also in a notebook or a log, unless progress is turned off."""
+    if not _quiet.get():
+        print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -62,6 +62,10 @@ def _found(
         start = tuple(int(label == commonest) for label in range(problem.n_classes))
         model = Points(start) if options.method == "points" else Vote()
         return _with_a_default(Found([], model, options), commonest)
+    if problem.sources is not None:
+        return _with_a_default(
+            _sparse(problem, options, workers, deadline, methods, page), commonest
+        )
     problem = problem if streamed else with_traded_rows(problem, options.seed)
     if options.method == "dimlp":
         return _with_a_default(Found(_exact(problem, options, workers), Vote(), options), commonest)
@@ -87,6 +91,22 @@ def _found(
         if (other.size - found.size) * ((other.options.size or 0) - (size or 0)) > 0
     ]
     return replace(binned.tidied(found), alternatives=tuple(others))
+
+
+def _sparse(
+    problem: Problem, options: Options, workers: Workers, deadline: Deadline,
+    methods: tuple[Method, ...], page: bool,
+) -> Found:  # fmt: skip
+    """Points take any number of words. Rules take the strongest, and may win where few matter."""
+    from rulelens.search.sparse import method as sparse  # scipy is slow to import.
+
+    measured = sparse.Measured.of(problem, options.seed)
+    found = [sparse.listed_points(measured, options, page, deadline)] if "points" in methods else []
+    if methods[0] != "points" and not (found and found[0].size > sparse.MOST_FOR_RULES):
+        dense, columns = sparse.strongest(problem, measured, options)
+        rules = _found(dense, options, workers, deadline, None, methods[:1], page)
+        found.append(sparse.renumbered(rules, columns))
+    return found[0] if len(found) == 1 else min(found, key=measured.cost)
 
 
 def _exact(problem: Problem, options: Options, workers: Workers) -> list[Rule]:

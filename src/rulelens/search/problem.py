@@ -77,6 +77,8 @@ class Problem:
     """The features that hold dates or durations."""
     scores: np.ndarray | None = None
     """The model's, with a column for each class: probabilities, or logits on any scale."""
+    sources: np.ndarray | None = None
+    """For sparse features: each row's real one, which is itself unless it is an edited copy."""
 
     @cached_property
     def n_classes(self) -> int:

@@ -186,8 +186,32 @@ class Feed(Schema):
     positions: bool = False
 
 
-OneKind = Array | Image | Grid | Text | Table
-OneSpace = Counted | Pixels | Descriptors | Measures | PhraseLists
+class Tokens(Schema):
+    words: Vocabulary
+    feed: Feed | None
+    least: int
+
+
+class Strings(Schema):
+    kind: Literal["strings"]
+    tokens: Tokens | None = None
+    blank: float = 0.0
+    made_up: tuple[str, ...] = ()
+    max_calls: int | None = None
+
+
+class Word(Schema):
+    phrase: str
+    first: bool = False
+
+
+class Words(Schema):
+    kind: Literal["words"]
+    words: tuple[Word, ...]
+
+
+OneKind = Array | Image | Grid | Text | Strings | Table
+OneSpace = Counted | Pixels | Descriptors | Measures | PhraseLists | Words
 
 
 class Input(Schema):

@@ -81,6 +81,9 @@ class Feature(Schema):
     noun: str = ""
     concept: Concept | None = None
     part: Part | None = None
+    phrase: str = ""
+    first: bool = False
+    column: str = ""
 
 
 class Vote(Schema):

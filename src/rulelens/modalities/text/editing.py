@@ -76,7 +76,9 @@ class TextEditor(Editor):
         self, rules: RuleSet, activations: Activations
     ) -> tuple[Counter[Ids], dict[Ids, set[int]]]:
         """How often each word or phrase is part of a winner that counts, and for which rules."""
-        winners = PhraseUnits(rules.n_features, self.words).winners(rules.tested, activations)
+        space: Any = activations.extractor.space
+        space = space if hasattr(space, "winners") else PhraseUnits(rules.n_features, self.words)
+        winners = space.winners(rules.tested, activations)
         tests = [(at, condition) for at, rule in enumerate(rules) for condition in rule.conditions]
         counts, users = Counter[Ids](), defaultdict[Ids, set[int]](set)
         for unit in rules.tested:

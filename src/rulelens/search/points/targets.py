@@ -45,7 +45,7 @@ class TrainingSet:
         classes = labels.searchsorted(rows.classes[chosen])
         targets = (classes == np.arange(len(labels))[:, None]).astype(np.float32)
         if scores is not None and len(labels) > 1:
-            _soften(targets, _log_odds(scores[chosen])[:, labels], classes)
+            soften(targets, log_odds(scores[chosen])[:, labels], classes)
         codes = Codes(rows.bins.by_column.take(chosen, axis=1), rows.bins.binner.n_bins)
         n_classes = max(n_classes, len(rows.counts))
         return TrainingSet(codes, labels, n_classes, targets, masses.astype(np.float32))
@@ -60,7 +60,7 @@ def _drawn(rows: Rows, most: int, rng: np.random.Generator) -> tuple[np.ndarray,
     return chosen, masses / masses.mean()
 
 
-def _log_odds(scores: np.ndarray) -> np.ndarray:
+def log_odds(scores: np.ndarray) -> np.ndarray:
     """Probabilities become their logarithms. Any other scores are such already, up to a scale."""
     scores = scores.astype(np.float64)
     known = scores[np.isfinite(scores).all(1)]
@@ -69,7 +69,7 @@ def _log_odds(scores: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _soften(targets: np.ndarray, odds: np.ndarray, classes: np.ndarray) -> None:
+def soften(targets: np.ndarray, odds: np.ndarray, classes: np.ndarray) -> None:
     """A row keeps its plain class if its scores are missing, or do not single it out."""
     rows = np.flatnonzero(np.isfinite(odds.max(1)))
     odds, classes = odds[rows], classes[rows]

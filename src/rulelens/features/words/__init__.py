@@ -1,0 +1,1 @@
+"""Words and short phrases as features, for any model that reads texts."""

@@ -1,0 +1,72 @@
+"""All the words that rules may choose from, and the trials that show which the model heeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.texts.strings import as_column
+from rulelens.features.activations import Activations
+from rulelens.features.space import Confirmed
+from rulelens.features.words.counting import Splitter, require_words, shared_words
+from rulelens.features.words.space import Word, Words
+from rulelens.features.words.swapping import families, swapped
+from rulelens.models.answers import answers, rejected
+from rulelens.models.network import Network
+from rulelens.runtime.progress import task
+from rulelens.runtime.workers import Workers
+from rulelens.search.sparse.rows import SparseRows
+
+AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateWords(Words):
+    """They are too many for a full matrix. Rules keep the tested ones, as `Words`."""
+
+    counts: Mapping[Word, int]
+    splitter: Splitter
+    copies: int
+
+    sparse = True
+
+    @staticmethod
+    def among(texts: Sequence[str], tokenizer: Any, copies: int) -> "CandidateWords":
+        splitter = Splitter.suiting(texts, tokenizer)
+        require_words(counts := shared_words(texts, splitter))
+        return CandidateWords(tuple(counts), counts, splitter, copies)
+
+    def of(self, batch: np.ndarray) -> Any:
+        return self.sparsely(batch[:, 0])
+
+    def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
+        """The real texts, and then their copies. The search tells the words' effects from those."""
+        rng, texts = np.random.default_rng([seed, 13]), training.inputs(slice(None))[:, 0]
+        sources = families(np.flatnonzero(training.distinct), self.copies, rng)
+        copies = as_column(swapped(texts[sources], self.counts, self.splitter, rng))
+        scores = np.vstack([training.scores, *_scores(training.extractor.network, copies)])
+        kept = np.flatnonzero(~rejected(scores))
+        samples = np.vstack([as_column(texts), copies])[kept]
+        sources = np.r_[np.arange(len(texts)), sources][kept]
+        parts: list[Any] = [training.features, self.of(samples[len(texts) :])]
+        both = replace(
+            training.only(sources[:0]),
+            samples=samples,
+            features=SparseRows.stacked(parts),  # type: ignore[arg-type]
+            scores=scores[kept],
+        )
+        return Confirmed(both, np.arange(self.n_features), sources=sources)
+
+
+def _scores(network: Network, copies: np.ndarray) -> list[np.ndarray]:
+    """A model that raises is not tried again and again: it may be a service that is down."""
+    title, found = "Swapping words", []
+    if reader := getattr(network.backend, "reader", None):
+        reader.fetch(copies[:, 0], title)
+    with task(None if reader else title, len(copies)) as advance:
+        for start in range(0, len(copies), AT_ONCE):
+            part = copies[start : start + AT_ONCE]
+            found.append(answers(lambda x: network.forward(x)[1], part, network.example))
+            advance(len(part))
+    return found

@@ -1,0 +1,95 @@
+"""Reaching a model with strings: one that takes them, or a network on token ids."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulelens.data.dataset import Dataset
+from rulelens.data.reading import FileTable
+from rulelens.data.samples import Samples, spread
+from rulelens.data.texts.strings import as_column, is_prose
+from rulelens.data.texts.vocabulary import as_texts
+from rulelens.errors import DataError, OptionError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.words.budget import Budget
+from rulelens.features.words.candidates import CandidateWords
+from rulelens.modalities.asking import FeatureRequest
+from rulelens.modalities.connecting import TRIAL_SAMPLES, Opening, connected
+from rulelens.modalities.setup import Setup
+from rulelens.modalities.strings.modality import Strings, strings_in
+from rulelens.modalities.strings.tokenized import Tokenized, Tokens
+from rulelens.models.backend import INPUT, Backend
+from rulelens.models.network import Network, filled, same_scores
+from rulelens.models.predictor import Predictor
+from rulelens.models.strings import takes_strings
+
+
+def sole_texts(model: Any, dataset: Dataset) -> Dataset:
+    """A file does not say whether a function takes its one column of texts as a table."""
+    if not (isinstance(dataset, FileTable) and callable(model) and dataset.wanted.codes):
+        return dataset
+    texts = strings_in(dataset.inputs) or []
+    free = 2 * len(set(texts)) > len(texts) and is_prose(texts)
+    return Dataset(texts, dataset.labels) if free else dataset
+
+
+def open_strings(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    """With a vocabulary, even a plain function takes token ids."""
+    if not isinstance(backend, Predictor) or setup.columns:
+        return None
+    if setup.vocabulary is not None or hasattr(setup.tokenizer, "get_vocab"):
+        return None
+    # A table of one column is still a table, unless the model is known to take none.
+    wide = len(getattr(inputs, "shape", ())) > 1
+    if not (texts := None if wide and not takes_strings(model) else strings_in(inputs)):
+        return None
+    if setup.transformer is not None:
+        raise OptionError(
+            "transformer is for a table. For texts, put it in front of the model, as "
+            "make_pipeline(transformer, model) does."
+        )
+    strings = Strings(max_calls=setup.max_calls, tokenizer=setup.tokenizer)
+    backend = strings.adapted(backend, setup)
+    assert isinstance(backend, Predictor) and backend.reader
+    budget = Budget.of(texts, setup.max_calls, backend.reader.calls_for_a_text)
+    # All that can be refused is refused before the model is asked.
+    words = CandidateWords.among(texts, setup.tokenizer, budget.copies)
+    strings = replace(strings, words=words, budget=budget)
+    budget.tell(len(backend.reader.cache))
+    backend.reader.fetch(budget.asked, "Asking the model")
+    asked, setup = as_column(budget.asked), replace(setup, scaling=None)
+    return connected(model, backend, asked, strings, setup), as_column(texts)
+
+
+def on_words(
+    request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
+) -> FeatureExtractor:
+    """For a network on token ids, an extractor that takes strings and finds their words."""
+    if request.cut not in (None, INPUT):
+        raise OptionError("Words are found in the texts themselves. Leave out cut.")
+    text: Any = extractor.modality
+    tokens = Tokens(text.words, extractor.feed, extractor.wiring.input_shape[0])
+    texts = as_texts(request.texts) or tokens.texts(np.asarray(samples[:]))
+    budget = Budget.of(texts, request.max_calls)
+    words = CandidateWords.among(texts, None, budget.copies)
+    strings = Strings(
+        tokens, max_calls=request.max_calls, tokenizer=text.tokenizer, words=words, budget=budget
+    )
+    wiring = replace(extractor.wiring, cut=INPUT, input_shape=(1,), feature_shape=(1,))
+    backend = Tokenized(extractor.network.backend, tokens, text.tokenizer)
+    network = Network(backend, wiring, filled(as_column(texts[:2]), 2))
+    if not request.texts:
+        _require_same_answers(extractor.network, samples, network, texts)
+    budget.tell()
+    return FeatureExtractor(strings, wiring, words, extractor.own_labels, None, network)
+
+
+def _require_same_answers(on_ids: Network, ids: Samples, own: Network, texts: list[str]) -> None:
+    rows = spread(len(texts), TRIAL_SAMPLES)
+    found = own.forward(as_column([texts[at] for at in rows]))[1]
+    if not same_scores(found, on_ids.forward(ids[rows])[1], own.backend.tolerance):
+        raise DataError(
+            "The model answers otherwise when these token ids are written out as words and read "
+            "again. For features='words', pass the texts as strings."
+        )

@@ -1,0 +1,1 @@
+"""Rules on thousands of rare features that a sample has or lacks, such as words."""
