@@ -83,7 +83,7 @@ class Tuner:
         inputs = inputs.to(weight.dtype) if inputs.is_floating_point() else inputs
         args, kwargs = Signature.of(model, None).arguments(inputs, sides)
         result = model(*args, **kwargs)
-        scores = dict(named_tensors(result))[self.output].reshape(len(inputs), -1)
+        scores = dict(named_tensors(result))[self.output].reshape(len(labels), -1)
         if self.squashed and scores.min() >= 0:
             scores = torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores
             scores = scores.clamp_min(1e-12).log()
