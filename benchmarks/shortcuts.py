@@ -1,6 +1,6 @@
 """Plant a shortcut, train a network on it, and try the audit and the repair.
 
-    RULELENS_DATA=data python benchmarks/shortcuts.py [KIND ...] [--seeds 0 1]
+    RULELENS_DATA=data python benchmarks/shortcuts.py [KIND ...] [--seeds 0 1] [--strengths 0.98]
 
 Each run plants a mark that stays or moves, a tint or a texture in MNIST digits; a word in film
 reviews; or a leaking column in the thyroid table. Each kind has three variants and two strengths.
@@ -332,10 +332,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help=", ".join(kinds))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    parser.add_argument("--strengths", nargs="+", type=float, default=STRENGTHS)
     options = parser.parse_args()
     for name in options.kinds or kinds:
         kind, runs = kinds[name](Path(os.environ["RULELENS_DATA"])), []
-        for place, strength, seed in itertools.product(PLACES, STRENGTHS, options.seeds):
+        for place, strength, seed in itertools.product(PLACES, options.strengths, options.seeds):
             runs.append(run(kind, place, strength, seed))
             print(name, place, strength, seed, runs[-1], file=sys.stderr, flush=True)
         print(f"{name}:", "; ".join(summary(runs)), flush=True)

@@ -99,8 +99,10 @@ class MovingMark(RovingPatch):
     @property
     def text(self) -> str:
         seen = self.sightings[~np.isnan(self.sightings[:, 0])]
-        ends = {self.geometry.place(*end) for end in np.quantile(seen, (0.1, 0.9), axis=0)}
-        place = f"that moves about {ends.pop()}" if len(ends) == 1 else "that moves about"
+        low, middle, high = np.quantile(seen, (0.1, 0.5, 0.9), axis=0)
+        # One that keeps to a part of the image may well belong to the subject.
+        roams = (2 * (high - low) > (self.geometry.height, self.geometry.width)).any()
+        place = "that moves about" if roams else f"somewhere {self.geometry.place(*middle)}"
         return "{} {} (some {} x {} pixels)".format(self.tone, place, *self.size)
 
     def has(self, images: np.ndarray) -> np.ndarray:
