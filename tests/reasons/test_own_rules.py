@@ -24,7 +24,7 @@ if HOME is own and grade = high then grant
         ("30 < age <= 40", "30 < age <= 40"),
         ("60 ≥ age", "age <= 60"),
         ("age = 33", "age == 33"),
-        ("debt ratio <= 0.25", "`debt ratio` <= 0.25"),
+        ("Debt_Ratio <= 0.25", "`debt ratio` <= 0.25"),
         ("home is bed AND board AND age < 50", "home == 'bed AND board' and age < 50"),
         ('home is none of {own, "farm, let"}', "home not in ['own', 'farm, let']"),
         ("home != 'Rent'", "home != 'rent'"),
@@ -113,7 +113,7 @@ def test_a_belief_is_refuted_by_real_rows():
     wrong = (table.income >= 70_000) & (bank(table) == "refuse")
     assert belief.holds is False and belief.exceptions == tuple(np.flatnonzero(wrong))
     assert f"fails for {wrong.sum()} of the {(table.income >= 70_000).sum()}" in str(belief)
-    assert json.dumps(belief.as_dict(), allow_nan=False)
+    assert json.dumps(belief.as_dict(), allow_nan=False) and "Not always" in belief._repr_html_()
 
 
 def test_a_belief_that_real_rows_bear_out_is_tried_at_its_bounds():

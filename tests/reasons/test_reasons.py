@@ -79,6 +79,14 @@ def test_a_rule_file_needs_rows_to_go_by(tmp_path):
     assert loaded.counterfactual(applicant(), loans()).changes == {"income": 50_000}
 
 
+def test_a_date_is_changed_to_a_round_one_that_is_no_other_samples():
+    table = (loans().since + pd.to_timedelta(loans().age, "s")).to_frame("since")
+    found = rulelens.extract(lambda t: t.since >= "2021-06-15", table, size=1)
+    change = found.counterfactual(table[table.since < "2021"][:1], only_up="since")
+    assert change.changes["since"] in pd.date_range("2021-06-15", periods=4)
+    assert "2021-06-1" in change._repr_html_()
+
+
 def test_the_indicators_of_one_category_change_together():
     table = pd.get_dummies(loans()[["age", "home"]])
     found = rulelens.extract(lambda t: t.home_own | (t.age > 70), table, size=2)

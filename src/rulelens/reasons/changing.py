@@ -60,7 +60,9 @@ class _Search:
         alone = {at for (at,), (cost, *_) in self.found.items() if cost < 1 + CLASH_COST}
         if len(alone) < WAYS and len(rest := [at for at in free if at not in alone]) > 1:
             rows = np.concatenate([self._combined(best, gains, rest), self._mixed(gains, rest)])
-            self._climb(rows[self._ask(rows).argmax()], rest)
+            self._remember(rows, self.subject.classes(rows))
+            if not self.found:
+                self._climb(rows[self._ask(rows).argmax()], rest)
         polished: set[bytes] = set()
         for _ in range(MOST_ROUNDS):
             if not (rough := [r for r, _ in self._leaders() if r.tobytes() not in polished]):

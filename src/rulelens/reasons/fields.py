@@ -9,10 +9,11 @@ from itertools import takewhile
 import numpy as np
 
 from rulelens.features.averages import rounded
+from rulelens.rules.clock import UNITS
 from rulelens.rules.feature import Feature
 from rulelens.rules.wording import number, value_text
 
-MOST_RUNGS = 1024
+MOST_RUNGS, FEWEST_STEPS = 1024, 100
 # Values that come this often on average are the only ones that a column has, as with sizes.
 REPEATS = 4
 # How `get_dummies`, `OneHotEncoder` and `DictVectorizer` join a column's name to a category's.
@@ -71,13 +72,23 @@ def ladder_of(values: np.ndarray, rows: int, feature: Feature) -> np.ndarray:
     >>> ladder_of(np.array([0.5, 31.4159, 100.5]), 3, Feature("weight"))[:3].tolist()
     [0.5, 0.7, 0.9]
     """
-    if feature.clock or len(values) <= max(2, min(rows // REPEATS, MOST_RUNGS // REPEATS)):
+    if len(values) <= max(2, min(rows // REPEATS, MOST_RUNGS // REPEATS)):
         return spaced(values, MOST_RUNGS)
     half = MOST_RUNGS // 2
     shares = np.linspace(0, 1, half)
     wanted = np.r_[np.quantile(values, shares), values[0] + shares * np.ptp(values)]
-    rungs = np.unique(rounded(wanted, values))
+    rungs = np.unique((_round_times if feature.clock else rounded)(wanted, values))
     return rungs[(rungs >= values[0]) & (rungs <= values[-1])] + 0.0
+
+
+def _round_times(wanted: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Whole days, or else hours and so on. An exact moment would be one other sample's."""
+    for unit in UNITS.values():
+        if not (np.diff(values) % unit).any():
+            return values[0] + np.round((wanted - values[0]) / unit) * unit
+        if np.ptp(values) >= FEWEST_STEPS * unit:
+            return np.round(wanted / unit) * unit
+    return rounded(wanted, values)
 
 
 def indicator_runs(matrix: np.ndarray, names: Sequence[str]) -> Iterator[range]:

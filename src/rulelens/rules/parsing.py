@@ -44,19 +44,23 @@ class Parsed:
 
 
 class Lexicon:
-    """Texts with their meanings. The exact spelling wins over one in other letter case."""
+    """Texts with their meanings. The exact spelling wins over a loose one."""
 
     def __init__(self, entries: Iterable[tuple[str, Any]]) -> None:
         self.exact: Mapping[str, Any] = dict(entries)
-        self._loose = {text.lower(): meaning for text, meaning in self.exact.items()}
+        self._loose = {_loose(text): meaning for text, meaning in self.exact.items()}
         self._lengths = sorted(set(map(len, self.exact)), reverse=True)
 
     def at(self, text: str, start: int) -> Iterator[tuple[int, Any]]:
         """The end and the meaning of each entry that stands there, the longest first."""
         for stop in (start + n for n in self._lengths if start + n <= len(text)):
             part = text[start:stop]
-            if (found := self.exact.get(part, self._loose.get(part.lower()))) is not None:
+            if (found := self.exact.get(part, self._loose.get(_loose(part)))) is not None:
                 yield stop, found
+
+
+def _loose(text: str) -> str:
+    return text.lower().replace("_", " ").replace("\xa0", " ")
 
 
 class Parser:
