@@ -125,15 +125,15 @@ class Parser:
         except DataError:
             self._at = start
             if self._take(r"\(\s*(?=[^(])"):
-                found, stop = self._conjunction(), r"\s*\)"
+                found, closing = self._conjunction(), r"\s*\)"
                 if found[-1].or_missing:
                     found = [self._or_missing(own, found[-1].feature) for own in found]
             # Where words only stand for a test, the test in brackets is what counts.
             elif self._take(r"(?:(?!(?-i: AND | THEN )).)+? \["):
-                found, stop = self._conjunction(), r"\s*\]"
+                found, closing = self._conjunction(), r"\s*\]"
             else:
                 raise
-        if not self._take(stop):
+        if not self._take(closing):
             raise self._stuck("a closing bracket")
         return found
 
