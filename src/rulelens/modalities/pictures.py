@@ -57,14 +57,14 @@ class Picture:
         return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def strip(tiles: Sequence[np.ndarray]) -> Picture:
+def strip(tiles: Sequence[np.ndarray], side: int = TILE_SIDE) -> Picture:
     """Small images side by side, all brought to one size."""
     from PIL import Image
 
-    height = min(TILE_SIDE, max(tile.shape[0] for tile in tiles))
+    height = min(side, max(tile.shape[0] for tile in tiles))
     # Crops of nearly one shape are made square, so that the strips of a page line up.
     aspect = float(np.median([tile.shape[1] / tile.shape[0] for tile in tiles]))
-    width = height if 0.6 < aspect < 1.6 else int(np.clip(height * aspect, 1, 2 * TILE_SIDE))
+    width = height if 0.6 < aspect < 1.6 else int(np.clip(height * aspect, 1, 2 * side))
     gap = np.full((height, math.ceil(height / 16), *tiles[0].shape[2:]), 255, np.uint8)
     sized = (np.asarray(Image.fromarray(tile).resize((width, height))) for tile in tiles)
     return Picture(np.hstack([part for tile in sized for part in (tile, gap)][:-1]))

@@ -28,6 +28,15 @@ class Example:
     cells: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Sightings:
+    """A concept in some images, as bytes."""
+
+    crops: list[np.ndarray]
+    wholes: list[np.ndarray]
+    """Lit where the concept lies."""
+
+
 class Viewer:
     noun: ClassVar[str] = "sample"
     sought: ClassVar[str] = "a column"
@@ -69,6 +78,14 @@ class Viewer:
     ) -> list[list[np.ndarray]]:
         """The feature space's crops, as bytes."""
         return []
+
+    def sightings(self, index: int, count: int, activations: Activations) -> Sightings | None:
+        """For a concept in images: varied crops, and the images that they come from."""
+        return None
+
+    def located(self, index: int, sample: Activations) -> Picture | None:
+        """A single sample, lit where a concept lies."""
+        return None
 
     def region(self, space: FeatureSpace, index: int) -> Picture | None:
         """The part that a feature measures, as `either_side` picks it out. It shows no sample."""

@@ -1,5 +1,6 @@
 """What was measured of a concept, for its reader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,6 +35,30 @@ class Learned:
 
 
 @dataclass(frozen=True)
+class OwnConcepts:
+    """The user's own concepts, whether or not a rule tests them, and how far they get alone.
+
+    Attributes:
+        learned: How well each was found in the network.
+        fidelity: That of rules which may test nothing else, found with the same options.
+        size: The conditions of those rules.
+        samples: So many were scored.
+        basis: Which samples those are.
+    """
+
+    learned: tuple[Learned, ...]
+    fidelity: float
+    size: int
+    samples: int
+    basis: Literal["held back", "training"]
+
+    def __str__(self) -> str:
+        those = f"{self.samples:,} {self.basis.replace(' ', '-')} samples"
+        alone = f"Alone, they give the model's answer for {self.fidelity:.1%} of {those}."
+        return "\n".join(["Your own concepts:", *(f"  {own}" for own in self.learned), alone])
+
+
+@dataclass(frozen=True)
 class Effect:
     """What the model answered when a concept was put into samples, or taken out of them.
 
@@ -46,6 +71,18 @@ class Effect:
     edit: Edit
     tried: int
     turned: tuple[int, ...]
+
+    def words(self, class_names: Sequence[str], noun: str) -> str:
+        """
+        >>> Effect("put in", 20, (0, 7)).words(["benign", "malignant"], "image")
+        'Put into 20 images, it turned 7 to malignant.'
+        """
+        ranked = sorted((-count, label) for label, count in enumerate(self.turned) if count)
+        parts = [f"{-count:,} to {class_names[label]}" for count, label in ranked[:2]]
+        parts += [f"{-sum(count for count, _ in ranked[2:]):,} to others"] * bool(ranked[2:])
+        done = "Put into" if self.edit == "put in" else "Taken out of"
+        those = f"{self.tried:,} {noun}{'s' * (self.tried != 1)}"
+        return f"{done} {those}, it turned {' and '.join(parts) or 'no answer'}."
 
 
 @dataclass(frozen=True)

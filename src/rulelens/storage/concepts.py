@@ -30,6 +30,7 @@ class Direction(Schema):
     floor: float = -1.0
     scale: float | None = None
     learned: Learned | None = None
+    clear: float | None = None
 
 
 class Dictionary(Schema):
@@ -37,8 +38,22 @@ class Dictionary(Schema):
     directions: tuple[Direction, ...] = ()
 
 
+class Grid(Schema):
+    rows: int
+    columns: int
+    channels_last: bool
+    skipped: int = 0
+
+
 class ImageConcepts(Schema):
     kind: Literal["image concepts"]
     dictionary: Dictionary
-    channels_last: bool
-    skipped: int = 0
+    grid: Grid
+
+
+class OwnConcepts(Schema):
+    learned: tuple[Learned, ...]
+    fidelity: float
+    size: int
+    samples: int
+    basis: Literal["held back", "training"]

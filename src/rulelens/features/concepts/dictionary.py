@@ -59,6 +59,8 @@ class Direction:
     """Given one, a sample's value is how far its matches exceed the floor, in these units."""
     learned: Learned | None = None
     """For one of the user's own concepts."""
+    clear: float | None = None
+    """From this match on, a position is shown as having the concept."""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import numpy as np
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Bound, Dot, Picture
-from rulelens.modalities.showing import Example, Viewer
+from rulelens.modalities.showing import Example, Sightings, Viewer
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
@@ -64,6 +65,22 @@ class ImageViewer(Viewer):
         crops = activations.extractor.space.crops(index, feature, count, activations)
         return [list(map(self._shades(activations).bytes, side)) for side in crops]
 
+    def sightings(self, index: int, count: int, activations: Activations) -> Sightings | None:
+        if not isinstance(space := activations.extractor.space, ImageConcepts):
+            return None
+        found, shades = space.sightings(index, count, activations), self._shades(activations)
+        return Sightings(
+            [shades.bytes(own.crop) for own in found],
+            [_lit(shades.bytes(own.picture), own.light) for own in found],
+        )
+
+    def located(self, index: int, sample: Activations) -> Picture | None:
+        if not isinstance(space := sample.extractor.space, ImageConcepts):
+            return None
+        (own,) = space.sighted(index, np.array([0]), sample)
+        image = self._shades(sample).bytes(own.picture)
+        return Picture(_lit(image, own.light))
+
     def region(self, space: FeatureSpace, index: int) -> Picture | None:
         if (mask := space.mask(index)) is None:
             return None
@@ -85,9 +102,7 @@ class ImageViewer(Viewer):
             rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
             for row in rows[spread(len(rows), count)]:
                 image = shades.bytes(self.geometry.pictures(activations.inputs(row[None]))[0])
-                image = np.atleast_3d(image)
-                faded = np.round(image + FADING * (np.array(VEIL) - image)).astype(np.uint8)
-                yield np.where(mask[..., None], image, faded)
+                yield _lit(image, mask)
 
         passing = np.all([own.holds(values) for own in conditions], axis=0)
         return list(side(~passing))[::-1], list(side(passing))
@@ -127,6 +142,12 @@ class ImageViewer(Viewer):
                 shift = (at - (len(bounds) - 1) / 2) * side / 22
                 found.append(Dot(row, column + shift, bound, region if outlined else None))
         return tuple(found)
+
+
+def _lit(image: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """As it is where the light is 1, and veiled where it is 0."""
+    image, veil = np.atleast_3d(image), FADING * (1.0 - light[..., None])
+    return np.round(image + veil * (np.array(VEIL) - image)).astype(np.uint8)
 
 
 @dataclass(frozen=True)

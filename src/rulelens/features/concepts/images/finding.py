@@ -8,8 +8,14 @@ import numpy as np
 
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import Samples, spread
-from rulelens.errors import DataError, ModelError
-from rulelens.features.concepts.dictionary import Dictionary, Positions, near_duplicates, packed
+from rulelens.errors import ModelError
+from rulelens.features.concepts.dictionary import (
+    Dictionary,
+    Direction,
+    Positions,
+    near_duplicates,
+    packed,
+)
 from rulelens.features.concepts.images.grid import find_grid
 from rulelens.features.concepts.images.places import as_mask, as_pixels, crop_at, transplanted
 from rulelens.features.concepts.images.space import ImageConcepts, Runs
@@ -25,13 +31,20 @@ from rulelens.runtime.workers import Workers
 FEWEST_SURVEYED, MOST_SURVEYED, MOST_VALUES = 32, 512, 2**26
 MOST_PATCHES, TRIAL_IMAGES = 30_000, 2
 # Each concept costs runs of the model, so few images get few.
-IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 96
+IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 256
 # Concepts whose matches correlate so well over the patches are one.
-ALIKE = 0.9
-# A patch has a concept if it matches better than this share of all patches.
-FLOOR_SHARE = 0.9
+ALIKE = 0.93
+# A few directions hold most of a layer's variance, and would take most of the concepts. So each
+# direction is shrunk by this power of its variance, to which this share of the mean one is added.
+WHITENING, ADDED_VARIANCE = 0.25, 0.05
+# A patch clearly has a concept this far from the median match to that of the concept's own patches.
+CLEAR_SHARE = 0.6
 # A concept is legible if so many of its crops bring it into an image that lacks it.
 TRIED_CROPS, LEAST_FIRING = 4, 2
+
+
+class NoConceptsError(ModelError):
+    """The model works, but has no concepts to show in these images."""
 
 
 def find_concepts(
@@ -53,12 +66,13 @@ def find_concepts(
 
     count = int(np.clip(len(samples) // IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS))
     space = space.having(_clustered(positions, count, rng))
-    legible = _legible(space, extractor, samples, rows, positions, rng, deadline)
     learned = own_concepts(own, space, extractor, samples, positions, rng, workers)
+    learned = [_with_level(direction, space.dictionary, positions) for direction in learned]
+    legible = _legible(space, extractor, samples, rows, positions, rng, deadline)
     found = [space.dictionary.directions[at] for at in legible]
     dictionary = replace(space.dictionary, directions=(*learned, *found))
     if not len(dictionary):
-        raise DataError(
+        raise NoConceptsError(
             f"No concept was found that {FEWEST_SHARING} images share, and that its own examples "
             "bring into other images. Give more images or another cut, or use "
             "features='descriptors'."
@@ -73,10 +87,12 @@ def _tapped(
 ) -> tuple[FeatureExtractor, ImageConcepts, int]:
     """With a space that has no concepts yet, and the number of values that an image gives."""
     shards = shards_of(samples, spread(len(samples), TRIAL_IMAGES + 2)[1 : TRIAL_IMAGES + 1])
-    images = np.concatenate([extractor.batch(shard) for shard in shards] or [extractor.network.example])
+    images = np.concatenate(
+        [extractor.batch(shard) for shard in shards] or [extractor.network.example]
+    )
     if (found := find_grid(extractor.network, geometry, images, cut)) is None:
         which = "No layer of this model takes" if cut is None else f"Layer {cut!r} does not take"
-        raise ModelError(
+        raise NoConceptsError(
             f"{which} a vector for each of at least 3 x 3 patches of the image, which concepts "
             "need. `rulelens layers` lists what each takes. Any model can have "
             "features='descriptors'."
@@ -90,21 +106,36 @@ def _tapped(
 def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Dictionary:
     """Without near-duplicates. An image's value is how much of it has the concept, how clearly."""
     patches = positions.drawn(MOST_PATCHES, rng)
-    found = Dictionary.clustered(patches, count, rng)
+    centre = patches.mean(0)
+    found = Dictionary.clustered(_whitened(patches - centre), count, rng)
+    found = replace(found, centre=packed(centre))
     if len(found) > 1:
         with np.errstate(invalid="ignore", divide="ignore"):
             likeness = np.nan_to_num(np.corrcoef(found.matches(patches), rowvar=False))
         found = found.merged(near_duplicates(likeness, ALIKE))
     matches = found.matches(patches)
-    floors = np.quantile(matches, FLOOR_SHARE, axis=0)
+    floors, best = np.quantile(matches, [0.5, 1 - 0.5 / count], axis=0)
+    levels = floors + CLEAR_SHARE * (best - floors)
     # In these units, the average image has 1.
     scales = (matches - floors).clip(0).mean(0)
     directions = (
-        replace(own, pooling="mean", floor=float(floor), scale=float(scale))
-        for own, floor, scale in zip(found.directions, floors, scales, strict=True)
+        replace(own, pooling="mean", floor=float(floor), scale=float(scale), clear=float(level))
+        for own, floor, scale, level in zip(found.directions, floors, scales, levels, strict=True)
         if scale > 1e-6
     )
     return replace(found, directions=tuple(directions))
+
+
+def _with_level(own: Direction, dictionary: Dictionary, positions: Positions) -> Direction:
+    matches = _matches(replace(dictionary, directions=(own,)), positions)
+    middle, best = np.quantile(matches, [0.5, 0.99])
+    return replace(own, clear=float(middle + CLEAR_SHARE * (best - middle)))
+
+
+def _whitened(centred: np.ndarray) -> np.ndarray:
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    variances = variances.clip(0) + ADDED_VARIANCE * variances.mean() + 1e-30
+    return centred @ (axes * variances**-WHITENING @ axes.T)
 
 
 def _legible(
@@ -119,20 +150,26 @@ def _legible(
     matches = _matches(dictionary, positions)
     values = dictionary.pooled(matches, positions.mask)
     maps = matches.reshape(len(rows), space.grid.rows, space.grid.columns, len(dictionary))
+
+    def brought(index: int, donors: np.ndarray, hosts: np.ndarray) -> int:
+        masks = as_mask([crop_at(maps[at, ..., index], geometry) for at in donors], geometry)
+        images, theirs = (extractor.conform(samples[rows[side]]) for side in (hosts, donors))
+        after = space.maps(extractor.network, transplanted(images, theirs, masks, geometry))
+        gained = space.patches(index, after) & ~space.patches(index, maps[hosts])
+        return int((as_pixels(gained, geometry) & masks).any((1, 2)).sum())
+
     with task("Trying the concepts", len(dictionary)) as advance:
-        for index, own in enumerate(dictionary.directions):
+        for index in range(len(dictionary)):
             advance(1)
-            order = np.argsort(-values[:, index], kind="stable")
-            if not is_shared((values[:, index] > 0).sum()) or (deadline.passed and found):
+            having = space.patches(index, maps).any((1, 2)).sum()
+            if not is_shared(having) or (deadline.passed and found):
                 continue
-            donors, hosts = order[:TRIED_CROPS], rng.choice(order[len(order) // 2 :], TRIED_CROPS)
-            crops = [crop_at(maps[at, ..., index], geometry) for at in donors]
-            masks = as_mask(crops, geometry)
-            images = (extractor.conform(samples[rows[side]]) for side in (hosts, donors))
-            after = space.maps(extractor.network, transplanted(*images, masks, geometry))[..., index]
-            gained = (after > own.floor) & (maps[hosts, ..., index] <= own.floor)
-            if (as_pixels(gained, geometry) & masks).any((1, 2)).sum() >= LEAST_FIRING:
-                found.append(index)
+            order = np.argsort(-values[:, index], kind="stable")
+            hosts, fired = rng.choice(order[len(order) // 2 :], TRIED_CROPS), 0
+            for part in np.arange(TRIED_CROPS).reshape(-1, LEAST_FIRING):
+                if (fired := fired + brought(index, order[part], hosts[part])) >= LEAST_FIRING:
+                    found.append(index)
+                    break
     return found
 
 

@@ -26,10 +26,10 @@ def crop_at(matches: np.ndarray, geometry: Geometry) -> Region:
     return Region(top, left, top + side, left + side)
 
 
-def patches_of(matches: np.ndarray, floor: float, most: float = MOST_COVERED) -> np.ndarray:
+def patches_of(matches: np.ndarray, least: float, most: float) -> np.ndarray:
     """For (image, row, column), which patches have the concept: at most the best of each image."""
     best = np.quantile(matches, 1 - most, axis=(1, 2), keepdims=True)
-    return (matches > floor) & (matches >= best)
+    return (matches > least) & (matches >= best)
 
 
 def as_pixels(patches: np.ndarray, geometry: Geometry) -> np.ndarray:

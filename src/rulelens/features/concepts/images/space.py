@@ -13,7 +13,13 @@ from rulelens.features.activations import Activations
 from rulelens.features.concepts.dictionary import Positions
 from rulelens.features.concepts.images.editing import edited
 from rulelens.features.concepts.images.grid import Grid
-from rulelens.features.concepts.images.places import as_pixels, crop_at, patches_of
+from rulelens.features.concepts.images.places import (
+    MOST_COVERED,
+    as_pixels,
+    crop_at,
+    patches_of,
+    softened,
+)
 from rulelens.features.concepts.space import Concepts
 from rulelens.features.descriptors.wording import images
 from rulelens.models.network import Network
@@ -34,12 +40,18 @@ class Sighting:
 
     picture: np.ndarray
     """As (row, column, channel), in the units of the samples."""
-    matches: np.ndarray
+    patches: np.ndarray
+    """Those that clearly have it."""
     region: Region
 
     @property
     def crop(self) -> np.ndarray:
         return self.picture[within(self.region)]
+
+    @property
+    def light(self) -> np.ndarray:
+        """From 1 at the pixels where it lies, to 0."""
+        return softened(as_pixels(self.patches[None], Geometry(*self.picture.shape)))[0]
 
 
 class Runs(dict[bytes, tuple[np.ndarray, np.ndarray]]):
@@ -79,10 +91,15 @@ class ImageConcepts(Concepts):
         matches = self._matches(network, batch)[0]
         return matches.reshape(len(batch), self.grid.rows, self.grid.columns, -1)
 
+    def patches(self, index: int, maps: np.ndarray, most: float = 1) -> np.ndarray:
+        """Which patches clearly have a concept, if only the best of each image up to some share."""
+        clear, matches = self.dictionary.directions[index].clear, maps[..., index]
+        return matches > (clear or 0) if most == 1 else patches_of(matches, clear or 0, most)
+
     def masks(self, index: int, network: Network, batch: np.ndarray) -> np.ndarray:
-        """The pixels where a concept lies, as (image, row, column)."""
-        floor = self.dictionary.directions[index].floor
-        return as_pixels(patches_of(self.maps(network, batch)[..., index], floor), self.geometry)
+        """The pixels that an edit of a concept takes, as (image, row, column)."""
+        patches = self.patches(index, self.maps(network, batch), MOST_COVERED)
+        return as_pixels(patches, self.geometry)
 
     def only(self, columns: Sequence[int]) -> Self:
         return self.having(self.dictionary.only(columns))
@@ -106,7 +123,9 @@ class ImageConcepts(Concepts):
             amount, beaten = ("more", share) if above else ("less", 1 - share)
             return f"{amount} than in {images(beaten, finely)}"
 
-        alike = Counter((own.feature, words(own)) for own in {c for r in rules for c in r.conditions})
+        alike = Counter(
+            (own.feature, words(own)) for own in {c for r in rules for c in r.conditions}
+        )
 
         def worded(own: Condition) -> Condition:
             return replace(own, words=words(own, alike[own.feature, words(own)] > 1))
@@ -115,23 +134,27 @@ class ImageConcepts(Concepts):
         return replace(rules, rules=tuple(told), features=features)
 
     def sightings(self, index: int, count: int, activations: Activations) -> list[Sighting]:
-        """In images that have much of the concept and differ from each other, the clearest first."""
+        """In images that have much of the concept and differ, the clearest first."""
         values, rows = activations.features[:, index], np.flatnonzero(activations.distinct)
         rows = rows[np.argsort(-values[rows], kind="stable")[: CANDIDATES * count]]
         rows = rows[: max(int((values[rows] > values.min()).sum()), 1)]
         found = self.sighted(index, rows, activations)
-        looks = np.array([np.quantile(own.crop[::4, ::4], [0.1, 0.5, 0.9], axis=(0, 1)).ravel() for own in found])
+        looks = np.array(
+            [np.quantile(own.crop[::4, ::4], [0.1, 0.5, 0.9], axis=(0, 1)).ravel() for own in found]
+        )
         return [found[at] for at in _varied(looks, count)]
 
     def sighted(self, index: int, rows: np.ndarray, activations: Activations) -> list[Sighting]:
         """Where it matches best in each of some samples, which go through the network only once."""
         runs, batch = activations.remembered(_Maps, _Maps), activations.inputs(rows)
         if new := [at for at, row in enumerate(rows) if row not in runs]:
-            runs.update(zip(rows[new], self.maps(activations.extractor.network, batch[new]), strict=True))
+            runs.update(
+                zip(rows[new], self.maps(activations.extractor.network, batch[new]), strict=True)
+            )
         return [
-            Sighting(picture, matches, crop_at(matches, self.geometry))
+            Sighting(picture, self.patches(index, maps), crop_at(maps[..., index], self.geometry))
             for picture, row in zip(self.geometry.pictures(batch), rows, strict=True)
-            for matches in [runs[row][..., index]]
+            for maps in [runs[row]]
         ]
 
     def crops(

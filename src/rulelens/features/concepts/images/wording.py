@@ -34,7 +34,7 @@ EDGES = {
 HUES = ("red", "yellow", "green", "blue")
 # A trait is told if the middle crop has more, or less, of it than this share of usual crops.
 UNUSUAL = 0.8
-# A colour is told if it covers this share of the crops, and a hue if it leads the others by so much.
+# A colour is told if it covers this share of the crops, and a hue if it leads by so much.
 LEAST_SHARE, LEAST_LEAD = 0.35, 0.1
 # Edges run one way if those are this share of all.
 ONE_WAY = 0.45
