@@ -60,6 +60,17 @@ def best_slice(
     return widening.narrowed(rule) if widening else _tightest(rule)
 
 
+def roundest(known: Observations, low: float, high: float) -> float:
+    """A threshold above `low` and up to `high`. One that is plainly round may equal a value.
+
+    >>> roundest(Observations(np.array([39.7, 40.0, 40.2])), 39.7, 40.2)
+    40.0
+    """
+    short = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in (1, 2) if not known.clock)
+    fitting = (own for own in short if low < own <= high and not (known.whole and own % 1))
+    return next(fitting, None) or known.threshold(low, high)
+
+
 def gain(
     hits: np.ndarray, rows: np.ndarray, whole: tuple[int, int], least: float = 0
 ) -> np.ndarray:
@@ -103,6 +114,7 @@ class _Search:
     def best(self) -> Bounds:
         beam: list[Bounds] = [()]
         best: tuple[float, Bounds] = 0.0, ()
+        shorter = -math.inf
         for length in range(1, MOST_FEATURES + 2):
             plain: dict[Bounds, float] = {}
             pure: dict[Bounds, float] = {}
@@ -114,8 +126,14 @@ class _Search:
             plainest, purest = (sorted(own, key=own.__getitem__)[::-1] for own in (plain, pure))
             worth, bounds = self._refitted(purest[0], pure[purest[0]])
             best = max(best, (worth - length * self.price, bounds))
-            beam = list(dict.fromkeys([bounds, *plainest[:BEAM_WIDTH], *purest[:BEAM_WIDTH]]))
-        return best[1]
+            # Further bounds will not pay where this one has added next to nothing.
+            if worth < shorter + self.price / 3:
+                break
+            shorter, beam = (
+                worth,
+                list(dict.fromkeys([bounds, *plainest[:BEAM_WIDTH], *purest[:BEAM_WIDTH]])),
+            )
+        return self._pruned(best[1])
 
     def condition(self, bounds: Bounds, bound: Bound, problem: Problem) -> Condition:
         """With the roundest threshold that does about as well."""
@@ -127,7 +145,8 @@ class _Search:
         feature, codes = int(self.bins.features[bound.column]), self.bins.by_column[bound.column]
         values = problem.features[:, feature]
         low, high = float(values[codes < lowest].max()), float(values[codes >= highest].min())
-        threshold = Observations.of(problem, feature).threshold(low, high)
+        known = Observations.of(problem, feature)
+        threshold = roundest(known, low, high) if problem.raw else known.threshold(low, high)
         return Condition(feature, ">=" if bound.above else "<", threshold)
 
     def _gains(self, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
@@ -165,6 +184,14 @@ class _Search:
             if np.isfinite(top := tops[side, column]):
                 bound = Bound(column, int(gains[side, column].argmax()), bool(side))
                 yield tuple(sorted((*bounds, bound))), float(top)
+
+    def _pruned(self, bounds: Bounds) -> Bounds:
+        """Without any bound that the others have made idle."""
+        for bound in bounds:
+            others = tuple(own for own in bounds if own != bound)
+            if np.isinf(self._gains(others)[1][int(bound.above), bound.column, bound.bin]):
+                return self._pruned(others)
+        return bounds
 
     def _refitted(self, bounds: Bounds, worth: float) -> tuple[float, Bounds]:
         """Each bound was chosen before the later ones, so each is chosen again beside them."""

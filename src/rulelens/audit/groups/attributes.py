@@ -74,6 +74,7 @@ def attributes_of(
 
 def bands(values: np.ndarray, count: int, feature: Feature) -> list[float]:
     """Round edges that part the numbers about evenly."""
+    from rulelens.search.slices import roundest
     from rulelens.search.thresholds import Observations
 
     present = np.sort(values[~np.isnan(values)])
@@ -81,7 +82,7 @@ def bands(values: np.ndarray, count: int, feature: Feature) -> list[float]:
     marks = present[np.arange(1, count) * len(present) // count]
     # A value that many share, such as zero, is a band by itself.
     marks = np.where(marks > present[0], marks, present[present > present[0]][0])
-    return sorted({known.threshold(*known.about(mark, LEEWAY)) for mark in np.unique(marks)})
+    return sorted({roundest(known, *known.about(mark, LEEWAY)) for mark in np.unique(marks)})
 
 
 def _named(protected: Any) -> Iterator[tuple[Any, Any]]:

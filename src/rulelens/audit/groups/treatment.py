@@ -22,9 +22,9 @@ from rulelens.rules.ruleset import RuleSet
 
 # A group loses a class in this share of its samples, or in this share of those that had it.
 LEAST_GAP, LEAST_LOSS = 0.1, 0.5
-# Any leaning is large near the boundary between classes. So other columns may narrow a group
-# down only where it loses the class nearly always.
-BAN = 0.8
+# Any leaning is large near the boundary between classes. So one other column may narrow a group
+# down only where it loses the class nearly always, and others get it not much less than usual.
+BAN, USUAL = 0.8, 0.5
 # The chance that any group is listed by luck alone. An accusation needs more than the usual 5%.
 CHANCE = 0.002
 # In the search, a sample gets the values of so many others.
@@ -95,7 +95,7 @@ class Swaps:
         others = Rule(label, tuple(c for c in rule.conditions if c not in marks.conditions))
         columns, marked = sorted({c.feature for c in marks.conditions}), marks.fires(features)
         rows, members = rows[others.fires(features)[rows]], np.flatnonzero(rule.fires(features))
-        if marked.all() or not len(rows) or not activations.shared(members):
+        if len(others.conditions) > 1 or not columns or marked.all() or not len(rows):
             return None
         rows = rows[spread(len(rows), affordable(activations))]
         (within, inside), (without, outside) = (
@@ -107,7 +107,9 @@ class Swaps:
         has, had = inside[fair] == label, outside[fair] == label
         lost, gained = int((had & ~has).sum()), int((has & ~had).sum())
         least = min(LEAST_GAP * len(had), LEAST_LOSS * had.sum())
-        if lost - gained < (BAN * had.sum() if others.conditions else least):
+        if others.conditions:
+            least = BAN * max(had.sum(), USUAL * (activations.classes == label).mean() * len(had))
+        if lost - gained < least or not activations.shared(members):
             return None
         if not lost or bdtrc(lost - 1, lost + gained, 0.5) > chance:
             return None

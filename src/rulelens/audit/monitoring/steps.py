@@ -91,11 +91,13 @@ def _read(
     faults = tuple(doubts_about(record, extractor, samples, asked=True))
     try:
         return Activations.of(extractor, samples, asked), faults
-    except ModelError as error:
+    except ModelError:
         # What has shifted is most wanted when the model fails on it, as on a new category.
         if not extractor.space.on_input:
             raise
-        return Activations.of(extractor, samples, ask_model=False), (*faults, str(error))
+        # Its own message may quote a value that few rows share, and a check's result is kept.
+        fault = "The model fails on these samples. `evaluate` shows its error."
+        return Activations.of(extractor, samples, ask_model=False), (*faults, fault)
 
 
 def _cells(activations: Activations, known: Collection[int]) -> Mapping[int, np.ndarray]:
