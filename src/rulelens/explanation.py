@@ -28,6 +28,7 @@ from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
 from rulelens.reasons.explaining import counterfactual, explain
 from rulelens.reasons.reason import Reason
 from rulelens.report.summary import Summary
+from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.model import Decisions
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Match, Scores, score
@@ -93,6 +94,11 @@ class Explanation:
         """For a regression or a score: its bands' `edges`, and the `typical` value of each."""
         target = self.extractor.wiring.target
         return target if isinstance(target, Bands) else None
+
+    @property
+    def own_concepts(self) -> OwnConcepts | None:
+        """If you gave `concepts`: how well each was learned, and the fidelity they reach alone."""
+        return self.record.own_concepts
 
     @property
     def options(self) -> Options:

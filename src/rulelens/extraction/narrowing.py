@@ -19,7 +19,8 @@ def narrowed(record: Record, kept: Activations) -> tuple[Record, Activations]:
         return replace(rule, conditions=tuple(conditions))
 
     features = {new: space.feature(new, kept) for new in numbers.values()}
-    features |= {numbers[old]: rules.feature(old) for old in rules.tested}
+    for old in rules.tested:  # A name may hold the feature's number.
+        features[numbers[old]] = replace(rules.feature(old), name=features[numbers[old]].name)
     rules = replace(
         rules, rules=tuple(map(renumbered, rules)), n_features=len(columns), features=features
     )

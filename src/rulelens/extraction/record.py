@@ -9,6 +9,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.models.fingerprint import Fingerprint
 from rulelens.options import Options
+from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Match, Point, Scores, curve, matches, score, with_held_out
 
@@ -55,6 +56,7 @@ class Record:
     """For each of the parent's rules; on held-out samples if there are any."""
     sizes: Sizes | None = None
     broken_cues: tuple[str, ...] = ()
+    own_concepts: OwnConcepts | None = None
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.extractor.n_features:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rulelens.errors import LimitError, RuleFileError
 from rulelens.extraction.record import Record
+from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.measures.space import Measures, PlacedUnits, Readings
@@ -43,7 +44,7 @@ KINDS: dict[str, type] = {
     **{"placed": PlacedUnits, "readings": Readings, "measures": Measures},
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
-    **{"descriptors": ImageDescriptors},
+    **{"descriptors": ImageDescriptors, "image concepts": ImageConcepts},
     **{"label": OneLabel, "bands": Bands, "several": Several, "joined": Joined},
     **{"strings": Strings, "words": Words},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},

@@ -1,6 +1,7 @@
 """From a model and its samples to scored rules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from rulelens.errors import LimitError, OptionError
 from rulelens.extraction.checks import check_answers, check_leaks, require_several_classes
 from rulelens.extraction.narrowing import narrowed
 from rulelens.extraction.opening import Connection
+from rulelens.extraction.own_concepts import own_alone
 from rulelens.extraction.record import Record
 from rulelens.extraction.request import Request
 from rulelens.extraction.scoring import record_of
@@ -54,6 +56,9 @@ def extract_rules(
     else:
         found = find_rules(problem, options, workers, deadline, split.binned)
     record = record_of(found, split, class_names, names, problem.usable)
+    if request.concepts:
+        own = own_alone(split, problem, found.options, class_names, workers, deadline)
+        record = replace(record, own_concepts=own)
     return narrowed(record, split.whole.bounded())
 
 

@@ -10,6 +10,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Picture, strip
 from rulelens.modalities.showing import Example, Viewer, typical_rows
+from rulelens.report.concepts import effects
 from rulelens.report.distributions import Distribution, distribution
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
@@ -19,6 +20,7 @@ from rulelens.rules.scores import Match
 from rulelens.rules.wording import Clause, class_text, clauses
 
 CROPS, ON_A_SIDE, PHRASES_OF_A_CONDITION = 4, 3, 3
+CONCEPT_CROPS, WHOLES, CONCEPT_SIDE = 6, 2, 96
 # A mean of fewer images than this shows the images themselves.
 FEWEST_IN_A_MEAN = 20
 
@@ -32,6 +34,15 @@ class SizedPhrase:
 
 
 @dataclass(frozen=True)
+class ConceptCard:
+    effects: tuple[str, ...]
+    """What putting it in and taking it out did to the model's answers, in sentences."""
+    crops: Picture | None = None
+    wholes: Picture | None = None
+    """A strip of whole images, lit where it lies."""
+
+
+@dataclass(frozen=True)
 class ClauseCard:
     clause: Clause
     feature: Feature
@@ -40,6 +51,7 @@ class ClauseCard:
     """A strip of images that just fail, and one of those that just pass, where there are any."""
     crops: Sequence[Picture] = ()
     """A strip of those where the feature is strong, and one of those where it is weak."""
+    concept: ConceptCard | None = None
     phrases: tuple[SizedPhrase, ...] = ()
     distribution: Distribution | None = None
 
@@ -71,6 +83,7 @@ class FeatureCard:
     region: Picture | None
     crops: Sequence[Picture]
     phrases: tuple[str, ...]
+    concept: ConceptCard | None = None
 
 
 @dataclass(frozen=True)
@@ -84,19 +97,26 @@ class Cards:
     shown: Activations | None = None
     """Where examples come from: the samples that were scored, so that they fit the figures."""
     _crops: dict[int, Sequence[Picture]] = field(default_factory=dict)
+    _concepts: dict[int, ConceptCard] = field(default_factory=dict)
 
     def plain(self, number: int) -> RuleCard:
         """The words and the figures alone."""
         rule, feature = self.rules[number], self.rules.feature
         parts = (
-            ClauseCard(own, feature(own.feature), self.viewer.region(self.space, own.feature))
+            ClauseCard(
+                own,
+                feature(own.feature),
+                self.viewer.region(self.space, own.feature),
+                concept=self._concept(own.feature),
+            )
             for own in clauses(rule, feature)
         )
         return RuleCard(number, rule, outcome(self.rules, rule), tuple(parts))
 
     def pictured(self, number: int) -> RuleCard:
         card = self.plain(number)
-        if (activations := self.activations) is None:
+        # A concept lies anywhere, so the mean of its images is a blur.
+        if (activations := self.activations) is None or any(own.concept for own in card.clauses):
             return card
         covered = activations.checksums[card.rule.fires(activations.features)]
         if not self.examples and len(np.unique(covered)) < FEWEST_IN_A_MEAN:
@@ -136,14 +156,29 @@ class Cards:
                 self.viewer.region(self.space, at),
                 self._crops.get(at, ()),
                 tuple(phrases[at])[:6],
+                self._concept(at),
             )
             for at in sorted(users, key=lambda at: (-len(users[at]), at))
         )
+
+    def _concept(self, index: int) -> ConceptCard | None:
+        if self.rules.feature(index).concept is None:
+            return None
+        if index not in self._concepts:
+            card = ConceptCard(effects(self.rules, index, self.viewer.noun))
+            shown = self.activations if self.examples else None
+            if found := shown and self.viewer.sightings(index, CONCEPT_CROPS, shown):
+                strips = (strip(own, CONCEPT_SIDE) for own in (found.crops, found.wholes[:WHOLES]))
+                card = ConceptCard(card.effects, *strips)
+            self._concepts[index] = card
+        return self._concepts[index]
 
     def _detailed(self, part: ClauseCard, rule: Rule, activations: Activations) -> ClauseCard:
         conditions, index = part.clause.conditions, part.clause.feature
         if conditions[0].phrases:
             return replace(part, phrases=self._phrases(conditions[0], rule, activations))
+        if part.concept and part.concept.crops:
+            return part
         if self.examples and index not in self._crops:
             crops = self.viewer.crops(index, part.feature, CROPS, activations)
             self._crops[index] = [strip(side) for side in crops]

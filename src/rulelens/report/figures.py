@@ -14,10 +14,11 @@ from rulelens.modalities.showing import Viewer, typical_rows
 from rulelens.options import whole
 from rulelens.report import plots
 from rulelens.report.cards import outcome
+from rulelens.report.concepts import concepts, effects, present
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import class_text, clauses, comparison, percent, plural
 
-MOST_CLASSES = 4
+MOST_CLASSES, MOST_LOCATED = 4, 11
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,18 @@ class Figures:
     def feature(self, index: int, count: int = 6) -> Figure:
         """The crops that excite a hidden feature most, above those that do least.
 
+        For a concept: varied crops, above the images that they come from, lit where it lies.
         For a descriptor: images that just pass the first test of it, and ones that just fail.
         """
         known, count = self.record.rules.feature(index), whole("count", count, 1)
         if figure := self._either_side(index, count):
             return figure
+        viewer = self.activations.extractor.modality.viewer
+        if found := known.concept and viewer.sightings(index, count, self.activations):
+            pictures = [(Picture(image), "") for image in (*found.crops, *found.wholes)]
+            said = " ".join(effects(self.record.rules, index, viewer.noun))
+            title = f"{known.title} [{known.name}]. {said}"
+            return plots.panels(pictures, title, across=len(found.crops))
         if known.pattern is None:
             raise OptionError(
                 f"Feature {index} is no hidden feature or descriptor of an image that a rule tests."
@@ -123,6 +131,23 @@ class Figures:
             f"{box.top}-{box.bottom - 1}, columns {box.left}-{box.right - 1})"
         )
         return plots.panels(captioned, title, across=len(strong))
+
+    def where(self, sample: Any, index: int | None = None) -> Figure:
+        """One image, lit where a concept lies. By default, once for each that a line finds."""
+        rules, viewer = self.record.rules, self._viewer
+        tested = [*concepts(rules)]
+        if not tested or index not in (None, *tested):
+            raise OptionError(
+                f"This figure shows the concepts that rules test, which are: {tested or 'none'}."
+            )
+        one = Activations.of(*self.activations.extractor.read_one(sample))
+        chosen = present(rules, one.features)[:MOST_LOCATED] if index is None else [index]
+        answer = class_text(rules.class_names[one.classes[0]])
+        captioned = [(viewer.pictures(rules, [], one, one.inputs(slice(1)))[0], "the image")]
+        for at in chosen:
+            if picture := viewer.located(at, one):
+                captioned.append((picture, f"{at}: {rules.feature(at).title}"))
+        return plots.panels(captioned, f"The model says {answer}. Concepts lie where it is lit.")
 
     def _either_side(self, index: int, count: int) -> Figure | None:
         rules, viewer = self.record.rules, self.activations.extractor.modality.viewer

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from rulelens.extraction.record import Record
+from rulelens.report.concepts import concepts
 from rulelens.report.measures import measured_on
 from rulelens.rules.model import Vote
 from rulelens.rules.ruleset import RuleSet
@@ -98,6 +99,8 @@ class OnePage:
         """What the words and figures of the lines mean."""
         rules, noun = self.rules, self.noun
         found = [self.record.extractor.space.introduction]
+        if models := {own.suggested_by for own in concepts(rules).values() if own.suggested}:
+            found.append(f"Names were suggested by {', '.join(sorted(models))}, and may be wrong.")
         if any(own.test for rule in rules for own in clauses(rule, rules.feature)):
             found.append("The exact test is in square brackets.")
         if any(c.size > 1 for rule in rules for c in rule.conditions):

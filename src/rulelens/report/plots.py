@@ -49,7 +49,7 @@ def panels(pictures: Sequence[tuple[Picture, str]], title: str, across: int = 4)
     for at, (picture, caption) in enumerate(pictures):
         axes = figure.add_subplot(rows, columns, at + 1)
         _draw(axes, picture, size=26 * side)
-        axes.set_title(printable(caption), fontsize=9, **LITERAL)
+        axes.set_title(textwrap.fill(printable(caption), int(15 * side)), fontsize=9, **LITERAL)
     used = {dot.bound for picture, _ in pictures for dot in picture.dots}
     key = [
         Line2D([], [], ls="", marker=shape, mfc=colour, mec="black", ms=8, label=words)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from rulelens.extraction.record import Record
 from rulelens.models.cuts import Cut
+from rulelens.report.concepts import concept_lines, concepts
 from rulelens.report.measures import cues_note, error_note, measured_on, measures
 from rulelens.report.one_page import MOST_CLASSES, OnePage
 from rulelens.report.terminal import clause_text, lined, literal, points_text, rule_block, table
@@ -58,6 +59,8 @@ class Summary(Viewable):
         more = {
             "matches": list(map(match_as_dict, self.matches)),
             "reading": self.reading,
+            "concepts": {at: asdict(own) for at, own in concepts(rules).items()},
+            "own_concepts": (given := self.record.own_concepts) and asdict(given),
             "broken_cues": list(self.record.broken_cues),
         }
         return found | {name: value for name, value in more.items() if value}
@@ -67,6 +70,7 @@ class Summary(Viewable):
 
     def __rich_console__(self, *_: Any) -> Iterator[RenderableType]:
         yield from self._whole(page) if (page := self.page) else self._widest()
+        yield from concept_lines(self.record)
         for note in filter(None, (error_note(self.scores), cues_note(self.record))):
             yield ""
             yield literal(note, "dim")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rulelens.storage.concepts import ImageConcepts
 from rulelens.storage.documents import Schema
 from rulelens.storage.grids import Axes, Measures
 from rulelens.storage.targets import Bands, OneLabel
@@ -211,7 +212,7 @@ class Words(Schema):
 
 
 OneKind = Array | Image | Grid | Text | Strings | Table
-OneSpace = Counted | Pixels | Descriptors | Measures | PhraseLists | Words
+OneSpace = Counted | Pixels | Descriptors | ImageConcepts | Measures | PhraseLists | Words
 
 
 class Input(Schema):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rulelens.errors import RuleFileError
-from rulelens.storage.concepts import Concept
+from rulelens.storage.concepts import Concept, OwnConcepts
 from rulelens.storage.documents import Format, Schema
 from rulelens.storage.grids import Part
 from rulelens.storage.inputs import Extractor
@@ -200,6 +200,7 @@ class Explanation(Schema):
     matches: tuple[Match, ...] = ()
     sizes: Sizes | None = None
     broken_cues: tuple[str, ...] = ()
+    own_concepts: OwnConcepts | None = None
 
 
 class RuleFile(Schema):

@@ -14,6 +14,8 @@ from rulelens.data.images.processing import Processed, Processing, as_images
 from rulelens.data.samples import Samples, spread
 from rulelens.errors import OptionError
 from rulelens.features.activations import Activations
+from rulelens.features.concepts.images.finding import NoConceptsError, find_concepts
+from rulelens.features.concepts.space import Concepts
 from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.patterns.space import PatternUnits
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
 TRIAL_IMAGES = 64
 # An array with a shorter side is more likely a few signals, and its pixels are few enough to name.
 LEAST_DESCRIBED_SIDE = 8
+# In the crops of a smaller image, a person would recognise little.
+LEAST_PHOTOGRAPH_SIDE = 96
 
 
 @dataclass(frozen=True)
@@ -83,12 +87,20 @@ class Image(Modality):
 
     def plainest_features(self, extractor: FeatureExtractor) -> Features:
         side = min(self.geometry.height, self.geometry.width)
+        if side >= LEAST_PHOTOGRAPH_SIDE and extractor.network.layers():
+            return "concepts"
         return "descriptors" if side >= LEAST_DESCRIBED_SIDE else "units"
 
     def with_features(
         self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
     ) -> FeatureExtractor:
-        if request.kind != "descriptors":
+        if request.kind == "concepts":
+            try:
+                return self._with_concepts(request, extractor, samples)
+            except NoConceptsError:
+                if request.chosen:
+                    raise
+        elif request.kind != "descriptors":
             return super().with_features(request, extractor, samples)
         if (cut := request.cut) not in (None, INPUT):
             raise OptionError(
@@ -96,6 +108,14 @@ class Image(Modality):
                 "features='units'."
             )
         return replace(extractor, space=ImageDescriptors.suiting(self.geometry, extractor, samples))
+
+    def _with_concepts(
+        self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
+    ) -> FeatureExtractor:
+        return find_concepts(
+            self.geometry, extractor, samples, request.cut, request.concepts, request.seed,
+            request.workers, request.deadline,
+        )  # fmt: skip
 
     def units(self, count: int) -> FeatureSpace:
         return PatternUnits(count, self.geometry)
@@ -120,7 +140,9 @@ class Image(Modality):
 
     def copier(
         self, training: Activations, seed: int, workers: Workers, parents: RuleSet | None = None
-    ) -> "Copier":
+    ) -> "Copier | None":
+        if isinstance(training.extractor.space, Concepts):
+            return None
         from rulelens.modalities.image.copies import ImageCopier  # Running rules needs no numba.
 
         return ImageCopier(self.geometry, training, seed, workers, parents)
