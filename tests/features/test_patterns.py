@@ -107,8 +107,8 @@ def joined(*maps):
     return torch.cat([own.flatten(1) for own in maps], 1)
 
 
-def all_patterns(model, x):
-    opened = open_model(model, x, Setup())
+def all_patterns(model, x, axes=None):
+    opened = open_model(model, x, Setup(axes=axes))
     extractor = opened.cut_at(None)
     patterns = extractor.space.patterns(Activations.of(extractor, opened.samples))
     return [patterns.pattern(at, 0) for at in range(extractor.n_features)]
@@ -187,7 +187,8 @@ def test_a_keras_network_has_its_channels_last(shape):
 
     keras.utils.set_random_seed(0)
     layers = [keras.layers.Conv2D(4, 2, 2), keras.layers.Flatten(), keras.layers.Dense(2)]
-    found = all_patterns(keras.Sequential([keras.Input(shape), *layers]), zoo.images(60, shape))
+    model = keras.Sequential([keras.Input(shape), *layers])
+    found = all_patterns(model, zoo.images(60, shape), "row,column,channel")
     for at, pattern in enumerate(found):
         row, column, channel = np.unravel_index(at, (4, shape[1] // 2, 4))
         assert pattern.channel == channel
@@ -200,7 +201,7 @@ def test_images_of_many_channels_may_have_them_at_either_end(channels, last):
     first = worlds.corners(250, channels=channels)
     x = first.transpose(0, 2, 3, 1) if last else first
     model = worlds.corner_cnn(channels=channels)
-    found = rulelens.extract(model, x)
+    found = rulelens.extract(model, x, axes="row,column,channel" if last else "channel,row,column")
     assert found.rules.feature(3).pattern.place == "at the bottom right"
     traced = found.trace()
     words = [c.words for rule in traced.rules for c in clauses(rule, traced.rules.feature)]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Picture:
     values: np.ndarray
     """Bytes, as (row, column) or (row, column, 3)."""
     dots: tuple[Dot, ...] = ()
+    labelled: ClassVar[bool] = False
+    """Whether it has writing in it, which must be shown large enough to read."""
 
     @property
     def height(self) -> int:
