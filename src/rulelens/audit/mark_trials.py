@@ -18,6 +18,8 @@ SCREENING, CONFIRMING = 40, 400
 TRIAL_VALUES = 2**22
 # An edit must surely change this share of the answers: nearly any word or patch changes a few.
 LEAST_RATE = 0.05
+# Among a subject's strokes, the search always finds one that changes a little more.
+LEAST_VAGUE_RATE = 0.15
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Outcome:
     @property
     def decisions(self) -> float:
         return self.share * (self.taken.net.share + self.put.net.share) / 2
+
+    @property
+    def confirmed(self) -> bool:
+        return self.surely(LEAST_VAGUE_RATE if self.candidate.vague else LEAST_RATE)
 
     def surely(self, least: float) -> bool:
         return self.taken.surely(least) or self.put.surely(least)

@@ -50,8 +50,8 @@ def mark_cues(rules: RuleSet, activations: Activations) -> tuple[str, list[Cue]]
             outcomes.append(tried(candidate, activations, CONFIRMING))
             advance(1)
         scope = editor.scope.format(tried=plural(len(candidates), editor.noun), listed=LISTED)
-        groups = distinct([one for one in outcomes if one.surely(LEAST_RATE)], activations)
-        groups += [[one] for one in outcomes if one.candidate.shown and not one.surely(LEAST_RATE)]
+        groups = distinct([one for one in outcomes if one.confirmed], activations)
+        groups += [[one] for one in outcomes if one.candidate.shown and not one.confirmed]
         return scope, [_cue(group, rules, activations) for group in groups]
 
 
@@ -90,11 +90,10 @@ def _cue(group: list[Outcome], rules: RuleSet, activations: Activations) -> Cue:
         for row in np.flatnonzero(s.trial.crossed(label))[: modality.editor.examples]
     )
     decisions = sum({one.candidate.label: one.decisions for one in reversed(group)}.values())
-    confirmed = outcome.surely(LEAST_RATE)
     users = tuple(sorted({number for one in group for number in _users(one, rules, activations)}))
     return Cue(
-        edit.text, decisions * confirmed, users, edit, changes, rules.class_names[label],
-        outcome.samples, taken.rate, put.rate, confirmed=confirmed,
+        edit.text, decisions * outcome.confirmed, users, edit, changes, rules.class_names[label],
+        outcome.samples, taken.rate, put.rate, confirmed=outcome.confirmed,
         sham=taken.sham + put.sham if taken.sham.total else None,
     )  # fmt: skip
 
@@ -122,4 +121,4 @@ def _trimmed(outcome: Outcome, activations: Activations) -> Outcome:
     if edit is found.edit:
         return outcome
     smaller = tried(replace(found, edit=edit), activations, CONFIRMING)
-    return smaller if smaller.surely(LEAST_RATE) else outcome
+    return smaller if smaller.confirmed else outcome

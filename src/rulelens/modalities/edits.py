@@ -121,5 +121,7 @@ class Candidate:
     having: np.ndarray
     rules: tuple[int, ...] | None = None
     """None leaves it to the edits to show which rules it fires."""
+    vague: bool = False
+    """Whether samples shade from having it into lacking it, as with a part of their subject."""
     shown: bool = False
     """Whether the rules show it to their reader, who is then told its figures whatever they are."""

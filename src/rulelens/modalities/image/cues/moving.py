@@ -38,6 +38,9 @@ FOLLOWED, REFINEMENTS, MOST_MARKS = 12, 2, 4
 LEAST_AGREEMENT, NEARLY = 0.3, 0.5
 # Larger cells blur a mark's outline, so they must part the classes better by this much.
 COARSENESS = 0.05
+# A mark is there or not, so few images match near its threshold. Near is this share of the way
+# between both sides; few is this share of the smaller side, which a bell curve would exceed.
+NEAR_THRESHOLD, FEW_NEAR = 0.2, 0.4
 VALUES_AT_ONCE = 2**22
 
 
@@ -150,23 +153,25 @@ def moving_candidates(
     cell, side, handicap = cell_side(geometry), min(geometry.height, geometry.width), 0.0
     while side // cell >= (FEWEST_CELLS if handicap else 2 * REACH + 1):
         cells = _cells(pictures, cell)
-        for telling, label, mark in _marks(geometry, cells, Whitener.of(cells, cell), classes):
-            found.append((telling - handicap, label, mark))
+        for telling, label, mark, vague in _marks(
+            geometry, cells, Whitener.of(cells, cell), classes
+        ):
+            found.append((telling - handicap, label, mark, vague))
         cell, handicap = 2 * cell, handicap + COARSENESS
     kept: list[Candidate] = []
-    for _, label, mark in sorted(found, key=lambda entry: -entry[0]):
+    for _, label, mark, vague in sorted(found, key=lambda entry: -entry[0]):
         if len(kept) == MOST_MARKS or any(mark.overlaps(other.edit) for other in kept):
             continue
         having = ~np.isnan(mark.sightings[:, 0])
         if mark.where(images[np.flatnonzero(having)[:FOLLOWED]]).mean() <= LARGEST_SHARE:
-            kept.append(Candidate(mark, label, having))
+            kept.append(Candidate(mark, label, having, vague=vague))
     return kept
 
 
 def _marks(
     geometry: Geometry, cells: np.ndarray, whitener: Whitener, classes: np.ndarray
-) -> Iterator[tuple[float, int, MovingMark]]:
-    """The marks at one size of cell, each with how telling it is, and of which class."""
+) -> Iterator[tuple[float, int, MovingMark, bool]]:
+    """The marks at one size of cell, each with how telling it is, its class, and if vague."""
     labels, templates = _templates(cells, whitener, classes)
     tops = [
         (matches.max(1), matches.argmax(1))
@@ -183,7 +188,14 @@ def _marks(
             middles = middles.clip(0, (geometry.height - 1, geometry.width - 1))
             sightings = np.where(having[:, None], middles, np.nan)
             mark = MovingMark(geometry, whitener, templates[at], thresholds[at], *seen, sightings)
-            yield tellings[at], int(labels[at]), mark
+            yield tellings[at], int(labels[at]), mark, _is_vague(best[at], thresholds[at])
+
+
+def _is_vague(matches: np.ndarray, threshold: float) -> bool:
+    having = matches >= threshold
+    gap = np.median(matches[having]) - np.median(matches[~having])
+    near = abs(matches - threshold) < NEAR_THRESHOLD * gap
+    return bool(near.sum() > FEW_NEAR * min(having.sum(), (~having).sum()))
 
 
 def _templates(
