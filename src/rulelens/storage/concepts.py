@@ -26,7 +26,7 @@ class Concept(Schema):
 
 class Direction(Schema):
     vector: str
-    pooling: Literal["peak", "mean"] = "peak"
+    pooling: Literal["peak", "mean", "mean square"] = "peak"
     floor: float = -1.0
     scale: float | None = None
     learned: Learned | None = None

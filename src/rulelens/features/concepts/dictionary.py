@@ -10,7 +10,7 @@ import numpy as np
 
 from rulelens.rules.concept import Learned
 
-Pooling = Literal["peak", "mean"]
+Pooling = Literal["peak", "mean", "mean square"]
 # K-means has all but settled by then, and finds concepts no better afterwards.
 ROUNDS = 20
 
@@ -114,6 +114,8 @@ class Dictionary:
     def pooled(self, matches: np.ndarray, mask: np.ndarray) -> np.ndarray:
         floors = np.array([own.floor for own in self.directions], np.float32)
         above = (matches - floors).clip(0) * mask[..., None]
+        squared = np.array([own.pooling == "mean square" for own in self.directions], bool)
+        above = np.where(squared, above * above, above)
         means = above.sum(1) / mask.sum(1, keepdims=True, dtype=np.float32).clip(1)
         above = np.where([own.pooling == "peak" for own in self.directions], above.max(1), means)
         scales = np.array([own.scale or np.nan for own in self.directions], np.float32)

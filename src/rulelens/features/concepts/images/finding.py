@@ -116,12 +116,12 @@ def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Di
     matches = found.matches(patches)
     floors, best = np.quantile(matches, [0.5, 1 - 0.5 / count], axis=0)
     levels = floors + CLEAR_SHARE * (best - floors)
-    # In these units, the average image has 1.
-    scales = (matches - floors).clip(0).mean(0)
+    # Squared, one clear match outweighs many faint ones. In these units, the average image has 1.
+    scales = np.square((matches - floors).clip(0)).mean(0)
     directions = (
-        replace(own, pooling="mean", floor=float(floor), scale=float(scale), clear=float(level))
+        replace(own, pooling="mean square", floor=float(floor), scale=float(scale), clear=float(level))
         for own, floor, scale, level in zip(found.directions, floors, scales, levels, strict=True)
-        if scale > 1e-6
+        if scale > 1e-10
     )
     return replace(found, directions=tuple(directions))
 
