@@ -8,6 +8,7 @@ import numpy as np
 
 from rulelens.errors import DataError, LimitError
 from rulelens.features.activations import Activations
+from rulelens.modalities.pictures import Picture
 from rulelens.reasons.anchor import Anchor
 from rulelens.reasons.anchoring import anchor_of
 from rulelens.reasons.changing import counterfactual_of
@@ -21,6 +22,8 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Observed, with_stats
 
 UNCONSTRAINED = Constraints()
+
+MOST_PLACES = 5
 
 
 def explain(
@@ -81,6 +84,7 @@ class Explainer:
             label, prediction, Case(decisions.cases[0]), fired, tuple(firing),
             tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, anchor,
             change, note, Working.of(rules, sample.features, prediction),
+            places=_places(fired, sample),
         )  # fmt: skip
 
     def _subject(self, sample: Activations) -> tuple[Subject | None, str]:
@@ -118,6 +122,13 @@ class Explainer:
             possible = known and known.extractor.space.movable and (known.classes != label).any()
             return bool(possible and not anchor and decisions.classes[0] != label)
         return self.rules.start is None and not decisions.fired[0, label]
+
+
+def _places(fired: RuleSet, sample: Activations) -> tuple[tuple[str, Picture], ...]:
+    found = {own.feature: None for rule in fired for own in rule.conditions if own.op == ">="}
+    concepts = [at for at in found if fired.feature(at).concept][:MOST_PLACES]
+    pictures = {at: sample.extractor.modality.viewer.located(at, sample) for at in concepts}
+    return tuple((fired.feature(at).title, own) for at, own in pictures.items() if own)
 
 
 def _local(rules: RuleSet, known: Activations | None, sample: Activations) -> RuleSet:

@@ -80,6 +80,8 @@ class Reason(Viewable):
     """For a table's row: why one of those two is missing."""
     working: Working | None = None
     """For points, and for rules with an ELSE: the page's answer, line by line."""
+    places: tuple[tuple[str, Picture], ...] = field(default=(), compare=False)
+    """For the concepts that the lines find in an image: its title, and where it lies."""
 
     @property
     def columns(self) -> tuple[Any, ...] | None:
