@@ -14,6 +14,7 @@ from rulelens.modalities.setup import Setup
 from rulelens.models.cuts import Cut, list_cuts
 from rulelens.models.scaling import Scaling
 from rulelens.models.staircase import Discretised
+from rulelens.models.strings import answers_guarded
 from rulelens.models.targets import Choice
 from rulelens.options import MOST_STAIRS, Method, Options, whole
 from rulelens.runtime.deadline import Deadline
@@ -138,7 +139,8 @@ def extract(
     )  # fmt: skip
     with showing_progress(progress):
         connection = open_model(model, inputs, setup)
-        record, kept = extract_rules(connection, request, workers, labels, deadline, anyway)
+        with answers_guarded(connection.extractor.network.backend):
+            record, kept = extract_rules(connection, request, workers, labels, deadline, anyway)
     return Explanation(record, kept.extractor, kept)
 
 

@@ -63,6 +63,7 @@ class Outcome:
 
 
 def trial_size(activations: Activations, wanted: int) -> int:
+    wanted = min(wanted, activations.extractor.modality.editor.largest_trial())
     return min(wanted, max(wanted // 4, TRIAL_VALUES // math.prod(activations.samples.shape[1:])))
 
 

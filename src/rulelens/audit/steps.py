@@ -58,5 +58,9 @@ def audit(
     if activations.labels is None:
         return found
     with task("Comparing with the labels"):
-        against = contrary(rules, activations, few) if few.extractor.space.movable else None
+        against = (
+            contrary(rules, activations, few)
+            if editor.tries_evidence(few.extractor.space)
+            else None
+        )
         return replace(found, weak_spots=weak_spots(rules, activations), contrary=against)

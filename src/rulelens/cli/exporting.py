@@ -33,15 +33,17 @@ def export(
     keep: Annotated[
         list[str] | None, option(SQL, "A column to pass through, such as the key. May repeat.")
     ] = None,
+    text_column: Annotated[str | None, option(SQL, "For words; 'text' by default.")] = None,
 ) -> None:
     """Write the rules as SQL, as a Python file, as a table, or for dimlpfidex."""
     format = format or (SUFFIXES.get(out.suffix.lower()) if out else None)
     if format is None:
         raise OptionError(f"Choose a --format: {', '.join(get_args(Format))}.")
-    given = {"table": table, "schema": schema, "keep": keep}
+    given = {"table": table, "schema": schema, "keep": keep, "text_column": text_column}
     settings = {name: value for name, value in given.items() if value is not None}
     if settings and format != "sql":
-        raise OptionError(f"--{next(iter(settings))} is for --format sql only. Leave it out.")
+        flag = next(iter(settings)).replace("_", "-")
+        raise OptionError(f"--{flag} is for --format sql only. Leave it out.")
     reserve([out] if out else [], overwrite)
 
     found = rulelens.load(rules)
@@ -52,7 +54,9 @@ def export(
     else:
         # Bytes, so that a redirected file is the same UTF-8 on every system.
         sys.stdout.buffer.write(text.encode())
-    space = found.extractor.space
+    space, runs = found.extractor.space, format in ("sql", "python")
+    if runs and found.rules.feature(0).phrase:
+        return
     if (found.cut != "input" or not space.movable) and format not in ("csv", "markdown"):
         tested = f"the features before layer {found.cut!r}" if space.movable else space.subject
         tell(f"These rules test {tested}, not the input. explanation.features(x) computes them.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from rulelens.data.table_files import TABLE_SUFFIXES, Typing, read_table
 from rulelens.data.tables.columns import Columns, find_column
 from rulelens.data.tables.values import Kind
 from rulelens.data.text_files import read_lines, read_text
+from rulelens.data.texts.strings import SURVEYED, is_prose
 from rulelens.errors import DataError
 from rulelens.rules.spelling import Spellings, folded, spelling_key
 from rulelens.runtime.files import FilePath
@@ -123,7 +125,9 @@ def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:
         if wanted.label is not None:
             raise DataError(f"The label file {wanted.label} does not exist.")
         return read_folder(Folder(path), wanted.part, wanted.texts)
-    if wanted.texts and not (wanted.label or wanted.text_column or suffix in TABLE_SUFFIXES):
+    if not (wanted.label or wanted.text_column or suffix in TABLE_SUFFIXES) and (
+        wanted.texts or (wanted.codes and suffix == ".txt" and _are_texts(read_lines(path)))
+    ):
         lines = [line.strip() for line in read_lines(path)]
         while lines and not lines[-1]:
             lines.pop()
@@ -152,6 +156,14 @@ def is_file(source: str) -> bool:
         return _located(source)[0].is_file()
     except (DataError, OSError):
         return False
+
+
+def _are_texts(lines: list[str]) -> bool:
+    """A table has a separator in nearly every line, or as many cells in each."""
+    lines = [line for line in lines[:SURVEYED] if line.strip()]
+    counts = (Counter(line.count(mark) for line in lines) for mark in ",;|\t")
+    fixed = any(count and n > 0.9 * len(lines) for own in counts for count, n in own.items())
+    return not fixed and len({len(line.split()) for line in lines}) > 2 and is_prose(lines)
 
 
 def _is_array(path: Path) -> bool:

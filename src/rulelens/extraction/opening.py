@@ -80,7 +80,8 @@ class Connection:
         """With the samples that this extractor reads, and any labels that were given for those."""
         samples, rows = extractor.modality.searched(self.samples)
         if rows is None:
-            return self if samples is self.samples else replace(self, samples=samples), labels
+            other = replace(self, extractor=extractor, samples=samples)
+            return self if samples is self.samples else other, labels
         labels, names = self.given.labels_or(labels), self.given.names
         labels = None if labels is None else to_numpy(labels)[rows]
         given = replace(self.given, labels=labels, names=names and tuple(names[at] for at in rows))

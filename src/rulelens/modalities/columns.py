@@ -36,6 +36,8 @@ class ColumnEdit(Edit):
     name: str
     among: int
     """The number of columns."""
+    derived: tuple[int, ...] = ()
+    """For a text, the columns of its words. They become gaps, so that a new text keeps its own."""
 
     @property
     def text(self) -> str:
@@ -47,6 +49,8 @@ class ColumnEdit(Edit):
     def set(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         changed = np.array(rows, order="C")
         self.cells(changed)[:] = values
+        if self.derived:
+            changed[:, self.derived] = np.nan
         return changed
 
     def opposer(self, extractor: FeatureExtractor, samples: Samples) -> Opposer:
@@ -80,7 +84,10 @@ class Variable:
 
     @property
     def edit(self) -> ColumnEdit:
-        return ColumnEdit(self.index, self.feature.name, self.activations.features.shape[1])
+        derived = self.activations.extractor.modality.editor.derived(self.index)
+        return ColumnEdit(
+            self.index, self.feature.name, self.activations.features.shape[1], derived
+        )
 
     def sides(self, values: np.ndarray, classes: np.ndarray, closer: Pair) -> Iterator[Rule]:
         """What speaks for a class, given both values of each change that turned an answer.

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from rulelens.data.tables.columns import is_nameless, rare_name
 from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.space import FeatureSpace
 from rulelens.modalities.columns import ColumnEdit, Variable
 from rulelens.modalities.edits import Candidate, Edit, Mark
 from rulelens.models.layout import arrange
@@ -29,12 +31,27 @@ class Editor:
     """The samples that are shown for each edit of a mark."""
     most_samples: ClassVar[int] = sys.maxsize
 
+    def largest_trial(self) -> int:
+        """The most samples that one edit is tried on."""
+        return sys.maxsize
+
+    def sources(self) -> Mapping[int, int]:
+        """For each column that says whether a text has a word, the column of that text."""
+        return {}
+
+    def derived(self, index: int) -> tuple[int, ...]:
+        return tuple(at for at, source in self.sources().items() if source == index)
+
     def candidates(self, rules: RuleSet, activations: Activations) -> list[Candidate]:
         return []
 
     def evidence(self, rules: RuleSet, activations: Activations) -> list[Mark] | None:
         """The marks to hold against the labels. None leaves that to the rules' conditions."""
         return None
+
+    def tries_evidence(self, space: FeatureSpace) -> bool:
+        """Whether what the rules test can be taken out of a sample, and held against the labels."""
+        return space.movable
 
     def variables(self, rules: RuleSet, activations: Activations) -> list[Variable]:
         """Every column, whether or not a rule tests it."""
@@ -70,7 +87,9 @@ class Editor:
         names = self.names(extractor)
         index = names.index(cue) if isinstance(cue, str) and cue in names else cue
         if isinstance(index, int | np.integer) and 0 <= index < len(names):
-            return names[index], ColumnEdit(int(index), names[index], len(names))
+            return names[index], ColumnEdit(
+                int(index), names[index], len(names), self.derived(int(index))
+            )
         raise OptionError(
             f"There is no column {cue!r}. Give its name or its index; a phrase needs a vocabulary."
         )

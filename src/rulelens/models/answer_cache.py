@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from rulelens.errors import ModelError, OptionError, first_line
+from rulelens.errors import OptionError, RulelensError, SuspectDataError, first_line
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import task
@@ -19,6 +20,10 @@ BATCH = 128
 FORMAT = "rulelens answers 1"
 # Such an answer may be a passing fault, so a later run asks again.
 UNANSWERED = ("null", "NaN")
+# Answers that took the model so many seconds are saved after any error, also one of the user's.
+WORTH_SAVING = 10.0
+
+Ask = Callable[[list[str]], list[Any]]
 
 
 class AnswerCache:
@@ -29,6 +34,8 @@ class AnswerCache:
         self._heading = f"{FORMAT} {model}\n"
         self._path = None if path is None else Path(path)
         self._known: dict[str, str] = {}
+        self._seconds = 0.0
+        self._saved_for: BaseException | None = None
         if self._path:
             self._read(self._path)
 
@@ -37,33 +44,37 @@ class AnswerCache:
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the process that opened the file writes to it."""
-        return vars(self) | {"_path": None}
+        return vars(self) | {"_path": None, "_saved_for": None}
 
-    def answers(self, texts: Sequence[str], ask: Callable[[list[str]], list[Any]]) -> list[Any]:
+    def answers(self, texts: Sequence[str], ask: Ask) -> list[Any]:
         keys = list(map(_key, texts))
         self._learn(dict(zip(keys, texts, strict=True)), ask)
         return json.loads(f"[{','.join(self._known[key] for key in keys)}]")
 
-    def fetch(
-        self, texts: Sequence[str], ask: Callable[[list[str]], list[Any]], title: str
-    ) -> None:
-        """Many at once. If that fails or is interrupted, the error says where the answers are."""
-        try:
+    def fetch(self, texts: Sequence[str], ask: Ask, title: str) -> None:
+        """Many at once. If the model fails or is interrupted, even quick answers are saved."""
+        with self.guarded(seconds=0):
             self._learn({_key(text): text for text in texts}, ask, title)
-        except KeyboardInterrupt as error:
-            error.add_note(self._rescued())
-            raise
-        except ModelError as error:
-            raise ModelError(f"{error} {self._rescued()}".strip()) from error.__cause__
 
-    def _learn(
-        self, texts: dict[str, str], ask: Callable[[list[str]], list[Any]], title: str | None = None
-    ) -> None:
+    @contextmanager
+    def guarded(self, seconds: float | None = None) -> Iterator[None]:
+        """Whatever goes wrong inside says where the answers are, if they took so long to get."""
+        try:
+            yield
+        except BaseException as error:
+            least = WORTH_SAVING if seconds is None else seconds
+            if self._known and self._seconds >= least and error is not self._saved_for:
+                self._saved_for = error
+                _say(error, self._rescued())
+            raise
+
+    def _learn(self, texts: dict[str, str], ask: Ask, title: str | None = None) -> None:
         new = [key for key in texts if key not in self._known]
         with task(title, len(new)) as advance:
             for start in range(0, len(new), BATCH):
-                keys = new[start : start + BATCH]
+                keys, began = new[start : start + BATCH], time.monotonic()
                 found = ask([texts[key] for key in keys])
+                self._seconds += time.monotonic() - began
                 batch = {
                     k: json.dumps(own, default=str) for k, own in zip(keys, found, strict=True)
                 }
@@ -73,10 +84,8 @@ class AnswerCache:
                 advance(len(keys))
 
     def _rescued(self) -> str:
-        if not self._known:
-            return ""
         if path := self._path:
-            return f"The {len(self):,} answers so far are in {path}. Run this again to go on."
+            return f"The {len(self):,} answers so far are in {path}. A new run goes on from them."
         handle, name = tempfile.mkstemp(".txt", "rulelens-answers-")
         os.close(handle)
         self._append(Path(name), self._heading + _lines(self._known))
@@ -110,6 +119,16 @@ class AnswerCache:
                 file.write(text)
         except OSError as error:
             raise OptionError(f"Cannot write the cache {path}: {first_line(error)}") from error
+
+
+def _say(error: BaseException, note: str) -> None:
+    """In the message where that is ours, since the command line prints nothing else."""
+    if isinstance(error, SuspectDataError):
+        error.doubt += f" {note}"
+    elif isinstance(error, RulelensError):
+        error.args = (f"{str(error).rstrip('.')}. {note}",)
+    else:
+        error.add_note(note)
 
 
 def _key(text: str) -> str:

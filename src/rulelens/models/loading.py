@@ -1,5 +1,6 @@
 """From whatever the user calls a model to its backend. Frameworks are imported only when needed."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -142,7 +143,10 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def build(script: Path, function: str) -> Any:
-    """Run the file as a module, and call its function or class without arguments."""
+    """Run the file as a module, and call its function or class without arguments.
+
+    A function that needs one argument is the model itself.
+    """
     module = ModuleType(MODULE_PREFIX + script.stem)
     module.__file__ = str(script.resolve())
     # Dataclasses and pickle look a class's module up by its name.
@@ -153,7 +157,7 @@ def build(script: Path, function: str) -> Any:
         try:
             exec(compile(script.read_bytes(), module.__file__, "exec"), vars(module))
             maker = getattr(module, function, None)
-            model = maker() if callable(maker) else None
+            model = (maker if _predicts(maker) else maker()) if callable(maker) else None
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {first_line(error)}"
             raise ModelError(f"{script}:{function} fails with {cause}") from error
@@ -161,6 +165,15 @@ def build(script: Path, function: str) -> Any:
         fault = "returns nothing" if callable(maker) else "is no function or class of that file"
         raise ModelError(f"{script}:{function} {fault}. Name one that returns the network.")
     return model
+
+
+def _predicts(function: Any) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    parameters = inspect.signature(function).parameters.values()
+    return (
+        sum(own.default is own.empty and own.kind < own.VAR_POSITIONAL for own in parameters) == 1
+    )
 
 
 @contextmanager

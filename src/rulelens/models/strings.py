@@ -1,6 +1,7 @@
 """Asking a function or a scikit-learn pipeline about strings, each of them once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,6 +10,7 @@ import numpy as np
 
 from rulelens.errors import ModelError
 from rulelens.models.answer_cache import AnswerCache
+from rulelens.models.backend import Backend
 from rulelens.models.fingerprint import digest
 from rulelens.models.memory import Memory
 from rulelens.models.pipelines import TextPipeline
@@ -51,6 +53,12 @@ def reading_strings(
     predictor.reader = reader = Reader(steps, [*methods.values()], answers)
     vars(predictor).update({name: partial(reader.result, at) for at, name in enumerate(methods)})
     return predictor
+
+
+def answers_guarded(backend: Backend) -> AbstractContextManager[None]:
+    """An error inside does not lose what a costly model on strings has answered."""
+    reader = getattr(backend, "reader", None)
+    return reader.cache.guarded() if reader else nullcontext()
 
 
 class Reader:

@@ -50,7 +50,7 @@ class Anchor:
     @property
     def columns(self) -> tuple[Any, ...]:
         """The labels of all the columns that the reason rests on."""
-        return tuple(name for part in self.parts for name in part.columns)
+        return tuple(dict.fromkeys(name for part in self.parts for name in part.columns))
 
     @property
     def rows(self) -> list[tuple[str, str, str]]:

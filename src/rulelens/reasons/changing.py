@@ -274,6 +274,6 @@ def _way(subject: Subject, row: np.ndarray, label: int) -> Counterfactual:
         texts = field.text(float(own[at])), field.text(float(row[at]))
         steps.append(Step(field.feature.title, *texts, columns, clash))
         for column in columns:
-            cell = _cells(sample)[column]
+            cell = _cells(sample)[subject.origins[column]]
             changes[subject.names[column]] = cell.item() if isinstance(cell, np.generic) else cell
     return Counterfactual(sample, changes, label, population.rules.class_names[label], tuple(steps))

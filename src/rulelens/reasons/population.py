@@ -51,7 +51,9 @@ class Population:
             )
         rules, matrix = space.with_untested(rules, known), known.features
         names = [rules.feature(at).title for at in range(width)]
-        numbers = np.where(np.isin(range(width), list(space.categorical)), np.nan, matrix)
+        numbers = np.where(
+            np.isin(range(width), [*space.categorical, *editor.sources()]), np.nan, matrix
+        )
         runs = list(indicator_runs(numbers, names)) if tied else []
         fields = [indicator_field(run, matrix, names) for run in runs]
         for at in set(range(width)).difference(*runs):
@@ -96,7 +98,8 @@ class Population:
                     f"{option} names {name!r}, which is no column. The model takes {some}"
                     f"{', ...' if self.fields[12:] else '.'}"
                 )
-            found.append(at)
+            words = self.known.extractor.modality.editor.derived(self.fields[at].columns[0])
+            found += at, *(names[own] for own in words)
         return found
 
     def clashes(self, rows: np.ndarray, changed: np.ndarray) -> np.ndarray:
@@ -173,8 +176,14 @@ class Subject:
         """Of the columns: a frame's own labels, or else what the rules call them."""
         table, rules = self.decoded(self.values[None]), self.population.rules
         if is_frame(table):
-            return list(table.columns)
-        return [rules.feature(at).name for at in range(rules.n_features)]
+            return [table.columns[at] for at in self.origins]
+        return [rules.feature(at).name for at in self.origins]
+
+    @cached_property
+    def origins(self) -> list[int]:
+        """For each column, its place in a decoded row. That of a word is its text's."""
+        sources = self.sample.extractor.modality.editor.sources()
+        return [sources.get(at, at) for at in range(self.population.rules.n_features)]
 
     def _asked(self, network: Network, rows: np.ndarray) -> np.ndarray:
         inputs = self._inputs(rows)

@@ -1,6 +1,7 @@
 """Rules that are read whole, as one page: its words and figures, for the terminal and HTML."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from rulelens.extraction.record import Record
@@ -8,7 +9,7 @@ from rulelens.report.concepts import concepts
 from rulelens.report.measures import measured_on
 from rulelens.rules.model import Vote
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scorecard import Sum, instructions, sums
+from rulelens.rules.scorecard import Sum, instructions, is_word_list, sums, word_lists
 from rulelens.rules.scores import ClassScores, Scores
 from rulelens.rules.wording import class_text, clauses, percent, plural
 
@@ -72,9 +73,20 @@ class OnePage:
     def noun(self) -> str:
         return self.record.extractor.modality.viewer.noun
 
+    @cached_property
+    def unit(self) -> str:
+        """What its size counts."""
+        return "word" if is_word_list(self.rules) else "condition"
+
+    def words(self, block: Block) -> dict[int, list[str]] | None:
+        """For a word list, the words of a block by their points."""
+        return word_lists(self.rules, block.lines)
+
     @property
     def title(self) -> str:
-        size = plural(self.rules.size, "condition")
+        size = plural(self.rules.size, self.unit)
+        if self.unit == "word":
+            return f"How this model decides, in {size}"
         return f"How this model decides, in {size} on {self.record.extractor.space.subject}"
 
     @property
@@ -101,6 +113,8 @@ class OnePage:
         found = [self.record.extractor.space.introduction]
         if models := {own.suggested_by for own in concepts(rules).values() if own.suggested}:
             found.append(f"Names were suggested by {', '.join(sorted(models))}, and may be wrong.")
+        if self.unit == "word":
+            return [*found, "Among words of equal points, the commonest come first."]
         if any(own.test for rule in rules for own in clauses(rule, rules.feature)):
             found.append("The exact test is in square brackets.")
         if any(c.size > 1 for rule in rules for c in rule.conditions):
@@ -127,7 +141,7 @@ class OnePage:
         found = {measured_on(self.scores): [self._own(self.scores.fidelity), self.baseline]}
         if sizes := self.record.sizes:
             found.setdefault(measured_on(sizes), [self._own(sizes.chosen.fidelity)]).extend(
-                Choice(f"a page of {plural(own.size, 'condition')}", own.fidelity, rough=True)
+                Choice(f"a page of {plural(own.size, self.unit)}", own.fidelity, rough=True)
                 for own in sizes.others
                 if own.size
             )
@@ -201,4 +215,4 @@ class OnePage:
         return f"For {self.name(own.label)}, start at {own.start}{more}"
 
     def _own(self, fidelity: float) -> Choice:
-        return Choice(f"this page of {plural(self.rules.size, 'condition')}", fidelity, chosen=True)
+        return Choice(f"this page of {plural(self.rules.size, self.unit)}", fidelity, chosen=True)

@@ -109,7 +109,8 @@ def page(
     cards = Cards(top.rules, top.extractor.space, viewer, activations, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))
     whole = OnePage.of(top, top.held_out or top.training)
-    listed = widest_first(top.rules, None if whole else extent.listed)
+    most = extent.listed if whole is None else extent.detailed if whole.unit == "word" else None
+    listed = widest_first(top.rules, most)
     with task("Writing the report", len(listed) + 1) as advance:
         made = []
         for number in listed:

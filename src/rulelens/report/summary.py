@@ -1,10 +1,11 @@
 """Overviews for the terminal: a whole page, scores with the widest rules, a model's layers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from rich.console import RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from rulelens.extraction.record import Record
@@ -81,7 +82,7 @@ class Summary(Viewable):
             yield ""
             yield from map(literal, page.instructions)
             yield ""
-            yield _lines(page, chosen)
+            yield from _words(page, chosen) if page.unit == "word" else [_lines(page, chosen)]
             if left := len(self.rules) - len(chosen):
                 yield Text(
                     f"... and {plural(left, 'more line')}, which the answer needs too.", "red"
@@ -199,6 +200,20 @@ def _lines(page: OnePage, chosen: set[int]) -> RenderableType:
                 words = Text("\n").join(parts) or "always"
                 rows.append((Text(str(number), "dim"), percent(rule.training.share), effect, words))
     return lined(("line", "holds for", "points" if page.adds else "model agrees", "if"), rows, 3)
+
+
+def _words(page: OnePage, chosen: set[int]) -> Iterator[RenderableType]:
+    for at, block in enumerate(page.blocks):
+        if block.heading:
+            yield from [""] * bool(at)
+            yield literal(block.heading + ":" * bool(block.lines), "bold")
+        shown = replace(block, lines={n: own for n, own in block.lines.items() if n in chosen})
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column(justify="right", min_width=5, no_wrap=True)
+        grid.add_column(overflow="fold")
+        for points, words in (page.words(shown) or {}).items():
+            grid.add_row(points_text(points) + ":", literal(", ".join(words)))
+        yield grid
 
 
 def _agreement(rule: Rule) -> str:

@@ -113,13 +113,16 @@ class RuleSet(Sequence[Rule]):
         return fired.T
 
     def to_sql(
-        self, table: str = "samples", *, schema: str | None = None, keep: Sequence[str] = ()
-    ) -> str:
+        self, table: str = "samples", *, schema: str | None = None, keep: Sequence[str] = (),
+        text_column: str | None = None,
+    ) -> str:  # fmt: skip
         """One SELECT that gives each row of the table its `prediction` and its `case`.
 
-        `keep` names columns of the table to repeat in the result, such as its key.
+        `keep` names columns of the table to repeat in the result, such as its key. Rules on bare
+        texts read those from `text_column`, which is "text" by default.
         """
-        return sql.select(self, table, schema, [keep] if isinstance(keep, str) else list(keep))
+        kept = [keep] if isinstance(keep, str) else list(keep)
+        return sql.select(self, table, schema, kept, text_column)
 
     def to_python(self) -> str:
         """The text of a Python file that imports nothing, with `predict(row)` and `decide(row)`."""

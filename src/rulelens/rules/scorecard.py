@@ -1,11 +1,13 @@
 """Points as a page: the order of the lines, the sums that they form, and how to add them up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from rulelens.rules.feature import TEXT
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import class_text, premise
+from rulelens.rules.words import MARK
 
 if TYPE_CHECKING:
     from rulelens.rules.ruleset import RuleSet
@@ -50,16 +52,39 @@ def sums(rules: "RuleSet") -> list[Sum]:
 
 def instructions(rules: "RuleSet") -> str:
     """How to get from the lines of `sums` to the class."""
+    each = "word that the text has" if is_word_list(rules) else "line that holds"
     if len(rules.class_names) != 2:
         return (
-            "For each class, take its start, and add the points of each line that holds.\n"
+            f"For each class, take its start, and add the points of each {each}.\n"
             "The answer is the class with the most points. A tie goes to the first."
         )
     (only,), (below, above) = sums(rules), map(class_text, rules.class_names)
     return (
-        f"Start at {only.start}. Add the points of each line that holds.\n"
+        f"Start at {only.start}. Add the points of each {each}.\n"
         f"From 1 up, the answer is {above}. Below that, it is {below}."
     )
+
+
+def word_lists(rules: "RuleSet", points: Mapping[int, int | None]) -> dict[int, list[str]] | None:
+    """Some lines' words by their points, the highest first. None unless the page is a word list."""
+    if not is_word_list(rules):
+        return None
+    found: dict[int, list[str]] = {}
+    for number, own in sorted(points.items(), key=lambda pair: -(pair[1] or 0)):
+        feature = rules.feature(rules[number].conditions[0].feature)
+        # Quotes keep a mark apart from the commas of the list.
+        bare = not feature.first and not MARK.fullmatch(feature.phrase)
+        word = feature.phrase if bare else f'"{feature.phrase}"' + " at the start" * feature.first
+        found.setdefault(own or 0, []).append(word + f" ({feature.alias})" * bool(feature.alias))
+    return found
+
+
+def is_word_list(rules: "RuleSet") -> bool:
+    """Whether it is a sum in which each line is one word or phrase that a bare text has."""
+    tests = [rule.conditions for rule in rules]
+    if rules.start is None or any([own.op for own in test] != [">="] for test in tests):
+        return False
+    return all(rules.feature(at).column == TEXT for at in rules.tested)
 
 
 def page_text(rules: "RuleSet") -> str:
@@ -67,6 +92,9 @@ def page_text(rules: "RuleSet") -> str:
     for own in sums(rules):
         if len(rules.class_names) != 2:
             lines += "", f"For {class_text(rules.class_names[own.label])}, start at {own.start}."
+        if (lists := word_lists(rules, own.points)) is not None:
+            lines += (f"  {points:+d}: {', '.join(words)}" for points, words in lists.items())
+            continue
         for number, points in own.points.items():
             lines.append(f"  {points:+d}  {premise(rules[number], rules.feature) or 'always'}")
     return "\n".join(lines)

@@ -80,6 +80,10 @@ class Problem:
     sources: np.ndarray | None = None
     """For sparse features: each row's real one, which is itself unless it is an edited copy."""
 
+    def __post_init__(self) -> None:
+        if getattr(self.features, "dtype", None) == np.uint8:  # Words are held as bytes.
+            object.__setattr__(self, "features", self.features.astype(np.float32))
+
     @cached_property
     def n_classes(self) -> int:
         return int(self.classes.max()) + 1 if self.scores is None else self.scores.shape[1]

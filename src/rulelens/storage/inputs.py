@@ -46,6 +46,8 @@ class Column(Schema):
     blank: str | None = None
     gap: Literal["nan", "None", "<NA>", "NaT"] = "nan"
     profile: Profile | None = None
+    word: str = ""
+    source: int = 0
 
 
 class Columns(Schema):
@@ -257,7 +259,9 @@ class Extractor(Schema):
             case Grid(axes=axes):
                 fits = math.prod(axes.shape) == size
             case Table(columns=table):
+                own = sum(not column.word for column in table.columns)
                 fits = len(table.columns) == size
+                fits &= all(c.word and 0 <= c.source < own for c in table.columns[own:])
             case Several(inputs=inputs):
                 fits = sum(math.prod(own.wiring.input_shape) for own in inputs) == size
             case other:

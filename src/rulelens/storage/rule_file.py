@@ -212,6 +212,7 @@ def seal(explanation: Mapping[str, Any]) -> str:
     """A digest of the rules, their counts and what they test. Names are free to change."""
     rules, parent = Rules.model_validate(explanation["rules"]), explanation.get("parent")
     categories = [own.categories for _, own in sorted(rules.features.items()) if own.categories]
+    categories += [(f.phrase, f.column) for _, f in sorted(rules.features.items()) if f.phrase]
     sealed = rules.model_dump(include={"rules", "model"}, exclude_defaults=True)
     space = Extractor.model_validate(explanation["extractor"]).space
     sealed["space"] = space.model_dump(exclude_defaults=True)

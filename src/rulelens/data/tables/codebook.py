@@ -53,7 +53,7 @@ class Codebook:
         columns = self.columns.revealed(as_frame(table).columns if is_frame(table) else ())
         if columns is not self.columns:
             return replace(self, columns=columns).read(table, needed)
-        frame, met = self._aligned(table, needed), dict(self.met)
+        frame, met = self.aligned(table, needed), dict(self.met)
         matrix = np.full(frame.shape, np.nan)
         numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
         kinds = enumerate(column.kind for column in self.columns.columns)
@@ -116,7 +116,7 @@ class Codebook:
                 places.setdefault(column.dtype, []).append(at)
         return list(places.items())
 
-    def _aligned(self, table: Any, needed: Collection[int] | None) -> "pd.DataFrame":
+    def aligned(self, table: Any, needed: Collection[int] | None) -> "pd.DataFrame":
         names = self.columns.names
         if needed is not None and is_frame(table):
             table = as_frame(table).rename(columns=str)

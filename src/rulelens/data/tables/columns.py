@@ -59,6 +59,9 @@ class Column:
     """What stands for a gap among objects. To an encoder, None and NaN are two categories."""
     profile: Profile | None = None
     """Of a column that the model reads."""
+    word: str = ""
+    source: int = 0
+    """With a word, it is none of the table's own, and says whether column `source` has that."""
 
     def __post_init__(self) -> None:
         self.clock  # noqa: B018
@@ -128,6 +131,11 @@ class Columns:
     def categorical(self) -> dict[int, int]:
         """For each category column, how many categories a rule can name."""
         return {at: len(c.values) for at, c in enumerate(self.columns) if c.kind == "category"}
+
+    @cached_property
+    def sources(self) -> dict[int, int]:
+        """For each column of a word, that of its text."""
+        return {at: column.source for at, column in enumerate(self.columns) if column.word}
 
     @property
     def clocks(self) -> dict[int, Clock]:

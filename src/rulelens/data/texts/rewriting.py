@@ -1,9 +1,10 @@
 """Taking words out of a text, and putting others in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import reduce
 
-from rulelens.rules.words import UNSPACED
+from rulelens.rules.words import UNSPACED, WORD, lowered
 
 # Between two words, or beside a character that is one by itself.
 GAP = re.compile(rf"\s+|(?<={UNSPACED.pattern})")
@@ -29,6 +30,16 @@ def with_phrase(text: str, phrase: str, share: float) -> str:
     gaps = sorted({0, len(text), *(gap.start() for gap in GAP.finditer(text))})
     at = gaps[min(int(share * len(gaps)), len(gaps) - 1)]
     return _joined(_joined(text[:at], phrase), text[at:])
+
+
+def rewritten(text: str, gained: Iterable[str], lost: Collection[str]) -> str:
+    """Without some single words, and with others at its end.
+
+    >>> rewritten("Late, and late again", ["refund"], {"late"})
+    ', and again refund'
+    """
+    found = WORD.finditer(lowered(text)) if lost else ()
+    return reduce(_joined, gained, without(text, (own.span() for own in found if own[0] in lost)))
 
 
 def _joined(front: str, back: str) -> str:

@@ -77,7 +77,9 @@ class Splitter:
         return tuple(filter(None, (written(words_of(piece)) for piece in self.pieces(text))))
 
 
-def shared_words(texts: Sequence[str], splitter: Splitter) -> dict[Word, int]:
+def shared_words(
+    texts: Sequence[str], splitter: Splitter, longest: int = LONGEST
+) -> dict[Word, int]:
     """Each with the number of distinct texts that have it, among those that were counted."""
     distinct = list(dict.fromkeys(texts))
     order = np.random.default_rng(0).permutation(len(distinct))
@@ -85,7 +87,7 @@ def shared_words(texts: Sequence[str], splitter: Splitter) -> dict[Word, int]:
     # Texts that differ only in case or spacing are copies too.
     parted = list(dict.fromkeys((START, *splitter.words(distinct[at])) for at in order[: room + 1]))
     counts: dict[Words, int] = {}
-    for size in range(1, LONGEST + 1):
+    for size in range(1, longest + 1):
         seen = Counter(
             run
             for words in parted

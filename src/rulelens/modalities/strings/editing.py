@@ -1,5 +1,6 @@
 """The words that rules test, and texts with and without them."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,13 +15,17 @@ from rulelens.data.texts.strings import as_column
 from rulelens.errors import OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.space import FeatureSpace
 from rulelens.features.words.space import LONGEST_PHRASE, Word
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.edits import Candidate, Edit, Mark
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.words import MARK, starts, words_of, written
+from rulelens.runtime.progress import announce
 
 MOST_PHRASES, MOST_WORDS = 60, 200
+# The audit first tries each word on a few texts. Under a limit, fewer words are tried, and less.
+SCREENED, LARGEST_TRIAL, CALLS_FOR_A_PHRASE = 40, 400, 200
 NEARLY_ALWAYS = 0.85
 
 
@@ -35,10 +40,23 @@ class StringsEditor(Editor):
         "share, nor the length, style or word order of a text."
     )
 
+    def largest_trial(self) -> int:
+        """A word is taken out of so many texts, and put into as many."""
+        if self.most_calls is None:
+            return LARGEST_TRIAL
+        return min(self.most_calls // (2 * self._most_phrases) - SCREENED, LARGEST_TRIAL)
+
+    @property
+    def _most_phrases(self) -> int:
+        return min(max((self.most_calls or sys.maxsize) // CALLS_FOR_A_PHRASE, 1), MOST_PHRASES)
+
     def candidates(self, rules: RuleSet, activations: Activations) -> list[Candidate]:
         """Those that go most clearly with a class."""
         texts, found = activations.inputs(slice(None)), dict[WordEdit, Candidate]()
-        for index, label in _ranked(rules, activations)[:MOST_PHRASES]:
+        ranked = _ranked(rules, activations)[: self._most_phrases]
+        calls = len(ranked) * 2 * (SCREENED + self.largest_trial())
+        announce(f"The model will be asked about at most {calls:,} edited texts.")
+        for index, label in ranked:
             feature, having = rules.feature(index), activations.features[:, index] > 0
             edit = WordEdit(Word(feature.phrase, feature.first))
             longer = edit.extended(texts[having, 0])
@@ -49,10 +67,15 @@ class StringsEditor(Editor):
         return list(found.values())
 
     def evidence(self, rules: RuleSet, activations: Activations) -> list[Mark]:
-        """Under a limit on calls, all of them go to the cues."""
+        """The commonest words."""
         common = sorted(rules.tested, key=lambda at: -int(activations.features[:, at].sum()))
-        features = map(rules.feature, common[: 0 if self.most_calls else MOST_WORDS])
+        features = [rules.feature(at) for at in common[:MOST_WORDS]]
+        announce(f"It will also be asked about texts without each of {len(features):,} words.")
         return [WordEdit(Word(own.phrase, own.first)) for own in features]
+
+    def tries_evidence(self, space: FeatureSpace) -> bool:
+        """Under a limit on calls, all of them go to the cues."""
+        return self.most_calls is None
 
     def named(self, cue: Any, extractor: FeatureExtractor) -> tuple[str, Edit]:
         if not isinstance(cue, str) or not 0 < len(words_of(cue)) <= LONGEST_PHRASE:

@@ -22,7 +22,7 @@ from rulelens.modalities.strings.tokenized import Tokenized, Tokens
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.network import Network, filled, same_scores
 from rulelens.models.predictor import Predictor
-from rulelens.models.strings import takes_strings
+from rulelens.models.strings import answers_guarded, takes_strings
 
 
 def sole_texts(model: Any, dataset: Dataset) -> Dataset:
@@ -59,7 +59,8 @@ def open_strings(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Ope
     budget.tell(len(backend.reader.cache))
     backend.reader.fetch(budget.asked, "Asking the model")
     asked, setup = as_column(budget.asked), replace(setup, scaling=None)
-    return connected(model, backend, asked, strings, setup), as_column(texts)
+    with answers_guarded(backend):
+        return connected(model, backend, asked, strings, setup), as_column(texts)
 
 
 def on_words(

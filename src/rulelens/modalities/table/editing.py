@@ -1,5 +1,6 @@
 """Changing the columns of a table, whose categories and ranges are known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,9 @@ class TableEditor(Editor):
 
     def names(self, extractor: FeatureExtractor) -> list[str]:
         return self.codebook.columns.names
+
+    def sources(self) -> Mapping[int, int]:
+        return self.codebook.columns.sources
 
     def known_values(self, index: int, present: np.ndarray) -> np.ndarray:
         """With those that the rule file knows, and without a stray spelling beside common ones."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from rulelens.data.tables.codebook import Codebook
 from rulelens.data.tables.date_cells import date_parts
+from rulelens.modalities.table.words import text_columns
 from rulelens.rules.scores import Observed
 
 LEAK = "Was it meant to be a feature?"
@@ -20,6 +21,8 @@ def suspect_columns(
     """A sentence for each that looks like the label or an id, or that rules cannot test."""
     labels, columns, found = observed.labels, codebook.columns, []
     for at in usable.tolist() if len(observed) >= FEWEST_ROWS else []:
+        if at in columns.sources or at in columns.sources.values():
+            continue
         column, values = columns.columns[at], observed.features[:, at]
         distinct, codes = np.unique(values, return_inverse=True)
         same = labels is not None and (
@@ -31,6 +34,7 @@ def suspect_columns(
         if column.kind == "category" and np.mean(values >= len(column.values)) > 0.5:
             dates = date_parts(str(codebook.categories(at).values[-1]))
             advice = " Parse its dates with pandas.to_datetime." if dates else ""
+            advice += " For its words, use features='words'." * (at in text_columns(codebook))
             found.append(f"{responds}, but rules cannot test its many different values.{advice}")
         elif same or column.name.strip().lower() in LABEL_NAMES:
             found.append(f"{responds}, which looks like the label. {LEAK}")

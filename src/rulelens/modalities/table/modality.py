@@ -22,15 +22,19 @@ from rulelens.data.tables.columns import (
     spellings,
 )
 from rulelens.data.tables.profiles import Profile, broken_columns
+from rulelens.data.tables.text_columns import codebook_for
 from rulelens.errors import DataError, ModelError
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
 from rulelens.features.values import Values, is_flag
+from rulelens.features.words.space import Word
+from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.table.editing import TableEditor
 from rulelens.modalities.table.leaks import suspect_columns
+from rulelens.modalities.table.words import text_columns, widened, with_words
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.by_column import by_column
 from rulelens.models.fingerprint import synthetic_samples
@@ -58,7 +62,7 @@ class Table(Modality):
 
     @cached_property
     def codebook(self) -> Codebook:
-        return self.read_with or Codebook(self.columns)
+        return self.read_with or codebook_for(self.columns)
 
     @property
     def features(self) -> "ColumnValues":
@@ -124,6 +128,21 @@ class Table(Modality):
     def column_features(self, extractor: FeatureExtractor) -> FeatureSpace:
         return super().column_features(extractor) or self.features
 
+    def plainest_features(self, extractor: FeatureExtractor) -> Features:
+        backend = extractor.network.backend
+        return "words" if isinstance(backend, Prepared) and text_columns(self.codebook) else "units"
+
+    def with_features(
+        self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
+    ) -> FeatureExtractor:
+        if request.kind != "words" or self.plainest_features(extractor) != "words":
+            return super().with_features(request, extractor, samples)
+        return extractor if self.columns.sources else with_words(self, request, extractor, samples)
+
+    def searched(self, samples: Samples) -> tuple[Samples, np.ndarray | None]:
+        narrow = samples.shape[1] < len(self.columns.columns)
+        return widened(self.codebook, samples[:]) if narrow else samples, None
+
     def default_cut(self, network: Network) -> str | None:
         return None if network.backend.steps else INPUT
 
@@ -179,7 +198,7 @@ class Table(Modality):
         rare = {
             at: column.name
             for at, column in enumerate(self.columns.columns)
-            if at not in tested and column.kind != "category"
+            if at not in tested and column.kind != "category" and not column.word
             if not is_shared(len(np.unique(marks[held[:, at]])))
         }
         if rare and not is_nameless(self.columns.names):
@@ -243,6 +262,8 @@ def column_feature(activations: Activations, index: int) -> Feature:
     table = activations.extractor.modality
     assert isinstance(table, Table)
     column = table.columns.columns[index]
+    if column.word:
+        return Word(column.word).feature(table.columns.names[column.source])
     if column.kind == "category":
         # Without any category, the codes would be shown as numbers.
         return Feature(column.name, table.codebook.categories(index).names or ("something else",))

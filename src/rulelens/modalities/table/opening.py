@@ -21,6 +21,7 @@ from rulelens.data.tables.columns import (
     is_frame,
     is_nameless,
 )
+from rulelens.data.tables.text_columns import codebook_for
 from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import DataError, ModelError, OptionError, RulelensError
 from rulelens.features.activations import Activations
@@ -84,7 +85,7 @@ def _table_of(model: Any, inputs: Any, setup: Setup) -> tuple[Any, Codebook] | N
     Streamed samples are one only for a model or transformer that takes nothing else.
     """
     if setup.columns:
-        return inputs, Codebook(setup.columns).read(inputs)[0]
+        return inputs, codebook_for(setup.columns).read(inputs)[0]
     reader = model if setup.transformer is None else setup.transformer
     known, names = getattr(reader, "feature_names_in_", None), setup.feature_names
     if as_texts(inputs):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from rulelens.rules.clock import EPOCH, Clock
 from rulelens.rules.condition import Condition
+from rulelens.rules.exports import words
 from rulelens.rules.exports.values import Tested, usual_forms
 from rulelens.rules.model import Term
 from rulelens.rules.spelling import GAPS, NUMBER, TRUTHS
@@ -17,6 +18,7 @@ HEADING = '''\
 
 predict(row) gives the name of a class. A row is a dict from column name to value, or a list
 of all the features in their order. None, NaN and the texts in GAPS are missing values.
+For rules on the words of one text, a row may be that text.
 """
 '''
 
@@ -47,11 +49,20 @@ def _holds(value, test, to, otherwise=None):
 
 
 def _values(row):
+    if isinstance(row, str):
+        row = dict.fromkeys(TEXTS, row) if len(TEXTS) == 1 else {}
     named = hasattr(row, "keys")
+    if TEXTS and not named:
+        raise ValueError("These rules test words, so a row must be a dict or a text.")
+    texts = {name: _spaced(row[_column_name(row, name)]) for name in TEXTS}
     if not named and len(row) != N_FEATURES:
         raise ValueError(f"A row needs {N_FEATURES} values, but this one has {len(row)}.")
     values = {}
     for name, column in COLUMNS.items():
+        if column["kind"] == "words":
+            at = texts[column["column"]].find(column["words"])
+            values[name] = int(at == 0 if column.get("first") else at >= 0)
+            continue
         value = row[_column_name(row, name) if named else column["place"]]
         try:
             values[name] = _value(value, column)
@@ -127,6 +138,7 @@ def _seconds(text, offsets=None):
 
 def source(rules: "RuleSet") -> str:
     tested, totals = Tested.by(rules), rules.model.totals(rules)
+    texts = list(dict.fromkeys(own.feature.column for own in tested if own.kind == "words"))
     classes = "".join(f"    {name!r},\n" for name in rules.class_names)
     columns = "".join(map(_column, tested))
     listed = "".join(_rule(rules, term) for term in sorted(t for own in totals for t in own.terms))
@@ -135,12 +147,14 @@ def source(rules: "RuleSet") -> str:
         f"CLASSES = [\n{classes}]\n\n"
         "# Each column that a rule tests: its place among all the features, and its kind.\n"
         f"COLUMNS = {{\n{columns}}}\n"
-        f"N_FEATURES = {rules.n_features}\n\n"
+        f"N_FEATURES = {rules.n_features}\n"
+        f"TEXTS = {texts}\n\n"
         f"GAPS = {sorted(GAPS)}\n"
         f"TRUTHS = {TRUTHS}\n"
         "# Full-width letters become plain ones, and a file's byte-order mark goes.\n"
         "PLAIN = {0xFEFF: None, **{code + 0xFEE0: code for code in range(33, 127)}}\n\n"
         f"{(chr(10) + DATES) * any(column.kind == 'date' for column in tested)}"
+        f"{words.PYTHON * bool(texts)}"
         '# A rule fires if all its conditions hold, and "then" is a place in CLASSES. It "adds"\n'
         "# so much to that class's total where it fails 0, 1, ... conditions.\n"
         f"RULES = [\n{listed}]\n\n"
@@ -155,6 +169,10 @@ def source(rules: "RuleSet") -> str:
 
 def _column(column: Tested) -> str:
     facts: dict[str, object] = {"place": column.index, "kind": column.kind}
+    if column.kind == "words":
+        own = column.feature
+        facts = {"kind": "words", "column": own.column, "words": words.needle(own)}
+        facts |= {"first": True} if own.first else {}
     if column.kind == "text":
         pairs = column.respelled.items()
         facts["spellings"] = {form: text for key, text in pairs for form in _forms(key, text)}

@@ -9,12 +9,15 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rulelens.errors import LimitError, OptionError
 from rulelens.rules.condition import Condition
 from rulelens.rules.exports.sql_syntax import chain, name, string
 from rulelens.rules.exports.sql_values import bound, reading, tidied
 from rulelens.rules.exports.values import Tested
-from rulelens.rules.feature import Feature
+from rulelens.rules.exports.words import sql_test, sql_words
+from rulelens.rules.feature import TEXT, Feature
 from rulelens.rules.model import ALL_OR_NOTHING, Total
 from rulelens.rules.rule import Rule
 
@@ -37,8 +40,14 @@ STEPS = {
 }
 
 
-def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]) -> str:
-    tested, totals = Tested.by(rules), rules.model.totals(rules)
+def select(
+    rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str], text: str | None = None
+) -> str:
+    """`text` is the table's name for the one column whose words are tested."""
+    tested = [column for column in Tested.by(rules) if column.kind != "words"]
+    totals, texts = rules.model.totals(rules), _texts(rules)
+    if text is not None and (tested or list(texts) != [TEXT]):
+        raise OptionError("text_column is for rules on bare texts. A table's keep their own names.")
     features = [column.feature for column in tested]
     _check(totals, features, keep)
     source = ("" if schema is None else f"{name(schema)}.") + f"{name(table)} AS t"
@@ -48,14 +57,18 @@ def select(rules: "RuleSet", table: str, schema: str | None, keep: Sequence[str]
     # With its table in front, an unknown column is an error in SQLite, and not a string.
     cells = [f"t.{name(kept)} AS {alias}" for kept, alias in zip(keep, aliases, strict=True)]
     own_cells, values = _values(tested, unreadable)
+    for column, alias in texts.items():
+        phrases = (own for own in map(rules.feature, rules.tested) if own.column == column)
+        own_cells.append(f"t.{name(text or column)} AS {alias}")
+        values.append(f"{sql_words(f'cells.{alias}', phrases)} AS {alias}")
     results = [f"{alias} AS {name(kept)}" for kept, alias in zip(keep, aliases, strict=True)]
     results += _prediction(rules, totals, unreadable), _case(rules, totals, unreadable)
 
     steps, failed = {"cells": cells + own_cells, "features": aliases + values}, None
     if any(term.factors != ALL_OR_NOTHING for total in totals for term in total.terms):
-        counts, failed = _failure_counts(rules)
+        counts, failed = _failure_counts(rules, texts)
         steps["failures"] = [*aliases, unreadable, *counts]
-    sums = [_total(rules, total, failed) for total in totals if total.terms]
+    sums = [_total(rules, total, failed, texts) for total in totals if total.terms]
     steps["totals"] = [*aliases, unreadable, *sums]
     for step, columns in steps.items():
         source = f"(\n/* {STEPS[step]} */\n{_select(columns, source)}{ONCE_PER_ROW}\n) AS {step}"
@@ -91,6 +104,13 @@ def _aliases(stem: str, count: int, features: list[Feature]) -> list[str]:
     return [f"{stem}{index}" for index in range(count)]
 
 
+def _texts(rules: "RuleSet") -> dict[str, str]:
+    """For each column whose words are tested, the query's name for those."""
+    features = list(map(rules.feature, rules.tested))
+    columns = dict.fromkeys(own.column for own in features if own.phrase)
+    return dict(zip(columns, _aliases("words_", len(columns), features), strict=True))
+
+
 def _select(columns: Sequence[str], source: str) -> str:
     listed = ",\n  ".join(columns) or "1"
     return f"SELECT\n  {listed}\nFROM {source}\n"
@@ -115,10 +135,15 @@ def _values(tested: list[Tested], unreadable: str) -> tuple[list[str], list[str]
     return cells, [*values, f"{first} AS {unreadable}"]
 
 
-def _tests(rules: "RuleSet", rule: Rule) -> list[str]:
+def _tests(rules: "RuleSet", rule: Rule, texts: dict[str, str]) -> list[str]:
     tests = []
     for condition in rule.conditions:
-        test = _comparison(condition, feature := rules.feature(condition.feature))
+        if (feature := rules.feature(condition.feature)).phrase:
+            without, having = condition.holds(np.arange(2.0))
+            same = f"1 = {int(having)}" if without == having else ""
+            tests.append(same or sql_test(feature, texts[feature.column], having))
+            continue
+        test = _comparison(condition, feature)
         tests.append(f"({test} OR {name(feature.name)} IS NULL)" if condition.or_missing else test)
     return tests
 
@@ -135,9 +160,10 @@ def _comparison(condition: Condition, feature: Feature) -> str:
     return f"{column} {condition.op.upper()} ({', '.join(map(string, listed))})"
 
 
-def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
+def _failure_counts(rules: "RuleSet", texts: dict[str, str]) -> tuple[list[str], list[str]]:
     """The columns that count failed conditions, and how to read each rule's count from them."""
-    misses = ([f"CASE WHEN {test} THEN 0 ELSE 1 END" for test in _tests(rules, r)] for r in rules)
+    tests = (_tests(rules, rule, texts) for rule in rules)
+    misses = ([f"CASE WHEN {test} THEN 0 ELSE 1 END" for test in own] for own in tests)
     counts = [chain("\n    + ", own) or "0" for own in misses]
     if len(rules) <= MOST_COUNT_COLUMNS:
         failed = [f"rule_{index}" for index in range(len(rules))]
@@ -159,12 +185,12 @@ def _failure_counts(rules: "RuleSet") -> tuple[list[str], list[str]]:
     return columns, failed
 
 
-def _total(rules: "RuleSet", total: Total, failed: list[str] | None) -> str:
+def _total(rules: "RuleSet", total: Total, failed: list[str] | None, texts: dict[str, str]) -> str:
     """Without counts of the `failed` conditions, the rules' own tests stand in the sum."""
     fires, parts = [], []
     for at, weight, factors in total.terms:
         if failed is None:
-            fires.append(chain(" AND ", _tests(rules, rules[at])) or "1 = 1")
+            fires.append(chain(" AND ", _tests(rules, rules[at], texts)) or "1 = 1")
             parts += [f"CASE WHEN {fires[-1]} THEN {weight} ELSE 0 END"] * bool(weight)
             continue
         *steps, floor = factors[: len(rules[at].conditions) + 1]

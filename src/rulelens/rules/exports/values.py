@@ -33,6 +33,8 @@ class Tested:
 
     @property
     def kind(self) -> str:
+        if self.feature.phrase:
+            return "words"
         if self.feature.clock:
             return self.feature.clock.kind
         return "text" if self.feature.categories else "number"

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from rulelens.search.points.targets import log_odds
+
 # Every effect starts from so many trials in which the feature did nothing.
 PRIOR_TRIALS = 3.0
 # Conjugate gradients settle within so many steps, as words are nearly independent.
@@ -16,6 +18,13 @@ STEPS = 25
 # An effect is kept from so many standard errors on. One in a sum that is due to chance gets a point
 # or none, but a condition that is would be read as a fact, so it needs the second figure.
 LEAST_Z, SURE_Z = 1.5, 4.0
+
+
+def contrasts(scores: np.ndarray) -> np.ndarray:
+    """Scores as log odds. Two classes get one column: the lead of the second."""
+    odds = log_odds(scores)
+    odds = np.maximum(odds, odds[np.isfinite(odds)].min())
+    return (np.diff(odds) if odds.shape[1] == 2 else odds).astype(np.float32)
 
 
 def effects(features: Any, scores: np.ndarray, families: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -14,7 +14,7 @@ from rulelens.runtime.progress import task
 from rulelens.search.choosing import ERROR_FLOOR, VALIDATION_SHARE
 from rulelens.search.points.targets import log_odds, soften
 from rulelens.search.problem import Found, Problem, stratified_mask
-from rulelens.search.sparse.effects import effects
+from rulelens.search.sparse.effects import contrasts, effects
 from rulelens.search.sparse.weights import Rows, Weights
 
 HALF = 0.5
@@ -48,16 +48,14 @@ class Measured:
     def of(problem: Problem, seed: int) -> "Measured":
         assert problem.scores is not None and problem.sources is not None
         sources = problem.sources
-        real, odds = sources == np.arange(len(sources)), log_odds(problem.scores)
+        real, odds = sources == np.arange(len(sources)), contrasts(problem.scores)
         targets = np.eye(problem.n_classes, dtype=np.float32)[problem.classes]
-        soften(targets.T, odds, problem.classes)
-        odds = np.maximum(odds, odds[np.isfinite(odds)].min())
-        if problem.n_classes == 2:
-            odds, targets = np.diff(odds), targets[:, 1:]
+        soften(targets.T, log_odds(problem.scores), problem.classes)
+        targets = targets[:, -odds.shape[1] :]
         features = problem.features.matrix.astype(np.float32)  # type: ignore[attr-defined]
         # Without copies, nothing tells an effect from a coincidence.
         tried, families = (real, 0 * sources) if real.all() else (~real, sources)
-        found = effects(features[tried], odds[tried].astype(np.float32), families[tried])
+        found = effects(features[tried], odds[tried], families[tried])
         rng = np.random.default_rng([seed, 11])
         kept = np.flatnonzero(rng.random(len(real)) * targets.size < MOST_CELLS)
         masses = np.where(real, 1, COPY_MASS).astype(np.float32)

@@ -1,0 +1,100 @@
+"""Finding the words that a model heeds in a table's columns of free text."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rulelens.data.samples import Samples
+from rulelens.data.tables.codebook import Codebook
+from rulelens.data.tables.columns import Column
+from rulelens.data.tables.text_columns import codebook_for
+from rulelens.data.texts.strings import is_prose
+from rulelens.errors import ModelError
+from rulelens.features.extractor import FeatureExtractor
+from rulelens.features.words.counting import Splitter, shared_words
+from rulelens.features.words.space import Word, Words
+from rulelens.features.words.swapping import families, swapped
+from rulelens.modalities.asking import FeatureRequest
+from rulelens.models.answers import answers, rejected
+from rulelens.runtime.progress import task
+
+if TYPE_CHECKING:
+    from rulelens.modalities.table.modality import Table
+
+# Each is a column of the search.
+MOST_WORDS = 100
+COPIES_OF_A_ROW, MOST_COPIES, MOST_CHARACTERS = 8, 40_000, 10_000_000
+
+
+def text_columns(codebook: Codebook) -> list[int]:
+    """Those with more values than can be listed, which read like sentences."""
+    found = []
+    for at, listed in codebook.columns.categorical.items():
+        values = codebook.categories(at).values
+        found += [at] * (len(values) > 2 * listed and is_prose(values))
+    return found
+
+
+def with_words(
+    table: "Table", request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
+) -> FeatureExtractor:
+    """With a column for each of the words that move the model most."""
+    codebook, matrix, added = table.codebook, samples[:], list[Column]()
+    rng = np.random.default_rng([request.seed, 14])
+    for at in text_columns(codebook):
+        name = codebook.columns.names[at]
+        try:
+            with task("Swapping words"):
+                words = _heeded(table, extractor, matrix, at, rng)
+        except ModelError:  # Its encoder may take the texts for categories, and refuse new ones.
+            if request.chosen:
+                raise
+            continue
+        names = {word.feature(name).name: word.phrase for word in words}
+        added += (
+            Column(own, "boolean", word=word, source=at)
+            for own, word in names.items()
+            if own not in codebook.columns.names
+        )
+    columns = replace(codebook.columns, columns=(*codebook.columns.columns, *added))
+    table = replace(table, columns=columns, read_with=codebook_for(columns, codebook.met))
+    shape, network = (len(columns.columns),), extractor.network
+    wiring = replace(extractor.wiring, input_shape=shape, feature_shape=shape)
+    network = replace(network, wiring=wiring, example=widened(table.codebook, network.example))
+    return table.installed(replace(extractor, wiring=wiring, model=network, space=table.features))
+
+
+def widened(codebook: Codebook, matrix: np.ndarray) -> np.ndarray:
+    """Rows of the table's own columns, with those of the words."""
+    count, width = len(codebook.columns.sources), matrix.shape[1]
+    unsaid = np.pad(matrix.astype(float), ((0, 0), (0, count)), constant_values=np.nan)
+    return np.hstack([matrix, codebook.encode(codebook.decode(unsaid))[:, width:]])
+
+
+def _heeded(
+    table: "Table", extractor: FeatureExtractor, matrix: np.ndarray, at: int,
+    rng: np.random.Generator,
+) -> list[Word]:  # fmt: skip
+    """Single words, so that any mixture of them is a possible text."""
+    import pandas as pd
+
+    from rulelens.search.sparse.effects import contrasts, effects  # `load` needs no numba.
+
+    categories, splitter = table.codebook.categories(at), Splitter()
+    cells = categories.cells(matrix[:, at]).tolist()
+    texts = np.array([cell if isinstance(cell, str) else "" for cell in cells], object)
+    if not (counts := shared_words(texts.tolist(), splitter, longest=1)):
+        return []
+    most = min(MOST_COPIES, MOST_CHARACTERS * len(texts) // sum(map(len, texts)))
+    sources = families(np.arange(len(texts)), min(COPIES_OF_A_ROW * len(texts), most), rng)
+    copies, rows = swapped(texts[sources], counts, splitter, rng), matrix[sources]
+    categories, rows[:, at] = categories.read(pd.Series(copies, dtype=object))
+    codebook = replace(table.codebook, met={**table.codebook.met, at: categories})
+    network = replace(table, read_with=codebook).installed(extractor).network
+    scores = answers(lambda x: network.forward(x)[1], rows, network.example)
+    kept, words = np.flatnonzero(~rejected(scores)), list(counts)
+    features = Words(tuple(words)).sparsely(copies)[kept].matrix.astype(np.float32)
+    found, sure = effects(features, contrasts(scores[kept]), sources[kept])
+    worth = (found**2 * sure).sum(1) * [counts[word] for word in words]
+    return [words[own] for own in np.argsort(-worth, kind="stable")[:MOST_WORDS] if worth[own]]
