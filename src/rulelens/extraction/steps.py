@@ -59,7 +59,8 @@ def extract_rules(
     if request.concepts:
         own = own_alone(split, problem, found.options, class_names, workers, deadline)
         record = replace(record, own_concepts=own)
-    return narrowed(record, split.whole.bounded())
+    record, whole = narrowed(record, split.whole)
+    return record, whole.bounded()
 
 
 def _rows_as_floats(

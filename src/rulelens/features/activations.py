@@ -40,6 +40,8 @@ class Activations(Remembering):
     names: tuple[str, ...] | None = None
     shuffled: bool = False
     """Whether its user may know the samples in another order, as from a shuffling loader."""
+    exemplars: "Activations | None" = None
+    """Beside a fair choice of the samples, those of all that show the features best."""
 
     @staticmethod
     def of(
@@ -123,7 +125,10 @@ class Activations(Remembering):
         in_memory = isinstance(source, np.ndarray)
         size = max(self.features[0].nbytes, self.samples[:1].nbytes if in_memory else 0)
         most = min(MOST_SAMPLES, max(64, MOST_BYTES // size))
-        return self.only(_fair_choice(self.classes, most), copy=in_memory)
+        kept = self.only(_fair_choice(self.classes, most), copy=in_memory)
+        if len(kept) < len(self) and len(rows := self.extractor.space.exemplars(self, 2 * most)):
+            return replace(kept, exemplars=self.only(rows, copy=in_memory))
+        return kept
 
     def through(self, space: FeatureSpace) -> "Activations":
         """The same samples with another kind of feature."""

@@ -161,6 +161,10 @@ class FeatureSpace(ABC):
         """For each of a few samples, where each feature responds. `known` are many more."""
         return [[None] * len(features)] * len(samples)
 
+    def exemplars(self, activations: "Activations", most: int) -> np.ndarray:
+        """About so many rows that show the features best, which a random choice would miss."""
+        return np.zeros(0, int)
+
     def crops(
         self, index: int, feature: Feature, count: int, activations: "Activations"
     ) -> list[list[np.ndarray]]:

@@ -53,7 +53,9 @@ def find_concepts(
 ) -> FeatureExtractor:  # fmt: skip
     """The extractor, which is cut at its input, with the user's `own` concepts and found ones."""
     rng = np.random.default_rng([seed, 21])
-    extractor, space, size = _tapped(geometry, extractor, samples, cut)
+    count = int(np.clip(len(samples) // IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS))
+    extractor, space, width = _tapped(geometry, extractor, samples, cut)
+    size = space.grid.rows * space.grid.columns * max(width, count)
     most = int(np.clip(MOST_VALUES // size, FEWEST_SURVEYED, MOST_SURVEYED))
     rows = np.sort(rng.permutation(len(samples))[:most])
     positions, scores = space.surveyed(extractor, samples, rows, workers, "Seeking concepts")
@@ -64,7 +66,6 @@ def find_concepts(
     if len(distinct) < len(rows):
         rows, positions, scores = rows[distinct], positions[distinct], scores[distinct]
 
-    count = int(np.clip(len(samples) // IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS))
     space = space.having(_clustered(positions, count, rng))
     learned = own_concepts(own, space, extractor, samples, positions, rng, workers)
     learned = [_with_level(direction, space.dictionary, positions) for direction in learned]
@@ -85,7 +86,7 @@ def find_concepts(
 def _tapped(
     geometry: Geometry, extractor: FeatureExtractor, samples: Samples, cut: str | None
 ) -> tuple[FeatureExtractor, ImageConcepts, int]:
-    """With a space that has no concepts yet, and the number of values that an image gives."""
+    """With a space that has no concepts yet, and the width of its vectors."""
     shards = shards_of(samples, spread(len(samples), TRIAL_IMAGES + 2)[1 : TRIAL_IMAGES + 1])
     images = np.concatenate(
         [extractor.batch(shard) for shard in shards] or [extractor.network.example]
@@ -100,7 +101,7 @@ def _tapped(
     network, grid = found
     vectors = grid.vectors(network.tapped(images[:1])[0])
     space = ImageConcepts(Dictionary(packed(vectors[0, 0] * 0)), geometry, grid)
-    return replace(extractor, wiring=network.wiring, model=network), space, vectors.size
+    return replace(extractor, wiring=network.wiring, model=network), space, vectors.shape[2]
 
 
 def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Dictionary:
@@ -119,7 +120,9 @@ def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Di
     # Squared, one clear match outweighs many faint ones. In these units, the average image has 1.
     scales = np.square((matches - floors).clip(0)).mean(0)
     directions = (
-        replace(own, pooling="mean square", floor=float(floor), scale=float(scale), clear=float(level))
+        replace(
+            own, pooling="mean square", floor=float(floor), scale=float(scale), clear=float(level)
+        )
         for own, floor, scale, level in zip(found.directions, floors, scales, levels, strict=True)
         if scale > 1e-10
     )

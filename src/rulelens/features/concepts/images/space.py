@@ -32,6 +32,7 @@ from rulelens.rules.ruleset import RuleSet
 EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 40
 # Examples are picked for variety from the strongest images, of which there are so many for each.
 CANDIDATES = 2
+FEWEST_EXEMPLARS, MOST_EXEMPLARS = 3, 12
 
 
 @dataclass(frozen=True)
@@ -133,12 +134,15 @@ class ImageConcepts(Concepts):
         told = (replace(rule, conditions=tuple(map(worded, rule.conditions))) for rule in rules)
         return replace(rules, rules=tuple(told), features=features)
 
+    def exemplars(self, activations: Activations, most: int) -> np.ndarray:
+        each = int(np.clip(most // self.n_features, FEWEST_EXEMPLARS, MOST_EXEMPLARS))
+        return np.unique([_strongest(activations, at, each) for at in range(self.n_features)])
+
     def sightings(self, index: int, count: int, activations: Activations) -> list[Sighting]:
         """In images that have much of the concept and differ, the clearest first."""
-        values, rows = activations.features[:, index], np.flatnonzero(activations.distinct)
-        rows = rows[np.argsort(-values[rows], kind="stable")[: CANDIDATES * count]]
-        rows = rows[: max(int((values[rows] > values.min()).sum()), 1)]
-        found = self.sighted(index, rows, activations)
+        source = activations.exemplars or activations
+        found = self.sighted(index, _strongest(source, index, CANDIDATES * count), source)
+        found = [own for own in found if own.patches.any()] or found[:1]
         looks = np.array(
             [np.quantile(own.crop[::4, ::4], [0.1, 0.5, 0.9], axis=(0, 1)).ravel() for own in found]
         )
@@ -183,6 +187,11 @@ class ImageConcepts(Concepts):
 
 class _Maps(dict[int, np.ndarray]):
     """By row."""
+
+
+def _strongest(activations: Activations, index: int, count: int) -> np.ndarray:
+    rows = np.flatnonzero(activations.distinct)
+    return rows[np.argsort(-activations.features[rows, index], kind="stable")[:count]]
 
 
 def _varied(looks: np.ndarray, count: int) -> list[int]:
