@@ -11,6 +11,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.edits import Candidate, Edit
+from rulelens.modalities.image.cues.concepts import concept_candidates
 from rulelens.modalities.image.cues.fixed import RegionEdit, fixed_candidates
 from rulelens.modalities.image.cues.looks import (
     Brightness,
@@ -43,15 +44,12 @@ class ImageEditor(Editor):
     )
 
     def candidates(self, rules: RuleSet, activations: Activations) -> list[Candidate]:
-        geometry, images, classes = (
-            self.geometry,
-            activations.inputs(slice(None)),
-            activations.classes,
-        )
+        geometry, classes = self.geometry, activations.classes
         if not np.ptp(classes):
             return []
-        found = fixed_candidates(geometry, images, rules, activations)
-        looks = self._looks
+        images, looks = activations.inputs(slice(None)), self._looks
+        found = list(concept_candidates(rules, activations))
+        found += fixed_candidates(geometry, images, rules, activations)
         if min(geometry.height, geometry.width) >= LEAST_SIDE:
             found += moving_candidates(geometry, images, classes)
             looks.append(Stripes(geometry))
