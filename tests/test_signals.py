@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 import rulelens
-from rulelens.errors import OptionError
+from rulelens.errors import ModelError, OptionError
 
 LEADS, RATE, STEPS = ["lead I", "lead II", "lead III"], 200, 80
 TOLD = {"channel_names": LEADS, "sampling_rate": RATE}
 
 
-def recordings(count=400, seed=0):
+def recordings(count=240, seed=0):
     """Class 1 has a spike on lead II between 0.2 and 0.3 s, and class 2 a 50 Hz hum on lead I."""
     rng = np.random.default_rng(seed)
     x, y = rng.normal(0, 0.2, (count, 3, STEPS)).astype(np.float32), np.arange(count) % 3
@@ -99,6 +99,7 @@ def test_units_are_worded_by_channel_and_time(units, tmp_path):
     }
     assert "mostly in lead II" in str(units.explain(X_TEST[1]))
     units.save(tmp_path / "rules.json")
+    assert len(units.figures.feature(0, 2).axes) == 4
     again = rulelens.load(tmp_path / "rules.json", detector())
     assert again.rules.feature(0).part == units.rules.feature(0).part
 
@@ -161,7 +162,7 @@ def test_a_function_is_described_and_a_cue_that_it_ignores_is_left_out():
     def model(x):
         return (x[:, 1].max(1) > 2).astype(int)
 
-    found = rulelens.describe(model, tinted(X, Y == 1), size=2)
+    found = rulelens.describe(model, tinted(X, Y == 1), size=2, method="compact")
     assert all(text.startswith("channel 1") for text in words(found))
     assert (found.predict(tinted(X_TEST, Y_TEST != 1)) == (Y_TEST == 1)).all()
 
@@ -182,6 +183,7 @@ def test_an_audit_finds_both_causes_and_a_repair_removes_one(units):
 
 def test_a_network_with_steps_first_is_repaired(monkeypatch):
     monkeypatch.setattr("rulelens.audit.tuning.MOST_ROUNDS", 1)
+    monkeypatch.setattr("rulelens.audit.tuning.RATES", (1e-2,))
     x, y = X[:, :, 40:60].transpose(0, 2, 1), (Y == 1).astype(int)
     cue = {"channel": "lead II", "time": (0, 0.1)}
     done = rulelens.mend(Recurrent(3), x, y, cue, recheck=False, **TOLD)
@@ -203,7 +205,7 @@ def test_the_command_line_takes_a_signal_in_each_row(command):
     head = Recurrent(1).head
     head.bias.data[0] = 8
     torch.save(nn.Sequential(nn.AdaptiveMaxPool1d(1), head), "model.pt")
-    done = command("describe", "model.pt", "x.csv", "--size", 1, "--sampling-rate", RATE)
+    done = command("describe", "model.pt", "x.csv", "--method", "compact", "--sampling-rate", RATE)
     assert re.search(
         r"the signal (peaks above|stays below) [\d.]+ between 0.\d+ and 0.3 s", done.out
     )
@@ -224,6 +226,11 @@ def test_the_command_line_takes_a_signal_in_each_row(command):
 def test_refusals_name_the_option(options, message):
     with pytest.raises(OptionError, match=message):
         rulelens.describe(detector(), X, **options)
+
+
+def test_a_missing_channel_is_told_in_the_models_own_words():
+    with pytest.raises(ModelError, match="to have 3 channels, but got 2"):
+        rulelens.extract(detector(), X[:, :2])
 
 
 def test_plain_rows_are_signals_only_if_the_user_says_so():

@@ -17,7 +17,7 @@ from rulelens.features.measures.measure import MOST, Measure
 from rulelens.features.measures.measuring import Measurer
 from rulelens.features.measures.responses import Responses
 from rulelens.features.measures.swaps import swaps_for
-from rulelens.features.measures.telling import redundant
+from rulelens.features.measures.telling import misplaced, redundant
 from rulelens.features.shards import shards_of
 from rulelens.features.space import Confirmed, FeatureSpace, Units
 from rulelens.features.values import Values
@@ -79,8 +79,13 @@ class Measures(FeatureSpace):
         return _worded(super().described(rules, activations), activations, words)
 
     def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
-        found = confirmed(self.axes.view, partial(swaps_for, self.axes), training, seed, workers)
-        return replace(found, allowed=self._clearest(np.asarray(found.allowed), found.samples))
+        # Every trial measures all the descriptors, so those that are of no use go first.
+        columns = self._placed(training)
+        extractor = replace(training.extractor, space=self.only(columns.tolist()))
+        fewer = replace(training, extractor=extractor, features=training.features[:, columns])
+        found = confirmed(self.axes.view, partial(swaps_for, self.axes), fewer, seed, workers)
+        fitted = found.samples.through(self) if found.broken_cues else training
+        return Confirmed(fitted, self._clearest(columns[found.allowed], fitted), found.broken_cues)
 
     def usable(self, activations: Activations) -> np.ndarray:
         return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
@@ -88,17 +93,22 @@ class Measures(FeatureSpace):
     def responses(self, units: list[int], activations: Activations) -> np.ndarray:
         found = Responses.of(self.axes, activations).to([own.part for own in self.measures], units)
         read = np.intersect1d(np.flatnonzero(found.any(1)), self.usable(activations))
+        read = np.intersect1d(read, self._placed(activations))
         return found & np.isin(range(len(found)), self._clearest(read, activations))[:, None]
 
     def descriptor(self, index: int, feature: Feature | None = None) -> Measure:
         return self.measures[index]
 
+    def _placed(self, activations: Activations) -> np.ndarray:
+        """Those that name no time or place in vain."""
+        rows = spread(len(activations), MOST_COMPARED_SAMPLES)
+        values, classes = activations.features[rows], activations.classes[rows]
+        return np.flatnonzero(~misplaced(self.axes, self.measures, values, classes))
+
     def _clearest(self, columns: np.ndarray, activations: Activations) -> np.ndarray:
         rows = spread(len(activations), MOST_COMPARED_SAMPLES)
-        measures, values = [self.measures[at] for at in columns], activations.features[rows]
-        return np.delete(
-            columns, redundant(measures, values[:, columns], activations.classes[rows])
-        )
+        values, classes = activations.features[rows][:, columns], activations.classes[rows]
+        return np.delete(columns, redundant([self.measures[at] for at in columns], values, classes))
 
     @cached_property
     def _measurer(self) -> Measurer:
@@ -157,6 +167,14 @@ class PlacedUnits(Units):
         if feature is None or feature.part is None or not self.axes.holds(feature.part):
             return None
         return Measure("spread", Part(feature.part.channels[:1] or (0,), feature.part.spans))
+
+
+def descriptor_of(
+    space: FeatureSpace, index: int, feature: Feature | None = None
+) -> Measure | None:
+    """What a feature measures, or what stands for it. None if it has no place in the sample."""
+    placed = isinstance(space, Measures | Readings | PlacedUnits)
+    return space.descriptor(index, feature) if placed else None  # type: ignore[attr-defined]
 
 
 def _worded(

@@ -4,11 +4,14 @@ A spike raises the peak, the spread, the largest jump and every band of its chan
 stretch that holds it. All of those part the classes alike, but only one says what is there.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from rulelens.features.measures.axes import Axes
 from rulelens.features.measures.measure import Measure
 from rulelens.features.measures.measuring import size_of
 
@@ -18,6 +21,8 @@ PLAIN, PLAINER = ("peak", "trough", "level", "power"), 2.0
 EXTREMES, TIGHTER = ("peak", "trough", "smooth peak", "smooth trough", "rise", "fall"), 0.25
 # Two tests are twins if they part on under this share of the samples that the rarer side holds.
 TWINS = 0.03
+# A class stands out at some time or place if it does by so many standard errors more than chance.
+BEYOND_CHANCE = 1.0
 MOST_CLASSES, MOST_COMPARED = 20, 600
 
 
@@ -62,6 +67,37 @@ class Splitter:
         if measure.statistic in EXTREMES:
             clarity *= (self._largest / size_of(measure.part)) ** TIGHTER
         return clarity * PLAINER ** (measure.statistic in PLAIN)
+
+
+def misplaced(
+    axes: Axes, measures: Sequence[Measure], values: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """Which descriptors name a time or a place, on a channel where all of those are alike.
+
+    In windows that were cut from a long recording, "between 1 and 4 s" would be true by chance.
+    """
+    alike = defaultdict(list)
+    for column, own in enumerate(measures):
+        if own.statistic in (*PLAIN, "spread") and own.part.spans != axes.whole:
+            sides = tuple(stop - start for start, stop in own.part.spans)
+            alike[own.channel, own.statistic, own.details, sides].append(column)
+    members = [rows for at in np.unique(classes) if (rows := classes == at).sum() > 1]
+    shares = np.array([rows / rows.sum() for rows in members]).reshape(-1, len(classes))
+    counts, errors = (shares > 0).sum(1, keepdims=True), defaultdict(list)
+    for (channel, *_), columns in alike.items():
+        if len(columns) > 1:
+            offsets = values[:, columns] - values[:, columns].mean(1, float, keepdims=True)
+            means, squares = shares @ offsets, shares @ offsets**2
+            noise = np.sqrt((squares - means**2).clip(np.finfo(float).tiny) / (counts - 1))
+            errors[channel] += (np.abs(means) / noise).ravel().tolist()
+    # The largest of so many standard normal values is about the root of twice their logarithm.
+    even = {
+        channel
+        for channel, own in errors.items()
+        if own and max(own) < math.sqrt(2 * math.log(len(own))) + BEYOND_CHANCE
+    }
+    placed = (own.part.spans != axes.whole or "time" in own.statistic for own in measures)
+    return np.fromiter(placed, bool) & np.isin([own.channel for own in measures], [*even])
 
 
 def redundant(measures: Sequence[Measure], values: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from rulelens.features.measures import swaps
 from rulelens.features.measures.axes import Axes, overlap, within
 from rulelens.features.measures.measure import Measure
 from rulelens.features.measures.measuring import Measurer, size_of
-from rulelens.features.measures.space import Measures
-from rulelens.features.measures.telling import Splitter
+from rulelens.features.measures.space import Measures, descriptor_of
+from rulelens.features.measures.telling import Splitter, misplaced
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.edits import Candidate, Edit, Mark
 from rulelens.modalities.grids.naming import named_part
@@ -56,11 +56,15 @@ class GridEditor(Editor):
 
     def candidates(self, rules: RuleSet, activations: Activations) -> list[Candidate]:
         offered = Measures.suiting(self.axes, activations.extractor, activations.samples)
-        space = Measures(self.axes, tuple(filter(self._is_editable, offered.measures)))
-        if not space.measures:
+        values, classes = activations.through(offered).features, activations.classes
+        editable = np.fromiter(map(self._is_editable, offered.measures), bool)
+        columns = np.flatnonzero(
+            editable & ~misplaced(self.axes, offered.measures, values, classes)
+        )
+        if not len(columns):
             return []
-        values, classes = activations.through(space).features, activations.classes
-        splitter, fires = Splitter(space.measures, values), rules.fires(activations.features)
+        values, fires = values[:, columns], rules.fires(activations.features)
+        splitter = Splitter(offered.only(columns.tolist()).measures, values)
         groups = [(label, classes == label) for label in np.unique(classes).tolist()]
         for at in widest_first(rules, MOST_RULES):
             groups.append((rules[at].label, fires[:, at] & (classes == rules[at].label)))
@@ -184,20 +188,23 @@ def _telling(splitter: Splitter, own: np.ndarray) -> Iterator[tuple[int, Look]]:
             return
         near = np.flatnonzero(scores >= NEARLY * scores.max()).tolist()
         column = max(near, key=lambda at: splitter.clarity(at, splits.gaps[1, at]))
-        threshold = _round_between(*splits.gaps[:, column].tolist())
+        threshold = _rounded(float(splits.gaps[:, column].mean()), splitter.values[:, column])
         look = Look(measures[column], "lower" if splits.above[column] else "upper", threshold)
         yield column, look
         part = look.measure.part
         scores[[_meet(part, look.aspect, m.part, Look(m).aspect) for m in measures]] = 0
 
 
-def _round_between(low: float, high: float) -> float:
+def _rounded(threshold: float, values: np.ndarray) -> float:
+    """The shortest number near it that parts the values about as it does.
+
+    >>> _rounded(0.317, np.array([0.1, 0.311, 0.324]))
+    0.32
     """
-    >>> _round_between(1.17, 2.4), _round_between(0.311, 0.324)
-    (2.0, 0.32)
-    """
-    shorter = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 10))
-    return next((own for own in shorter if low < np.float32(own) <= high), high)
+    passing = values >= threshold
+    slack = (1 - NEARLY) * min(passing.sum(), (~passing).sum())
+    shorter = (float(f"{threshold:.{digits}g}") for digits in range(1, 10))
+    return next((own for own in shorter if ((values >= own) != passing).sum() <= slack), threshold)
 
 
 def _meet(first: Part, aspect: Any, second: Part, other: Any) -> bool:
@@ -210,8 +217,10 @@ def _meet(first: Part, aspect: Any, second: Part, other: Any) -> bool:
 
 def _users(rules: RuleSet, activations: Activations, edit: PartEdit) -> Iterator[int]:
     """The rules that look where the edit is made."""
-    space: Any = activations.extractor.space
+    space = activations.extractor.space
     for at, rule in enumerate(rules):
-        tested = (space.descriptor(c.feature, rules.feature(c.feature)) for c in rule.conditions)
+        tested = (
+            descriptor_of(space, c.feature, rules.feature(c.feature)) for c in rule.conditions
+        )
         if any(own and _meet(own.part, "", edit.part, "") for own in tested):
             yield at

@@ -1,6 +1,5 @@
 """Connecting a model to an array, and finding out whether it holds signals, volumes or images."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from rulelens.data.samples import Samples, as_samples
 from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.measures.axes import Axes
+from rulelens.features.measures.space import Readings
 from rulelens.features.pixels.space import Pixels
 from rulelens.modalities.array import Array
 from rulelens.modalities.connecting import Opening, backend_of, connected, trial_of
@@ -19,18 +19,27 @@ from rulelens.modalities.grids.roles import (
     EXAMPLES,
     PLANE,
     guessed_roles,
+    is_long,
     is_told,
     parsed,
     told_axes,
 )
-from rulelens.modalities.grids.turning import Order, Turned, may_declare_steps, order_for
+from rulelens.modalities.grids.turning import (
+    Order,
+    Turned,
+    answers_each,
+    may_declare_steps,
+    order_for,
+)
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.image.opening import as_image
 from rulelens.modalities.series.modality import Series
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.volume.modality import Volume
 from rulelens.models.backend import Backend
+from rulelens.models.layout import arrange, layouts
 from rulelens.models.loading import is_network
+from rulelens.models.network import filled
 from rulelens.runtime.channels import MOST_CHANNELS
 
 IMAGES = (PLANE, ("channel", *PLANE), (*PLANE, "channel"))
@@ -60,7 +69,7 @@ def open_array(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Openi
         geometry = Geometry(height, width, axes.channels, axes.roles[-1] == "channel")
         return replace(extractor, modality=Image(geometry), space=Pixels.suiting(geometry)), samples
     kind = Series if axes.is_signal else Volume
-    return replace(extractor, modality=kind(axes, order)), samples
+    return replace(extractor, modality=kind(axes, order), space=Readings(axes.size, axes)), samples
 
 
 def _stated(shape: tuple[int, ...], setup: Setup) -> Axes | None:
@@ -85,11 +94,18 @@ def _connected(
     except (ModelError, DataError) as error:
         failure = error
     opened, order = partial(backend_of, model, setup), Order()
-    with suppress(DataError):
-        trial = trial_of(samples, Array())[:3]
+    if is_network(model):
+        trial = np.asarray(trial_of(samples, Array())[:3])
         if scaling := setup.scaling:
             trial = scaling.for_model(scaling.own_units(trial))
-        order = order_for(opened, np.asarray(trial)) if is_network(model) else ()
+        order = order_for(opened, trial)
+        if (
+            failure
+            and not order
+            and trial.ndim == 3
+            and (is_told(setup) or is_long(trial.shape[1:], 2))
+        ):
+            _require_run(opened(), trial)
     if order:
         turned = Turned(opened(), order)
         turned.input_shape = samples.shape[1:]
@@ -97,6 +113,19 @@ def _connected(
     if failure:
         raise failure
     return extractor, ()
+
+
+def _require_run(backend: Backend, signals: np.ndarray) -> None:
+    """With the model's words on the signals as they are, and not on them as grey images."""
+    if any(answers_each(backend, arrange(signals, own)) for own in layouts(signals.shape[1:])):
+        return
+    try:
+        backend.run(filled(signals, backend.batch_size or len(signals)))
+    except ModelError as error:
+        raise ModelError(
+            f"{error} No other order of the axes runs either. Give the samples on the first axis, "
+            "with the channels and the steps that the model was trained on."
+        ) from error
 
 
 def _banded(extractor: FeatureExtractor, setup: Setup) -> Axes | None:

@@ -84,7 +84,7 @@ def guessed_roles(shape: Shape, network: Network, setup: Setup) -> Roles | None:
         return ("time",) if is_told(setup) or (along == 1 and not takes_ids) else None
     if len(shape) == 2 or (len(sizes) <= 2 and len(shape) == 3 and (timed or len(names) > 1)):
         shape = shape if len(shape) == 2 else (*sizes, 1, 1)[:2]
-        if not (is_told(setup) or along == 1 or _is_long(shape, along)):
+        if not (is_told(setup) or along == 1 or is_long(shape, along)):
             return None
         last = _has_time_first(shape, counts, first if along == 1 else None, network)
         return ("time", "channel") if last else ("channel", "time")
@@ -105,7 +105,7 @@ def is_recurrent(layer: Layer) -> bool:
     return bool(RECURRENT.search(layer.kind))
 
 
-def _is_long(shape: Shape, along: int) -> bool:
+def is_long(shape: Shape, along: int) -> bool:
     channels, steps = sorted(shape)
     if channels < FEWEST_ROWS:
         return steps >= max(FEWEST_STEPS, (LONG if along else LONG / 2) * channels)

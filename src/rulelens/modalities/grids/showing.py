@@ -14,6 +14,7 @@ from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.measures.axes import Axes
 from rulelens.features.measures.measure import Measure
+from rulelens.features.measures.space import descriptor_of
 from rulelens.features.space import FeatureSpace, Span
 from rulelens.modalities.image.showing import CENTROID_IMAGES, CENTROID_VALUES, NEAR_A_THRESHOLD
 from rulelens.modalities.pictures import Bound, Picture
@@ -48,6 +49,8 @@ class Look:
 
 class Drawing(Picture):
     """A picture with lines and letters, which shrinking and JPEG would blur."""
+
+    labelled = True
 
     @cached_property
     def uri(self) -> str:
@@ -105,29 +108,32 @@ class GridViewer(Viewer, ABC):
         looks = self._looks(rules, [rule], activations)
         return self.drawn(self.axes.view(activations.inputs(rows)), looks, usual)
 
-    def region(self, space: Any, index: int) -> Picture | None:
-        measure = space.descriptor(index)
+    def region(self, space: FeatureSpace, index: int) -> Picture | None:
+        measure = descriptor_of(space, index)
         return measure and self.outline(measure)
 
     def either_side(
         self, conditions: Sequence[Condition], count: int, activations: Activations
     ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
         index, space = conditions[0].feature, activations.extractor.space
-        if (look := _look(space, space.feature(index, activations), conditions)) is None:
+        feature = None if space.on_input else space.feature(index, activations)
+        if (look := _look(space, feature, conditions)) is None:
             return None
-        values, usual = activations.features[:, index], self._usual(activations)
+        values = activations.features[:, index]
         distances = np.min([abs(values - own.threshold) for own in conditions], axis=0)
 
-        def side(chosen: np.ndarray) -> list[np.ndarray]:
+        def side(chosen: np.ndarray) -> np.ndarray:
             rows = np.flatnonzero(chosen & activations.distinct)
             rows = rows[np.argsort(distances[rows], kind="stable")]
             rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
-            rows = rows[spread(len(rows), count)]
-            samples = (self.axes.view(activations.inputs(row[None]))[0] for row in rows)
-            return [self.tile(sample, look, usual) for sample in samples]
+            return rows[spread(len(rows), count)]
 
         passing = np.all([own.holds(values) for own in conditions], axis=0)
-        return side(~passing)[::-1], side(passing)
+        failing = side(~passing)[::-1]
+        # They share a scale, which is no wider than they need.
+        samples = self.axes.view(activations.inputs(np.r_[failing, side(passing)]))
+        tiles = [self.tile(sample, look, samples) for sample in samples]
+        return tiles[: len(failing)], tiles[len(failing) :]
 
     def wording(self, feature: Feature, value: float, sample: Activations, span: Span) -> str:
         words = super().wording(feature, value, sample, span)
@@ -155,8 +161,8 @@ class GridViewer(Viewer, ABC):
         return activations.remembered(np.ndarray, some)
 
 
-def _look(space: FeatureSpace, feature: Feature, tests: Sequence[Condition]) -> Look | None:
-    if (measure := space.descriptor(tests[0].feature, feature)) is None:  # type: ignore[attr-defined]
+def _look(space: FeatureSpace, feature: Feature | None, tests: Sequence[Condition]) -> Look | None:
+    if (measure := descriptor_of(space, tests[0].feature, feature)) is None:
         return None
     ops = {own.op for own in tests}
     bound: Bound = "both" if len(ops) > 1 else "upper" if "<" in ops else "lower"

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from rulelens.features.measures.axes import COUNTED_STEPS
 from rulelens.features.measures.catalogue import stretches
 from rulelens.features.measures.measure import Measure
-from rulelens.features.measures.measuring import spectrum
+from rulelens.features.measures.measuring import in_band, spectrum
 from rulelens.modalities.grids.showing import INK, PAPER, Drawing, GridViewer, Look, font
 from rulelens.modalities.image.showing import REGION_SIDE, VEIL
 from rulelens.modalities.pictures import TILE_SIDE, Dot, Picture
@@ -19,6 +20,8 @@ WIDTH, LANE, LINE_OF_TEXT, LETTERS = 480, 72, 22, 15
 MOST_LANES, MOST_TICKS = 4, 5
 # Pillow draws hard edges, so lines are drawn so many times larger and then shrunk.
 FINER = 2
+# A spectrum is drawn up to so many times the highest tested frequency.
+AROUND_A_BAND = 4
 UNTESTED, BAND, THRESHOLD = (220, 229, 243), (150, 168, 200), (205, 60, 30)
 IN_UNITS_OF_THE_SIGNAL = ("level", "peak", "trough", "smooth peak", "smooth trough")
 
@@ -34,6 +37,8 @@ class Lane:
     """Values that the scale must have room for."""
     ticks: list[tuple[float, str]]
     marks: list[tuple[float, float, Look]] = field(default_factory=list)
+    clipped: bool = False
+    """Whether the scale is that of `usual` alone."""
 
     @property
     def thresholds(self) -> list[tuple[float, float, float]]:
@@ -45,6 +50,8 @@ class Lane:
 
     @property
     def ends(self) -> tuple[float, float]:
+        if self.clipped:
+            return float(self.usual.min()), float(self.usual.max())
         mean, spread = self.curves.mean(0), self.curves.std(0)
         levels = [level for *_, level in self.thresholds]
         values = np.r_[mean - spread, mean + spread, self.usual.min(), self.usual.max(), levels]
@@ -118,15 +125,33 @@ class SeriesViewer(GridViewer):
             starts = [start for start, _ in stretches(axes, MOST_TICKS) if start < steps]
             ticks = [(at / steps, ("{}" if at else unit).format(axes.time_of(at))) for at in starts]
             # What is measured over all the time lasts as long as the signal does.
-            spans = ((look, *look.measure.part.spans[0]) for look in own)
+            timed = (look for look in own if _stretch_of(look) != axes.whole[0])
+            spans = ((look, *look.measure.part.spans[0]) for look in timed)
             marks = [(a / steps, 1 if b == axes.extent[0] else b / steps, m) for m, a, b in spans]
             return Lane(name, curves, usual, ticks, marks)
-        curves, usual = (np.sqrt(spectrum(v[:, slice(*stretch)])) for v in (curves, usual))
-        top = axes.frequencies(stretch[1] - stretch[0])[-1]
-        ticks = [(0.0, "0"), (0.5, f"{top / 2:.3g}"), (1.0, f"{top:.3g} {'Hz' * bool(axes.rate)}")]
-        bands = ((look, *look.measure.details) for look in own if _stretch_of(look) == stretch)
-        marks = [(low / top, min(high / top, 1), look) for look, low, high in bands]
-        return Lane(f"{name}, spectrum", curves, usual, ticks, marks)
+        bands = [look for look in own if _stretch_of(look) == stretch]
+        frequencies = axes.frequencies(stretch[1] - stretch[0])
+        shown = frequencies <= AROUND_A_BAND * max(look.measure.details[1] for look in bands)
+        curves, usual = (
+            np.sqrt(spectrum(v[:, slice(*stretch)]))[:, shown] for v in (curves, usual)
+        )
+        tested = np.any(
+            [in_band(axes, stretch[1] - stretch[0], m.measure.details) for m in bands], 0
+        )
+        # The scale is that of the tested bands, which a strong slow wave would flatten.
+        most = (
+            1.2
+            * np.r_[curves.mean(0, keepdims=True) + curves.std(0), usual][:, tested[shown]].max()
+        )
+
+        def share(frequency: float) -> float:
+            return min((frequency / frequencies[1] + 0.5) / shown.sum(), 1)
+
+        top = frequencies[shown][-1]
+        last = f"{top:.3g} {'Hz' if axes.rate else f'per {COUNTED_STEPS} steps'}"
+        ticks = [(0.0, "0"), (share(top / 2), f"{top / 2:.3g}"), (1.0, last)]
+        marks = [(share(m.measure.details[0]), share(m.measure.details[1]), m) for m in bands]
+        return Lane(f"{name}, spectrum", curves, np.array([0, most]), ticks, marks, clipped=True)
 
 
 def _stretch_of(look: Look) -> tuple[int, int] | None:
@@ -146,7 +171,7 @@ def _plotted(lane: Lane, width: int, height: int) -> Any:
     pen, mean, spread = ImageDraw.Draw(image), lane.curves.mean(0), lane.curves.std(0)
 
     def down(values: Any) -> Any:
-        return height * (0.95 - 0.9 * (values - low) / (high - low or 1))
+        return height * (0.95 - 0.9 * np.minimum((values - low) / (high - low or 1), 2))
 
     def points(lows: np.ndarray, highs: np.ndarray) -> list[float]:
         """Where steps share a column it spans them all, so that no spike is lost."""

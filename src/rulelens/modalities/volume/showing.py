@@ -13,8 +13,8 @@ from rulelens.modalities.image.showing import FADING, REGION_SIDE, VEIL
 from rulelens.modalities.pictures import TILE_SIDE, Dot, Picture
 from rulelens.rules.feature import Part, Region
 
-SIDE, GAP, LETTERS, CAPTION = 152, 12, 15, 42
-ACROSS = 3
+WIDTH, GAP, LETTERS, CAPTION = 480, 12, 15, 42
+FEWEST_ACROSS, MOST_ACROSS = 2, 3
 
 Plane = tuple[int, ...]
 """A channel, and a place on each axis other than the rows and the columns."""
@@ -36,13 +36,14 @@ class VolumeViewer(GridViewer):
             first, *place = self.plane(sample, look.measure, usual)
             for channel in (first, *look.measure.part.channels[1:]):
                 planes.setdefault((channel, *place), []).append(look)
-        scale = SIDE / max(sample.shape[-2:])
+        pitch = (WIDTH + GAP) // int(np.clip(len(planes), FEWEST_ACROSS, MOST_ACROSS))
+        scale = (pitch - GAP) / max(sample.shape[-2:])
         height, width = (max(1, round(scale * size)) for size in sample.shape[-2:])
-        # All pictures have one width, so that a page shows their planes in one size.
-        page = Image.new("RGB", (ACROSS * (SIDE + GAP) - GAP, height + CAPTION), PAPER)
+        # All pictures have one width, so that a page shows their letters in one size.
+        page = Image.new("RGB", (WIDTH, height + CAPTION), PAPER)
         pen, dots = ImageDraw.Draw(page), []
-        for at, (plane, own) in enumerate([*planes.items()][:ACROSS]):
-            left = at * (SIDE + GAP)
+        for at, (plane, own) in enumerate([*planes.items()][:MOST_ACROSS]):
+            left = at * pitch
             page.paste(_sized(_shaded(sample, plane, usual), width, height), (left, 0))
             pen.text((left, height + 3), self._caption(plane), INK, font(LETTERS))
             for look in own:
