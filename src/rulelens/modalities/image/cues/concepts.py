@@ -127,7 +127,9 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
         return
     spotter = Spotter(space, activations.extractor.network)
     for index in rules.tested:
-        values, title = activations.features[:, index], rules.feature(index).title
+        values, feature = activations.features[:, index], rules.feature(index)
+        # Two concepts may be described alike.
+        title = feature.title + f" [{feature.name}]" * (feature.title != feature.name)
         if np.ptp(values):
             mark = ConceptMark(space.geometry, spotter, index, _clearly(values), title)
             having = values >= mark.threshold
