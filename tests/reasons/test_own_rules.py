@@ -99,6 +99,7 @@ def test_rules_from_nothing_are_scored_saved_and_exported(tmp_path):
         ("IF age > 5", "gives no class"),
         ("IF age > 5 THEN +12 for grant", "from -9 to 9"),
         ("IF age > 5 THEN grant\nIF age > 9 THEN refuse\nELSE grant", "one ELSE"),
+        pytest.param("IF " + "a [" * 2000, "too many brackets", id="nested"),
         ("nowhere.csv", "no file"),
     ],
 )

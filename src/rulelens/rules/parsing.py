@@ -91,7 +91,10 @@ class Parser:
         self._text, self._at, conditions = text.strip(), 0, []
         if not self._take(r"always(\s+|$)"):
             self._take(r"if\s+")
-            conditions = self._conjunction()
+            try:
+                conditions = self._conjunction()
+            except RecursionError:
+                raise DataError("The rule has too many brackets inside each other.") from None
             if self._take(r"(?=\s+or\b)"):
                 raise DataError("A rule has no OR. Write each alternative as a rule of its own.")
             if not self._take(r"\s+then\s+|\s*$"):
