@@ -45,6 +45,8 @@ class Dataset:
         return self.labels if given is None else given
 
     def __len__(self) -> int:
+        if isinstance(self.inputs, tuple | dict) and self.labels is not None:  # Several inputs.
+            return len(self.labels)
         shape = getattr(self.inputs, "shape", None)
         return len(self.inputs) if shape is None else shape[0] if shape else 0
 

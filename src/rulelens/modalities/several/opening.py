@@ -8,7 +8,7 @@ import numpy as np
 
 from rulelens.data.dataset import Dataset
 from rulelens.data.reading import as_dataset
-from rulelens.data.samples import Samples, as_array
+from rulelens.data.samples import Samples, as_array, is_lazy
 from rulelens.data.several import are_several, joined
 from rulelens.data.tables.columns import is_frame
 from rulelens.data.texts.vocabulary import as_texts
@@ -37,10 +37,13 @@ def open_several(
         inputs, lambda _, part: as_dataset(part, replace(setup.wanted, codes=True))
     ).inputs
     _require_known_inputs(setup, list(given.parts))
+    # Rows of numbers are a table's, unless nothing else could be the signal that the user means.
+    told = any(not isinstance(own, dict | None) for own in (setup.axes, setup.sampling_rate))
+    signals = told and all(np.ndim(part) <= 2 for part in given.parts.values() if not is_lazy(part))
     found = []
     for place, (name, part) in enumerate(given.parts.items()):
         with about(name):
-            found.append(_opened(open_one, name, place, part, setup))
+            found.append(_opened(open_one, name, place, part, setup, signals))
     own, spaces, parts = zip(*sorted(found, key=lambda one: not one[0].is_table), strict=True)
     samples = Packed(own, parts)
     modality = _callable(backend, samples, _conventions(model, given.named))
@@ -50,7 +53,7 @@ def open_several(
 
 
 def _opened(
-    open_one: Opener, name: str, place: int, part: Any, setup: Setup
+    open_one: Opener, name: str, place: int, part: Any, setup: Setup, signals: bool
 ) -> tuple[Input, FeatureSpace, Samples]:
     if not is_frame(part) and not hasattr(part, "dtype"):
         if as_texts(part) and any(" " in text for text in part[:100]):
@@ -61,8 +64,9 @@ def _opened(
         part = as_array(part)
     if flat := len(part.shape) == 1:
         part = as_array(part)[:, None]
-    setup = setup_for(setup, name, place, len(part.shape) == 2)
-    if len(part.shape) == 2 and not is_frame(part):
+    is_table = is_frame(part) or (len(part.shape) == 2 and not (signals and part.shape[1] > 1))
+    setup = setup_for(setup, name, place, is_table)
+    if is_table and not is_frame(part):
         names = [f"{name} {at}" for at in range(part.shape[1])]
         setup = replace(setup, feature_names=names if names[1:] else [name])
     (extractor, samples), _ = open_one(undecided, part, setup)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from rulelens.features.activations import Activations
-from rulelens.features.space import FeatureSpace
+from rulelens.features.space import FeatureSpace, Span
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.several.packing import Input
 from rulelens.modalities.several.views import View, views_in, views_of
 from rulelens.modalities.showing import Example, Viewer
 from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import clauses
@@ -67,6 +68,12 @@ class SeveralViewer(Viewer):
                 own = [replace(condition, feature=at) for condition in conditions]
                 return _viewer(view).either_side(own, count, view.activations(activations))
         return None
+
+    def wording(self, feature: Feature, value: float, sample: Activations, span: Span) -> str:
+        view = _drawn((), sample)
+        if view is None or not feature.noun:
+            return super().wording(feature, value, sample, span)
+        return _viewer(view).wording(feature, value, view.activations(sample), span)
 
     def _contents(
         self, rules: RuleSet, rule: Rule, activations: Activations, rows: np.ndarray
