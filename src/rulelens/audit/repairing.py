@@ -106,7 +106,8 @@ def mend(
         done = Repair(texts, len(rows), test is not None, _standing(checker, rows, truth))
         wiring = extractor.wiring
         # A model that gives only labels has no scores to train, and a target's loss is not known.
-        if wiring.target or not is_trainable(model) or (wiring.n_labels and wiring.behind is None):
+        trainable = is_trainable(model) and extractor.modality.editor.tunes
+        if wiring.target or not trainable or (wiring.n_labels and wiring.behind is None):
             given = connection.given.labels if y is None else y
             return replace(done, added=_added(balancer, np.asarray(given), rng))
         tuned = _tuned(model, balancer, labels, np.flatnonzero(~checking), rng, seed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from rulelens.audit.outcomes import Repair
 from rulelens.data.dataset import Dataset
+from rulelens.data.several import parts_of
 from rulelens.data.tables.columns import is_frame
 from rulelens.models.huggingface import files_of, is_pretrained
 from rulelens.runtime.files import together, write_bytes
@@ -33,6 +34,15 @@ def save_repair(done: Repair, folder: Path) -> Path:
 
 def _samples(added: Dataset) -> tuple[str, bytes]:
     inputs, file = added.inputs, io.BytesIO()
+    if isinstance(inputs, tuple | dict):
+        arrays = {"y": added.labels}
+        for title, part in parts_of(inputs)[0].items():
+            columns = part.items() if is_frame(part) else [("", part)]
+            for column, cells in ((column, np.asarray(cells)) for column, cells in columns):
+                cells = cells.astype(str) if cells.dtype == object else cells
+                arrays[f"x.{title}.{column}".removesuffix(".")] = cells
+        np.savez(file, **arrays)
+        return "samples.npz", file.getvalue()
     if not is_frame(inputs):
         np.savez(file, x=inputs, y=added.labels)
         return "samples.npz", file.getvalue()

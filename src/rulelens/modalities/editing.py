@@ -24,6 +24,8 @@ class Editor:
 
     has_columns: ClassVar[bool] = True
     """Without any, cues are sought in the rules on the network's own units, even after tracing."""
+    tunes: ClassVar[bool] = True
+    """Whether a repair can fine-tune a model on its samples. If not, it gives the edited ones."""
     noun: ClassVar[str] = "mark"
     scope: ClassVar[str] = ""
     """How marks were `{tried}`, which are `{listed}`, and what that cannot show."""

@@ -28,9 +28,10 @@ TAPPED = (0,)
 NO_PROBABILITIES = "threshold needs a model that gives probabilities, and this one gives classes."
 READINGS = {
     "logits": "The model's outputs were read as scores of classes that exclude each other, of "
-    "which the highest wins. If they are labels, give output; if quantities, bands.",
+    "which the highest wins. For a multi-label model, give the option output; for a regression, "
+    "bands.",
     "logit": "The model's one output was read as a logit: above {logit:.3g} is the second class. "
-    "If it is a quantity, give bands.",
+    "For a regression, give the option bands.",
     "probability": "The model's one output was read as a probability: above {probability:g} is "
     "the second class.",
 }

@@ -70,7 +70,7 @@ def repair_lines(done: Repair) -> Iterator[RenderableType]:
         yield _cues(done.leans_on)
     if done.added:
         yield Text(
-            "\nOnly PyTorch models are retrained here. Train yours on the "
+            "\nOnly PyTorch classifiers with one input are retrained here. Train yours on the "
             f"{len(done.added):,} new samples."
         )
 
