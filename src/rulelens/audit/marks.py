@@ -39,20 +39,23 @@ def mark_cues(rules: RuleSet, activations: Activations) -> tuple[str, list[Cue]]
     if not editor.scope:
         return "", []
     with task("Looking for cues"):
-        candidates = [
-            candidate
-            for candidate in editor.candidates(rules, activations)
-            if all(map(activations.shared, sides_of(candidate, activations)))
-        ]
+        found = editor.candidates(rules, activations)
+        candidates = [one for one in found if _can_be_tried(one, activations)]
     with task("Trying them on the network", 2 * len(candidates)) as advance:
         outcomes = []
         for candidate in _shortlist(candidates, activations, advance):
             outcomes.append(tried(candidate, activations, CONFIRMING))
             advance(1)
         scope = editor.scope.format(tried=plural(len(candidates), editor.noun), listed=LISTED)
-        groups = distinct([one for one in outcomes if one.confirmed], activations)
-        groups += [[one] for one in outcomes if one.candidate.shown and not one.confirmed]
+        listed = [one for one in outcomes if one.confirmed or one.candidate.shown]
+        groups = distinct(listed, activations)
         return scope, [_cue(group, rules, activations) for group in groups]
+
+
+def _can_be_tried(candidate: Candidate, activations: Activations) -> bool:
+    """What the rules show already needs no more samples to be named again."""
+    enough = len if candidate.shown else activations.shared
+    return all(map(enough, sides_of(candidate, activations)))
 
 
 def _shortlist(

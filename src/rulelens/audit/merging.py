@@ -16,13 +16,11 @@ ECHO = 0.5
 def distinct(outcomes: list[Outcome], activations: Activations) -> list[list[Outcome]]:
     """In groups that overlap, each led by its strongest, and without echoes."""
     groups: list[list[Outcome]] = []
-    for outcome in sorted(outcomes, key=lambda outcome: -outcome.decisions):
+    for outcome in sorted(outcomes, key=lambda one: (not one.confirmed, -one.decisions)):
         edit = outcome.candidate.edit
         group = next((group for group in groups if _overlap(group[0].candidate.edit, edit)), None)
-        if outcome.candidate.shown:
-            groups.append([outcome])
-        elif group is not None:
-            group.append(outcome)
+        if group is not None:
+            group += [outcome] * outcome.confirmed
         elif not any(_echoes(outcome, group[0], activations) for group in groups):
             groups.append([outcome])
     return groups

@@ -134,8 +134,8 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
             mark = ConceptMark(space.geometry, spotter, index, _clearly(values), title)
             having = values >= mark.threshold
             users = [at for at, r in enumerate(rules) if index in {c.feature for c in r.conditions}]
-            label = _favoured(index, rules, activations.classes, having)
-            yield Candidate(mark, label, having, tuple(users), shown=True)
+            for label in _favoured(index, rules, activations.classes, having):
+                yield Candidate(mark, label, having, tuple(users), shown=True)
 
 
 def _groups(count: int) -> Iterator[slice]:
@@ -156,8 +156,11 @@ def _clearly(values: np.ndarray) -> float:
     return float(ranked[at : at + 2].mean())
 
 
-def _favoured(index: int, rules: RuleSet, classes: np.ndarray, having: np.ndarray) -> int:
-    """The class that the rules say it speaks for; if they say none, the one that it goes with."""
+def _favoured(index: int, rules: RuleSet, classes: np.ndarray, having: np.ndarray) -> set[int]:
+    """The class that the rules say it speaks for, and the one that it goes with.
+
+    A line may only correct another, so the two can differ. The model then decides between them.
+    """
     count = len(rules.class_names)
     inside, outside = (
         np.bincount(classes[s], minlength=count) / s.sum() for s in (having, ~having)
@@ -166,4 +169,4 @@ def _favoured(index: int, rules: RuleSet, classes: np.ndarray, having: np.ndarra
     for rule in rules:
         for condition in (own for own in rule.conditions if own.feature == index):
             votes[rule.label] += (rule.points or 1) * (1 if condition.op == ">=" else -1)
-    return int(votes.argmax())
+    return {int(votes.argmax()), int((inside - outside).argmax())}
