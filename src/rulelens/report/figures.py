@@ -31,7 +31,7 @@ class Figures:
     def rule(self, index: int) -> Figure:
         """The rule's centroid, the mean of the images that it covers, with its dots."""
         rule = self._rule(index)
-        caption = "mean of the images that it covers"
+        caption = f"mean of the {self._viewer.noun}s that it covers"
         return plots.panels([(self._centroid(index), caption)], self._title(index, rule))
 
     def traced(self, parent: int, count: int = 16) -> Figure:
@@ -180,4 +180,5 @@ class Figures:
 
     def _title(self, index: int, rule: Rule) -> str:
         name = outcome(self.record.rules, rule)
-        return f"Rule {index} ({name}) covers {plural(rule.training.support, 'training image')}"
+        covered = plural(rule.training.support, f"training {self._viewer.noun}")
+        return f"Rule {index} ({name}) covers {covered}"

@@ -41,9 +41,10 @@ class Shown(Figure):
 
 def panels(pictures: Sequence[tuple[Picture, str]], title: str, across: int = 4) -> Figure:
     """Pictures in a grid, each with its caption, and a key to their dots."""
-    columns = min(across, len(pictures))
+    labelled = pictures[0][0].labelled
+    columns = min(2 if labelled else across, len(pictures))
     rows = math.ceil(len(pictures) / columns)
-    side = PANEL * (1.7 if len(pictures) <= 2 else 1)
+    side = PANEL * (1.7 if labelled or len(pictures) <= 2 else 1)
     tall = side * float(np.clip(pictures[0][0].height / pictures[0][0].width, 0.4, 1.6))
     figure = _figure(max(4.6, side * columns), (tall + 0.35) * rows + 0.9, title)
     for at, (picture, caption) in enumerate(pictures):
@@ -115,7 +116,8 @@ def _figure(width: float, height: float, title: str) -> Figure:
 
 
 def _draw(axes: Axes, picture: Picture, size: float) -> None:
-    axes.imshow(picture.values, "gray", vmin=0, vmax=255, interpolation="nearest")
+    smoothing = "antialiased" if picture.labelled else "nearest"
+    axes.imshow(picture.values, "gray", vmin=0, vmax=255, interpolation=smoothing)
     axes.set(xticks=[], yticks=[])
     style: dict[str, Any] = {
         "edgecolors": "black",
