@@ -32,8 +32,10 @@ FEWEST_SURVEYED, MOST_SURVEYED, MOST_VALUES = 32, 512, 2**26
 MOST_PATCHES, TRIAL_IMAGES = 30_000, 2
 # Each concept costs runs of the model, so few images get few.
 IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 256
+# The patches are clustered three times, into these shares of the concepts: broad ones to narrow.
+SCALES = (1 / 12, 1 / 4, 2 / 3)
 # Concepts whose matches correlate so well over the patches are one.
-ALIKE = 0.93
+ALIKE = 0.9
 # A few directions hold most of a layer's variance, and would take most of the concepts. So each
 # direction is shrunk by this power of its variance, to which this share of the mean one is added.
 WHITENING, ADDED_VARIANCE = 0.25, 0.05
@@ -106,10 +108,16 @@ def _tapped(
 
 def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Dictionary:
     """Without near-duplicates. An image's value is how much of it has the concept, how clearly."""
-    patches = positions.drawn(MOST_PATCHES, rng)
-    centre = patches.mean(0)
-    found = Dictionary.clustered(_whitened(patches - centre), count, rng)
-    found = replace(found, centre=packed(centre))
+    drawn = rng.permutation(positions.mask.size)[:MOST_PATCHES]
+    images, places = np.unravel_index(drawn, positions.mask.shape)
+    patches, usual = positions.vectors[images, places], positions.vectors.mean(0)
+    # Less what is usual at its place, or one thing would be a concept in each corner.
+    spread_out = _whitened(patches - usual[places])
+    found = Dictionary(packed(usual.mean(0)))
+    for share in SCALES:
+        found = found.extended(
+            Dictionary.clustered(spread_out, round(share * count), rng).directions
+        )
     if len(found) > 1:
         with np.errstate(invalid="ignore", divide="ignore"):
             likeness = np.nan_to_num(np.corrcoef(found.matches(patches), rowvar=False))

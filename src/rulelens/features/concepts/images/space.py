@@ -1,7 +1,6 @@
 """The features of rules on what an image network sees again and again."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, get_args
@@ -13,6 +12,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.concepts.dictionary import Positions
 from rulelens.features.concepts.images.editing import edited
 from rulelens.features.concepts.images.grid import Grid
+from rulelens.features.concepts.images.overlooked import overlooked
 from rulelens.features.concepts.images.places import (
     MOST_COVERED,
     as_pixels,
@@ -21,7 +21,6 @@ from rulelens.features.concepts.images.places import (
     softened,
 )
 from rulelens.features.concepts.space import Concepts
-from rulelens.features.descriptors.wording import images
 from rulelens.models.network import Network
 from rulelens.rules.concept import Concept, Edit
 from rulelens.rules.condition import Condition
@@ -70,7 +69,7 @@ class ImageConcepts(Concepts):
 
     introduction = (
         "A concept is something that the model sees again and again, wherever it lies in an image. "
-        'Words such as "more than in 9 images in 10" compare with the training images.'
+        'Words such as "among the 8% with most" compare with the training images.'
     )
 
     def positions(self, at_cut: np.ndarray, batch: np.ndarray) -> Positions:
@@ -106,9 +105,11 @@ class ImageConcepts(Concepts):
         return self.having(self.dictionary.only(columns))
 
     def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
-        from rulelens.features.concepts.images.wording import descriptions
+        from rulelens.features.concepts.images.wording import amount, descriptions
 
         new = [at for at in rules.tested if not rules.feature(at).concept]
+        if not any(rule.local for rule in rules):
+            new += overlooked(activations, rules.tested)
         count = EDITS_FOR_A_SAMPLE * len(activations) / (2 * max(len(new), 1))
         count = int(np.clip(count, FEWEST_EDITS, MOST_EDITS))
         nouns, features = descriptions(self, new, activations), dict(rules.features)
@@ -118,18 +119,9 @@ class ImageConcepts(Concepts):
             concept = Concept(tuple(own for own in effects if own.tried))
             features[index] = replace(self.feature(index, activations), noun=noun, concept=concept)
 
-        def words(condition: Condition, finely: bool = False) -> str:
-            values, above = activations.features[:, condition.feature], condition.op == ">="
-            share = float((values < condition.threshold).mean())
-            amount, beaten = ("more", share) if above else ("less", 1 - share)
-            return f"{amount} than in {images(beaten, finely)}"
-
-        alike = Counter(
-            (own.feature, words(own)) for own in {c for r in rules for c in r.conditions}
-        )
-
         def worded(own: Condition) -> Condition:
-            return replace(own, words=words(own, alike[own.feature, words(own)] > 1))
+            below = float((activations.features[:, own.feature] < own.threshold).mean())
+            return replace(own, words=amount(own.op == ">=", below))
 
         told = (replace(rule, conditions=tuple(map(worded, rule.conditions))) for rule in rules)
         return replace(rules, rules=tuple(told), features=features)

@@ -13,6 +13,7 @@ from rulelens.features.descriptors.colours import NAMES
 from rulelens.features.descriptors.frame import Frame
 from rulelens.features.descriptors.measuring import Descriptors
 from rulelens.rules.feature import Region
+from rulelens.rules.wording import percent
 
 if TYPE_CHECKING:
     from rulelens.features.concepts.images.space import ImageConcepts, Sighting
@@ -38,6 +39,17 @@ UNUSUAL = 0.8
 LEAST_SHARE, LEAST_LEAD = 0.35, 0.1
 # Edges run one way if those are this share of all.
 ONE_WAY = 0.45
+
+
+def amount(above: bool, below: float) -> str:
+    """A bound on a concept, given the share of the images that lie below it.
+
+    >>> amount(True, 0.92), amount(False, 0.92), amount(False, 0.001)
+    ('among the 8% with most', 'not among the 8% with most', 'among the 0.1% with least')
+    """
+    few, end = (1 - below, "most") if below >= 0.5 else (below, "least")
+    share = f"{few:.0%}" if few >= 0.01 else percent(few)
+    return f"{'' if above == (end == 'most') else 'not '}among the {share} with {end}"
 
 
 def descriptions(
