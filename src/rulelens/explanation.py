@@ -351,7 +351,8 @@ class Explanation:
 
     def renamed(self, names: Mapping[int, str]) -> "Explanation":
         """A copy in which some features, by index, are called what you have found them to be."""
-        if unknown := [index for index in names if index not in self.rules.tested]:
+        shown = [at for at, own in self.rules.features.items() if own.concept]
+        if unknown := [index for index in names if index not in (*self.rules.tested, *shown)]:
             raise OptionError(f"No rule tests feature {unknown[0]!r}, so it cannot be renamed.")
         features = {
             at: replace(self.rules.feature(at), alias=str(name)) for at, name in names.items()

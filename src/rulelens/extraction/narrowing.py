@@ -8,8 +8,10 @@ from rulelens.rules.rule import Rule
 
 
 def narrowed(record: Record, kept: Activations) -> tuple[Record, Activations]:
-    """Both with the tested features alone, numbered anew, if their kind allows that."""
-    rules, columns = record.rules, record.rules.tested or [0]
+    """Both with only the tested features and the shown concepts, numbered anew, if that can be."""
+    rules = record.rules
+    told = sorted({*rules.tested, *(at for at, own in rules.features.items() if own.concept)})
+    columns = told or [0]
     if (space := record.extractor.space.only(columns)) is None:
         return record, kept
     numbers = {old: new for new, old in enumerate(columns)}
@@ -19,7 +21,7 @@ def narrowed(record: Record, kept: Activations) -> tuple[Record, Activations]:
         return replace(rule, conditions=tuple(conditions))
 
     features = {new: space.feature(new, kept) for new in numbers.values()}
-    for old in rules.tested:  # A name may hold the feature's number.
+    for old in told:  # A name may hold the feature's number.
         features[numbers[old]] = replace(rules.feature(old), name=features[numbers[old]].name)
     rules = replace(
         rules, rules=tuple(map(renumbered, rules)), n_features=len(columns), features=features

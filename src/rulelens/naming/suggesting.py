@@ -57,9 +57,9 @@ def named(
 
 
 def crops_of(rules: RuleSet, kept: Activations) -> dict[int, list[np.ndarray]]:
-    """For each concept that a rule tests, and that the user has not named."""
+    """For each concept that is shown, and that the user has not named."""
     viewer = kept.extractor.modality.viewer
-    concepts = [index for index in rules.tested if rules.feature(index).concept]
+    concepts = [index for index, own in sorted(rules.features.items()) if own.concept]
     sides = {index: viewer.crops(index, rules.feature(index), CROPS, kept) for index in concepts}
     if not any(sides.values()):
         raise OptionError(
