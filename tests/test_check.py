@@ -145,3 +145,13 @@ def test_the_command_exits_with_3_past_a_limit(command):
     assert "agree on" in check("--model", "old.joblib", "--new-model", "new.joblib").out
     for bad in (("--min-fidelity", 0.9), ("--max-unknown", 5), ("--max-shift", "nan")):
         assert check(*bad).status == 1
+
+
+def test_a_new_regression_is_cut_into_the_same_bands():
+    def price(table, more=0):
+        return (2 * table.income + more).to_numpy()
+
+    x = clients(300)
+    found = rulelens.extract(price, clients(300, 0), bands=[100])
+    check = found.check(x, price(x), model=lambda table: price(table, 20))
+    assert check.agreement == check.accuracy.now == Rate.of(~x.income.between(40, 49.95).to_numpy())

@@ -190,3 +190,15 @@ def test_the_review_of_the_credit_model_runs_as_the_manual_has_it(command):
     assert [own.status for own in done] == [0] * 4
     assert "IF age >= 67" in done[1].out and "housing stands in for it" in done[1].out
     assert "The model says bad" in done[2].out
+
+
+def test_a_weak_spot_on_words_is_quoted():
+    def critic(texts):
+        return np.array([int("good" in text and "bad" not in text) for text in texts])
+
+    texts = worlds.as_strings(worlds.reviews(800))
+    found = rulelens.extract(critic, texts, features="words")
+    harsh = np.array(["bad" in text for text in texts])
+    (spot,) = found.audit(texts, noisy(critic(texts), np.where(harsh, 0.4, 0.02))).weak_spots
+    assert '"bad"' in spot.text and spot.samples == harsh.sum()
+    assert not found.check(texts[:100] + ["good"] * 100, model=critic, max_shift=0.25).passed

@@ -36,10 +36,8 @@ def audit(
     rows = spread(len(activations), min(most, editor.most_samples))
     few = activations.only(rows, copy=True)
     taken = [own.index for own in attributes if own.index is not None]
-    (effects, columns, changes), (scope, marks) = (
-        column_cues(rules, few, taken),
-        mark_cues(rules, few),
-    )
+    effects, columns, changes = column_cues(rules, few, taken)
+    scope, marks = mark_cues(rules, few)
     scope = f"{scope} {column_scope(effects)}".strip() if effects else scope
     origin = Origin(Setup.of(activations.extractor, rules.class_names), (record.model,))
     ranked = sorted([*columns, *marks], key=lambda cue: -cue.decisions)

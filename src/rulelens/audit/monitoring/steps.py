@@ -26,7 +26,8 @@ def check(
     record: Record, extractor: FeatureExtractor, x: Any, y: Any, model: Any, limits: Limits
 ) -> Check:
     rules, dataset = record.rules, extractor.modality.dataset(x)
-    _require_measurable(limits, extractor, model, dataset.labels_or(y))
+    y = extractor.wiring.truth(dataset.labels_or(y))
+    _require_measurable(limits, extractor, model, y)
     activations, faults = _read(record, extractor, dataset)
     own = activations.classes if activations.scores.shape[1] else None
     answers = own if model is None else _new_answers(record, extractor, model, dataset)
@@ -51,7 +52,7 @@ def check(
         return found
 
     known, accuracy = record.held_out or record.training, None
-    if (y := dataset.labels_or(y)) is not None:
+    if y is not None:
         labels = as_labels(y, len(activations), rules.class_names, extractor.own_labels)
         # The rules' training samples are mostly the model's too, and flatter its accuracy.
         before = known.network_accuracy if known.basis == "test" else None
