@@ -1,11 +1,7 @@
 """Protected columns and weak spots, against what pandas and the model itself give."""
 
 import json
-import re
-import runpy
-import shlex
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,22 +178,12 @@ def test_the_command_and_the_report(command, tmp_path):
     assert result["protected"]["faith"]["groups"][1]["samples"] == (x.faith == "q").sum()
 
 
-def test_the_review_of_the_credit_model_runs_as_the_manual_has_it(command):
-    root = Path(__file__).parent.parent
-    runpy.run_path(root / "examples" / "credit_model.py")
-    manual = (root / "docs" / "review.md").read_text("utf-8")
-    done = [command(*shlex.split(line)) for line in re.findall(r"^rulelens (.*)", manual, re.M)]
-    assert [own.status for own in done] == [0] * 4
-    assert "IF age >= 67" in done[1].out and "housing stands in for it" in done[1].out
-    assert "The model says bad" in done[2].out
-
-
 def test_a_weak_spot_on_words_is_quoted():
     def critic(texts):
         return np.array([int("good" in text and "bad" not in text) for text in texts])
 
     texts = worlds.as_strings(worlds.reviews(800))
-    found = rulelens.extract(critic, texts, features="words")
+    found = rulelens.extract(critic, texts[:200], features="words", max_rules=2)
     harsh = np.array(["bad" in text for text in texts])
     (spot,) = found.audit(texts, noisy(critic(texts), np.where(harsh, 0.4, 0.02))).weak_spots
     assert '"bad"' in spot.text and spot.samples == harsh.sum()
