@@ -48,6 +48,7 @@ def slices(
     clocks = {places[at]: own for at, own in space.clocks.items() if at in places}
     starts = None if first is None else [places[at] for at in first]
     features = features if allowed is None else features[:, columns]
+    features = features if features.dtype.kind == "f" else features.astype(np.float32)
     for _ in range(MOST_SLICES):
         problem = Problem(
             features, hits.astype(int), raw=space.on_input, categorical=categorical,
