@@ -10,7 +10,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Picture, strip
 from rulelens.modalities.showing import Example, Viewer, typical_rows
-from rulelens.report.concepts import effects
+from rulelens.report.concepts import effects, untested
 from rulelens.report.distributions import Distribution, distribution
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
@@ -138,6 +138,13 @@ class Cards:
             for side in (agrees, ~agrees)
         )
         return replace(card, typical=typical, disputed=disputed)
+
+    def others(self) -> tuple[FeatureCard, ...]:
+        """Concepts that go with a class, although no rule tests them."""
+        return tuple(
+            FeatureCard(at, self.rules.feature(at), (), None, (), (), self._concept(at))
+            for at in untested(self.rules)
+        )
 
     def features(self) -> tuple[FeatureCard, ...]:
         """The most used first. Only features of detailed cards have crops."""

@@ -13,9 +13,13 @@ from rulelens.rules.wording import class_text
 
 
 def concepts(rules: RuleSet) -> dict[int, Concept]:
-    """By their feature, in the order of the rules."""
+    """By their feature, in the order of the rules; and then those that no rule tests."""
     tested = (own.feature for rule in rules for own in rule.conditions)
-    return {at: concept for at in tested if (concept := rules.feature(at).concept)}
+    return {at: own for at in (*tested, *rules.features) if (own := rules.feature(at).concept)}
+
+
+def untested(rules: RuleSet) -> list[int]:
+    return [at for at in concepts(rules) if at not in rules.tested]
 
 
 def effects(rules: RuleSet, index: int, noun: str) -> tuple[str, ...]:
@@ -37,10 +41,13 @@ def present(rules: RuleSet, features: np.ndarray) -> list[int]:
 def concept_lines(record: Record) -> Iterator[RenderableType]:
     rules, noun = record.rules, record.extractor.modality.viewer.noun
     if tried := {at: said for at in concepts(rules) if (said := effects(rules, at, noun))}:
-        yield literal("\nWhat each concept does to the model's answers", "bold")
+        yield ""
+        yield literal("What each concept does to the model's answers", "bold")
         for index, said in tried.items():
             feature = rules.feature(index)
-            yield literal(f"{feature.title} [{feature.name}]")
+            yield literal(
+                f"{feature.title} [{feature.name}]{', in no line' * (index not in rules.tested)}"
+            )
             yield literal(f"  {' '.join(said)}", "dim")
     if record.own_concepts:
         yield ""

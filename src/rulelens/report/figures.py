@@ -138,7 +138,7 @@ class Figures:
         tested = [*concepts(rules)]
         if not tested or index not in (None, *tested):
             raise OptionError(
-                f"This figure shows the concepts that rules test, which are: {tested or 'none'}."
+                f"This figure shows the concepts of the page, which are: {tested or 'none'}."
             )
         one = Activations.of(*self.activations.extractor.read_one(sample))
         chosen = present(rules, one.features)[:MOST_LOCATED] if index is None else [index]

@@ -71,6 +71,8 @@ class Content:
     """So many cards have pictures and examples."""
     audit: Audit | None
     facts: tuple[tuple[str, str], ...]
+    others: tuple[FeatureCard, ...] = ()
+    """Concepts that go with a class, although no rule tests them."""
 
     @property
     def noun(self) -> str:
@@ -138,6 +140,7 @@ def page(
             detailed=len(detailed),
             audit=audit,
             facts=_facts(record),
+            others=cards.others(),
         )
         return render("page.html", page=content)
 
