@@ -14,7 +14,7 @@ LEADS, RATE, STEPS = ["lead I", "lead II", "lead III"], 200, 80
 TOLD = {"channel_names": LEADS, "sampling_rate": RATE}
 
 
-def recordings(count=240, seed=0):
+def recordings(count=400, seed=0):
     """Class 1 has a spike on lead II between 0.2 and 0.3 s, and class 2 a 50 Hz hum on lead I."""
     rng = np.random.default_rng(seed)
     x, y = rng.normal(0, 0.2, (count, 3, STEPS)).astype(np.float32), np.arange(count) % 3
@@ -68,7 +68,7 @@ X_TEST, Y_TEST = recordings(90, seed=1)
 
 @pytest.fixture(scope="module")
 def page():
-    return rulelens.describe(detector(), X, size=2, method="points", **TOLD)
+    return rulelens.describe(detector(), X, size=4, method="compact", **TOLD)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,10 @@ def units():
 
 
 def test_a_page_names_the_spike_and_the_hum(page):
-    hum, spike = sorted(words(page))
+    spike, hum = (
+        rule.conditions[0].words for at in (1, 2) for rule in page.rules if rule.label == at
+    )
+    assert not any("Hz" in cue for cue in page.broken_cues)
     assert re.fullmatch(r"lead II peaks above [\d.]+ between 0.18 and 0.3 s", spike)
     assert hum == "lead I is strong at 45-55 Hz"
     assert (page.predict(X_TEST) == answers(detector(), X_TEST)).mean() > 0.97
@@ -165,6 +168,16 @@ def test_a_function_is_described_and_a_cue_that_it_ignores_is_left_out():
     found = rulelens.describe(model, tinted(X, Y == 1), size=2, method="compact")
     assert all(text.startswith("channel 1") for text in words(found))
     assert (found.predict(tinted(X_TEST, Y_TEST != 1)) == (Y_TEST == 1)).all()
+
+
+def test_a_hum_that_the_model_ignores_is_left_out_even_on_the_spikes_own_lead():
+    def humming(x, where):
+        return x[:, 1] + 0.4 * np.sin(np.arange(STEPS) * np.pi / 2) * where[:, None]
+
+    x, new = humming(X, Y == 1), humming(X_TEST, Y_TEST != 1)
+    found = rulelens.describe(lambda x: x.max(1) > 2, x, method="compact", sampling_rate=RATE)
+    assert any("-55 Hz" in cue or "-65 Hz" in cue for cue in found.broken_cues)
+    assert (found.predict(new) == (Y_TEST == 1)).mean() > 0.97
 
 
 def test_an_audit_finds_both_causes_and_a_repair_removes_one(units):

@@ -69,7 +69,7 @@ def bands(axes: Axes, steps: int, widths: tuple[int, ...]) -> list[tuple[float, 
     decades = range(math.floor(math.log10(lowest)), math.ceil(math.log10(highest)) + 1)
     ladder = (float(f"{rung}e{decade}") for decade, rung in product(decades, LADDER))
     edges = [*(edge for edge in ladder if lowest / 1.5 < edge < highest), highest]
-    found = {}
+    found: dict[bytes, tuple[float, float]] = {}
     for width in widths:
         for at in range(0, len(edges) - 1, max(width // 2, 1)):
             band = edges[at], edges[min(at + width, len(edges) - 1)]
@@ -122,12 +122,12 @@ def _boxes(axes: Axes, cells: int) -> list[Spans]:
         for role, size in zip(axes.grid[:-2], axes.extent, strict=False)
     ]
     places = dict.fromkeys([axes.whole[-2:], *axes.places])
-    return [(*spans, *place) for *spans, place in product(*across, places)]
+    return [(*spans, *place) for spans in product(*across) for place in places]
 
 
 def _windows(cells: list[Span]) -> list[Span]:
     """Runs of cells, which overlap so that whatever lies on a boundary is whole in one of them."""
-    count, found = len(cells), {}
+    count, found = len(cells), dict[Span, None]()
     lengths = {count, *(own * 2**n for own in (1, 3) for n in range(count.bit_length()))}
     for length in sorted((own for own in lengths if own <= count), reverse=True):
         for first in [*range(0, count - length, max(length // 2, 1)), count - length]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from rulelens.features.descriptors.confirming import TINY, Swap, like, telling
 from rulelens.features.measures.axes import Axes, pieces, within
 from rulelens.features.measures.catalogue import bands, stretches
-from rulelens.features.measures.measuring import in_band, smoothed
+from rulelens.features.measures.measuring import in_band, smoothed, spectrum
 
 # Each swap costs runs of the model, so many channels are tried in groups.
 MOST_GROUPS, MOST_STRETCHES, MOST_BANDS = 16, 6, 6
 GRAIN = (3.0,)
+# The logarithm of the power in a band must differ between classes by so much more than is usual.
+STANDS_OUT = 0.4
 
 Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,16 +30,38 @@ def swaps_for(axes: Axes, samples: np.ndarray, classes: np.ndarray) -> list[Swap
             spans = (*axes.whole[:axis], span, *axes.whole[axis + 1 :])
             if spans != axes.whole:
                 edits.append((f"what is{axes.where(spans)}", partial(pasted, within(spans))))
-    if not axes.is_signal:
-        edits.append(("the fine detail", detail))
-    elif edges := sorted({edge for own in bands(axes, axes.extent[0], (1,)) for edge in own}):
-        for first, last in pieces(len(edges) - 1, MOST_BANDS):
-            band = edges[first], edges[last]
-            aspect = f"what is at {band[0]:g}-{band[1]:g} {axes.hertz}"
-            edits.append((aspect, partial(waves, axes, band)))
+    edits.append(("the fine detail", detail))
+    for band in _lines(axes, samples, classes) if axes.is_signal else ():
+        aspect = f"what is at {band[0]:g}-{band[1]:g} {axes.hertz}"
+        edits.append((aspect, partial(waves, axes, band)))
     if (mask := telling(samples, classes)).any():
         edits.append(("the values that give the class away", partial(pasted, (..., mask))))
     return [Swap(aspect, partial(applied, edit)) for aspect, edit in edits]
+
+
+def _lines(axes: Axes, samples: np.ndarray, classes: np.ndarray) -> list[tuple[float, float]]:
+    """Runs of bands in which a class stands out from its own spectrum, the clearest first.
+
+    A spike raises all bands, and no one of them moves the model far. To deal those out one by one
+    would take the spike apart.
+    """
+    steps, labels = axes.extent[0], np.unique(classes)
+    if not (each := bands(axes, steps, (1,))) or len(labels) < 2:
+        return []
+    squares = spectrum(samples.astype(np.float32))
+    means = np.array([squares[classes == label].mean(0) for label in labels]) + TINY
+    ratios = np.log(means / means.mean(0))
+    ratios -= np.median(ratios, axis=2, keepdims=True)
+    sizes = np.array(
+        [np.ptp(ratios[..., in_band(axes, steps, own)].mean(2), 0).max() for own in each]
+    )
+    runs = [
+        list(run)
+        for out, run in groupby(range(len(each)), lambda at: sizes[at] > STANDS_OUT)
+        if out
+    ]
+    runs.sort(key=lambda run: -sizes[run].max())
+    return [(each[run[0]][0], each[run[-1]][1]) for run in runs[:MOST_BANDS]]
 
 
 def applied(edit: Edit, own: np.ndarray, other: np.ndarray) -> np.ndarray:

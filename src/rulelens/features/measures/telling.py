@@ -83,7 +83,7 @@ def misplaced(
             alike[own.channel, own.statistic, own.details, sides].append(column)
     members = [rows for at in np.unique(classes) if (rows := classes == at).sum() > 1]
     shares = np.array([rows / rows.sum() for rows in members]).reshape(-1, len(classes))
-    counts, errors = (shares > 0).sum(1, keepdims=True), defaultdict(list)
+    counts, errors = (shares > 0).sum(1, keepdims=True), defaultdict[int, list[float]](list)
     for (channel, *_), columns in alike.items():
         if len(columns) > 1:
             offsets = values[:, columns] - values[:, columns].mean(1, float, keepdims=True)

@@ -119,7 +119,8 @@ class PartEdit(Mark):
             share = float(self.having.mean())
             return look.measure.words(axes, look.bound == "lower", look.threshold, share)
         all_of = len(part.channels) == axes.channels > 1
-        band = " at {:g}-{:g} {}".format(*self.aspect, axes.hertz) if self.aspect else ""
+        ends = "-".join(f"{end:g}" for end in self.aspect)
+        band = f" at {ends} {axes.hertz}" if ends else ""
         name = f"the {axes.noun}" if all_of else axes.listed(part.channels)
         return name + band + axes.where(part.spans)
 
@@ -210,7 +211,7 @@ def _rounded(threshold: float, values: np.ndarray) -> float:
 def _meet(first: Part, aspect: Any, second: Part, other: Any) -> bool:
     if isinstance(aspect, tuple) != isinstance(other, tuple):
         return False
-    bands = not isinstance(aspect, tuple) or overlap([aspect], [other])  # type: ignore[list-item]
+    bands = not isinstance(aspect, tuple) or overlap([aspect], [other])
     shared = not set(first.channels).isdisjoint(second.channels)
     return bands and shared and overlap(first.spans, second.spans)
 

@@ -110,7 +110,7 @@ class GridViewer(Viewer, ABC):
 
     def region(self, space: FeatureSpace, index: int) -> Picture | None:
         measure = descriptor_of(space, index)
-        return measure and self.outline(measure)
+        return self.outline(measure) if measure else None
 
     def either_side(
         self, conditions: Sequence[Condition], count: int, activations: Activations
