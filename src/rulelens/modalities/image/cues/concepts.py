@@ -1,7 +1,7 @@
 """The concepts that rules test, as cues. The network itself says where each lies in an image."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +12,7 @@ from rulelens.features.concepts.images.places import MOST_COVERED, as_pixels, li
 from rulelens.features.concepts.images.space import ImageConcepts, Runs
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.edits import Candidate, Edit, Opposer, Pair
-from rulelens.modalities.image.cues.patches import ImageMark
+from rulelens.modalities.image.cues.patches import ImageMark, shifts, widened, within_range
 from rulelens.models.network import Network
 from rulelens.rules.ruleset import RuleSet
 
@@ -20,6 +20,8 @@ from rulelens.rules.ruleset import RuleSet
 DONORS = 16
 # However rare a concept's clearest images are, this share of all count as having it.
 LEAST_SHARE = 0.1
+# Whether a concept is more than a colour is tried on so many images, of which so many must keep it.
+RECOLOURED, LEAST_SURVIVING = 12, 0.6
 REMEMBERED_VALUES = 2**24
 
 
@@ -49,6 +51,8 @@ class ConceptMark(ImageMark):
     index: int
     threshold: float
     title: str
+    levelled: bool = False
+    """Whether a patch takes on the colour around it. Otherwise a ruler would bring its skin."""
 
     kind, may_echo, brings_more = "concept", False, True
 
@@ -70,7 +74,7 @@ class ConceptMark(ImageMark):
         return self._covered(images, donors, self.where(images))
 
     def put(self, images: np.ndarray, donors: np.ndarray, rng: Generator) -> np.ndarray:
-        return transplanted(images, *self._brought(images, donors), self.geometry)
+        return self._pasted(images, *self._brought(images, donors))
 
     def sham_put(
         self, images: np.ndarray, donors: np.ndarray, likes: np.ndarray, rng: Generator
@@ -100,6 +104,12 @@ class ConceptMark(ImageMark):
 
         return oppose
 
+    def survives_levelling(self, having: np.ndarray, lacking: np.ndarray) -> bool:
+        """A concept that is itself a colour, such as pink skin, does not."""
+        masks = self.where(having)
+        recoloured = self._recoloured(having, lacking, widened(masks, 2) & ~masks)
+        return bool(self.has(recoloured).mean() >= LEAST_SURVIVING)
+
     @property
     def _vector(self) -> str:
         return self.spotter.space.dictionary.directions[self.index].vector
@@ -109,7 +119,20 @@ class ConceptMark(ImageMark):
             at.start + likest(images[at], donors[at], masks[at, None], self.geometry)
             for at in _groups(len(images))
         ]
-        return transplanted(images, donors[np.concatenate(chosen)], masks, self.geometry)
+        return self._pasted(images, donors[np.concatenate(chosen)], masks)
+
+    def _pasted(self, images: np.ndarray, donors: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if self.levelled:
+            donors = self._recoloured(donors, images, widened(masks, 2) & ~masks)
+        return transplanted(images, donors, masks, self.geometry)
+
+    def _recoloured(self, images: np.ndarray, others: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """The images, shifted as a whole to the colour that others have under the masks."""
+        changed = np.array(images, order="C")
+        pictures = self.geometry.pictures(changed)
+        shift = shifts(self.geometry.pictures(others), pictures, masks)[:, None, None]
+        pictures[:] = within_range(pictures + shift, images, others)
+        return changed
 
     def _brought(self, images: np.ndarray, donors: np.ndarray) -> Pair:
         """For each image a donor, and where that has the concept."""
@@ -133,6 +156,9 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
         if np.ptp(values):
             mark = ConceptMark(space.geometry, spotter, index, _clearly(values), title)
             having = values >= mark.threshold
+            rng = np.random.default_rng(index)
+            rows = (rng.choice(np.flatnonzero(side), RECOLOURED) for side in (having, ~having))
+            mark = replace(mark, levelled=mark.survives_levelling(*map(activations.inputs, rows)))
             users = [at for at, r in enumerate(rules) if index in {c.feature for c in r.conditions}]
             for label in _favoured(index, rules, activations.classes, having):
                 yield Candidate(mark, label, having, tuple(users), shown=True)

@@ -7,6 +7,7 @@ part the classes best are the templates. The images are then aligned on one to s
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -261,13 +262,14 @@ def _aligned(
 
 def _cells(pictures: np.ndarray, cell: int) -> np.ndarray:
     """The mean of each channel in squares, and then their roughness, which a mean would hide."""
+    pictures = pictures.astype(np.float32, copy=False)
     if cell == 1:
-        return pictures.astype(np.float32)
+        return pictures
     height, width = (side - side % cell for side in pictures.shape[1:3])
 
     def pooled(values: np.ndarray) -> np.ndarray:
-        rows = np.sum([values[:, at:height:cell] for at in range(cell)], 0, np.float32)
-        return np.sum([rows[:, :, at:width:cell] for at in range(cell)], 0) / cell**2
+        rows = reduce(np.add, (values[:, at:height:cell] for at in range(cell)))
+        return reduce(np.add, (rows[:, :, at:width:cell] for at in range(cell))) / cell**2
 
     grey = pictures.mean(3, np.float32, keepdims=True)
     roughness = np.sqrt((pooled(grey**2) - pooled(grey) ** 2).clip(0))

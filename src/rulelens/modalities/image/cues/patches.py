@@ -104,10 +104,14 @@ def pasted(
     at = np.nonzero(np.broadcast_to(masks, pictures.shape[:3]))
     patch = sources[at].astype(np.float32)
     if levelled:
-        rings = widened(masks) & ~masks
-        patch += (_medians(pictures, rings) - _medians(sources, rings))[at[0]]
+        patch += shifts(pictures, sources, widened(masks) & ~masks)[at[0]]
     pictures[at] = within_range(patch, images, donors)
     return changed
+
+
+def shifts(pictures: np.ndarray, sources: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """For each picture and channel, how much brighter than its source it is under its mask."""
+    return _medians(pictures, masks) - _medians(sources, masks)
 
 
 def within_range(values: np.ndarray, images: np.ndarray, donors: np.ndarray) -> np.ndarray:
