@@ -11,14 +11,14 @@ FEWEST_CROPS = 4
 BEST_FEW = 3
 # ...and fit them better than it fits other crops, in this share of the pairs.
 LEAST_AUC = 0.85
+# So much of a name's mean fit is taken off. With none, every crop of a lesion is called "skin".
+# With all, far-fetched names win: a hair is then "a wire in an X-ray".
+BASELINE = 0.5
 
 
 @dataclass(frozen=True)
 class Likeness:
-    """How well each name fits each crop, beyond how well it fits the data at large.
-
-    Without that baseline, every crop of a skin lesion would be called "skin".
-    """
+    """How well each name fits each crop, beyond how well it fits the data at large."""
 
     fits: np.ndarray
     """As (crop, name)."""
@@ -29,7 +29,7 @@ class Likeness:
     def of(crops: np.ndarray, owners: np.ndarray, names: np.ndarray) -> "Likeness":
         """`crops` and `names` are vectors of one space."""
         cosines = crops @ names.T
-        return Likeness(cosines - cosines.mean(0), owners)
+        return Likeness(cosines - BASELINE * cosines.mean(0), owners)
 
     def suggestion(self, concept: int, candidates: Sequence[int]) -> int | None:
         """The best of some names, unless it is doubtful."""
