@@ -77,6 +77,16 @@ def test_the_audit_and_the_report_cover_both_inputs(found, tmp_path):
     assert "<img" in page and "age &gt;= 50" in page
 
 
+def test_a_repair_gives_edited_samples_of_every_input(found):
+    images, table = patients(60)
+    age = next(cue for cue in found.audit((images, table)).cues if cue.text == "age")
+    inputs = {"photo": images, "patient": table}
+    added = rulelens.repair(Fusion(), inputs, answers(images, table), [age])
+    photos, rows = added.inputs.values()
+    assert len(added) == 120 and (rows.age[:60].to_numpy() != rows.age[60:].to_numpy()).all()
+    np.testing.assert_array_equal(photos, np.concatenate([images, images]))
+
+
 def test_two_images_are_told_apart():
     left, right = patients()[0], patients(seed=1)[0]
     model = lambda pair: (pair["right"][:, 0, :4, :4].mean((1, 2)) > 0.45) * 1  # noqa: E731

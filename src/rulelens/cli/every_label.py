@@ -82,15 +82,15 @@ def explain_every(
                 f"--threshold takes one number, or one for each of the {len(labels):,} labels."
             )
         folders = [out and out / name for name in folder_names(labels)]
-        for folder in filter(None, folders):
-            with reserved([folder / name for name in files], overwrite):
+        for place in filter(None, folders):
+            with reserved([place / name for name in files], overwrite):
                 pass
 
         outcomes = []
         for at, (label, folder) in enumerate(zip(labels, folders, strict=True)):
             tell(f"Explaining {label!r}, {at + 1} of {len(labels)}")
             own = {"threshold": thresholds[at % len(thresholds)]} if thresholds else {}
-            outcome = Outcome(label, folder and folder.name)
+            outcome = Outcome(label, folder.name if folder else None)
             try:
                 found = explain(folder, output=(output, at), **own)
             except (OneClassError, SuspectDataError) as error:

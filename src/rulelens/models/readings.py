@@ -87,8 +87,8 @@ def read_answers(
             )
     elif key is not None or question.target:
         return _with_label(wiring, numbers, question.target or _label(numbers, key, question))
-    several = len(outputs) > 1
-    return wiring if numbers is None else _with_classes(wiring, numbers, name * several)
+    among = str(name) if len(outputs) > 1 else ""
+    return wiring if numbers is None else _with_classes(wiring, numbers, among)
 
 
 def _numbers(network: Network, inputs: np.ndarray, name: str, output: Output) -> _Numbers:

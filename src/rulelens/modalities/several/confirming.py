@@ -6,6 +6,7 @@ of the two it reads.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ def confirmed(training: Activations, seed: int = 0, workers: Workers = ALONE) ->
     allowed, cues, parts = [], [], [view.samples(training.samples) for view in views]
     with task("Probing each input"):
         for view in views:
+            own: Any
             if view.input.is_table:
                 own = np.flatnonzero(_responsive(training, view, rng))
             elif _responsive(training, view, rng)[0]:
@@ -42,7 +44,7 @@ def confirmed(training: Activations, seed: int = 0, workers: Workers = ALONE) ->
                     parts[view.at] = Chosen(edited, np.arange(len(training)) % len(edited))
             else:
                 continue
-            allowed += [view.columns.start + at for at in own]  # type: ignore[union-attr]
+            allowed += [view.columns.start + at for at in own]
     if cues:
         # The parts are conformed already.
         inputs = [replace(own.input, wiring=own.extractor(None).wiring) for own in views]
@@ -90,7 +92,7 @@ def _confirmed_alone(training: Activations, view: View, seed: int, workers: Work
 
     contexts = _contexts(training, view)
     found = [beside(row, CONFIRMED_ON) for row in contexts]
-    allowed = np.unique(np.concatenate([own.allowed for own in found]))  # type: ignore[arg-type]
+    allowed = np.unique(np.concatenate([own.allowed for own in found]))
     for row, own in zip(contexts, found, strict=True):
         if own.broken_cues:
             whole = own if len(samples) <= CONFIRMED_ON else beside(row, len(samples))

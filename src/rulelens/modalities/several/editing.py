@@ -136,7 +136,9 @@ class SeveralEditor(Editor):
         return editor.vetted(at)
 
     def named(self, cue: Any, extractor: FeatureExtractor) -> tuple[str, Edit]:
-        if not isinstance(cue, str) or cue not in (names := self.names(extractor)):
+        names = self.names(extractor)
+        cue = names[cue] if isinstance(cue, int) and 0 <= cue < len(names) else cue
+        if not isinstance(cue, str) or cue not in names:
             raise OptionError(f"There is no column {cue!r}. For a mark, pass a cue of an audit.")
         return cue, ColumnEdit(names.index(cue), cue, extractor.wiring.input_shape[0])
 

@@ -110,6 +110,7 @@ class Several(Modality):
     def settings(self, wiring: Wiring) -> dict[str, Any]:
         found: dict[str, dict[str, Any]] = defaultdict(dict)
         for own in self.inputs:
+            found["scaling"][own.name] = own.wiring.scaling
             for option, value in own.modality.settings(own.wiring).items():
                 found[option][own.name] = value
         return dict(found)

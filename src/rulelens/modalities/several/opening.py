@@ -105,8 +105,8 @@ def _callable(backend: Backend, samples: Packed, conventions: Iterator[Conventio
         else:
             return modality
     # A wrong number of arguments says less than what went wrong once the model had them.
-    error = next((own for own in errors if "argument" not in str(own)), errors[0])
+    cause = next((own for own in errors if "argument" not in str(own)), errors[0])
     raise ModelError(
-        f"{error} Give each input in the shape and type that the model takes: as a tuple in the "
+        f"{cause} Give each input in the shape and type that the model takes: as a tuple in the "
         "order of its arguments, or as a dict with their names. Labels go in labels."
-    ) from error
+    ) from cause

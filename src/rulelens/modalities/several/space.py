@@ -66,7 +66,7 @@ class Joined(FeatureSpace):
         return self._titled(view, own)
 
     def named(self, names: Sequence[str], activations: Activations) -> dict[int, Feature]:
-        found = {}
+        found: dict[int, Feature] = {}
         for view in views_in(activations.extractor):
             own = view.space.named((), view.activations(activations))
             found |= view.among_all({at: self._titled(view, it) for at, it in own.items()})

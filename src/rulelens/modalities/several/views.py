@@ -52,7 +52,8 @@ class Part(LazySamples):
     def read(self, rows: np.ndarray) -> np.ndarray:
         source = self.source
         while isinstance(source, Chosen):
-            source, rows = source.source, source.rows[rows]
+            rows = source.rows[rows]
+            source = source.source
         if isinstance(source, Packed):
             return self.own.shaped(
                 source.inputs[self.at].extractor().conform(source.parts[self.at][rows])
