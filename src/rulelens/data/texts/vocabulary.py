@@ -225,6 +225,11 @@ class Vocabulary:
     def ids_of(self, text: str, tokenizer: Any) -> list[int]:
         return list(self.encoding(text, tokenizer).tokens)
 
+    def phrase_ids(self, phrase: str, tokenizer: Any) -> tuple[int, ...]:
+        """As inside a text: without marks, and after a space where that is part of a token."""
+        ids = self.ids_of(" " * (self._marker == BYTE_SPACE) + phrase.strip(), tokenizer)
+        return tuple(ids[self.opening : len(ids) - self.closing])
+
     def _lookup(self, tokens: Sequence[str]) -> tuple[int, ...]:
         fallback = self.padding if self.unknown is None else self.unknown
         ids = (self._index.get(token, fallback) for token in tokens)

@@ -85,6 +85,11 @@ class Segments:
         pairs = np.unique(self.kinds[among] * len(self.texts) + self.rows[among])
         return np.bincount(pairs // len(self.texts), minlength=len(self.firsts))
 
+    def spaced(self, at: int) -> bool:
+        """Whether it stays a word of its own when it is put after another."""
+        first = self.words.vocabulary[self.texts[self.rows[at], self.starts[at]]]
+        return _traits(self.words.shown([first])[0])[1]
+
     def strongest(self, values: np.ndarray) -> np.ndarray:
         """Given a value for each segment, the one with the highest in each text that has any."""
         order = np.lexsort((-values, self.rows))
