@@ -106,6 +106,8 @@ class Viewer:
 
     def wording(self, feature: Feature, value: float, sample: Activations, span: Span) -> str:
         """What one feature finds in a single sample."""
+        if feature.phrase:
+            return feature.name if value else feature.lacking
         title = f"{feature.title} {feature.pattern.place if feature.pattern else ''}".strip()
         worded = feature.categories or feature.flag or np.isnan(value)
         return f"{title} {'is' if worded else '='} {value_text(feature, value)}"

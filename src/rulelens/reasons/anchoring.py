@@ -5,7 +5,7 @@ rows, and the smallest that surely holds is widened into ranges.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ HEATS = (
 
 
 def anchor_of(subject: Subject) -> Anchor:
+    subject = replace(subject, whole_texts=True)
     population, rng = subject.population, np.random.default_rng(0)
     order = rng.permutation(len(population.rows))
     half = min(len(order) // 2, MOST_MEASURING)

@@ -90,9 +90,9 @@ class Population:
             names |= dict.fromkeys(own.columns, at)
         names = {folded(key): at for key, at in names.items() if isinstance(key, str)} | names
         listed = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
-        found = []
+        found: list[int] = []
         for name in listed:
-            if (at := names.get(name, names.get(folded(name)))) is None:
+            if (at := names.get(name, names.get(folded(name), -1))) < 0:
                 some = ", ".join(own.feature.title for own in self.fields[:12])
                 raise OptionError(
                     f"{option} names {name!r}, which is no column. The model takes {some}"
@@ -150,6 +150,8 @@ class Subject:
     population: Population
     sample: Activations
     values: np.ndarray
+    whole_texts: bool = False
+    """Whether a row with its text has that as it is, whatever the columns of its words say."""
 
     @property
     def label(self) -> int:
@@ -191,6 +193,9 @@ class Subject:
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
         real, matrix = self.sample.inputs(slice(1)), self.population.expanded(rows)
+        sources = self.sample.extractor.modality.editor.sources() if self.whole_texts else {}
+        for word, text in sources.items():
+            matrix[matrix[:, text] == real[0, text], word] = real[0, word]
         return matrix.astype(real.dtype, copy=False).reshape(-1, *real.shape[1:])
 
 

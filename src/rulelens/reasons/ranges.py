@@ -49,6 +49,8 @@ class Range:
             text = f"{name} is as in this sample"
         elif self.holds(np.r_[field.ladder, field.present]).all():
             text = f"{name} is present"
+        elif field.feature.phrase:
+            text = field.feature.name if self.value else field.feature.lacking
         elif low == high or field.feature.flag:
             text = f"{name} is {field.text(self.value)}"
         elif low and high:
