@@ -60,29 +60,30 @@ class Setup:
     def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":
         """The setup that reads samples as this extractor does."""
         wiring = extractor.wiring
-        return Setup(
+        setup = Setup(
             scaling=wiring.scaling,
             threshold=wiring.threshold,
             class_names=class_names,
             output=wiring.choice,
             target=wiring.target,
             feed=extractor.feed,
-            **extractor.modality.settings(wiring),
         )
+        return replace(setup, **extractor.modality.settings(wiring))
 
     @property
     def wanted(self) -> Wanted:
         """What to take from a data file."""
-        return Wanted(
-            texts=self.vocabulary is not None or self.tokenizer is not None, columns=self.columns
-        )
+        texts = self.vocabulary is not None or self.tokenizer is not None
+        if isinstance(self.columns, dict):  # Those of each of several inputs.
+            return Wanted(inputs={name: Wanted(columns=own) for name, own in self.columns.items()})
+        return Wanted(texts=texts, columns=self.columns)
 
     def wanted_by(self, model: Any) -> Wanted:
         """The same, with what a fitted encoder knows: that 01234 is a code and no number, say."""
         reader = model if self.transformer is None else self.transformer
         # Only a function is written for 00710. A fitted model that takes it as text says so.
         fitted = loading.is_network(reader) or hasattr(reader, "fit") or hasattr(reader, "predict")
-        categories = spellings(self.columns) or text_categories(reader)
+        categories = spellings(self.wanted.columns) or text_categories(reader)
         texts = self.wanted.texts or takes_strings(reader)
         return replace(self.wanted, texts=texts, categories=categories, codes=not fitted)
 
