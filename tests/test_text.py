@@ -66,7 +66,8 @@ def test_winners_and_contributions_match_the_networks_own_arithmetic(style, onnx
             start = int(window) - model.pads[group]
             span = max(start, 0), min(start + (2, 4)[group], 9)
             assert item.span == span
-            assert item.text == " ".join(WORDS[t] if t else "<padding>" for t in ids[slice(*span)])
+            shown = " ".join(WORDS[t] for t in ids[slice(*span)] if t)
+            assert item.text == (shown or f"nothing from feature {item.feature}")
             weight = model.out.weight[reason.label, item.feature].item()
             assert item.contribution == pytest.approx(float(value) * weight, abs=1e-3)
             assert item.repeated == (sum(other.span == span for other in reason.evidence) > 1)

@@ -112,7 +112,7 @@ class Connection:
         chosen = request.features != AUTO or bool(request.concepts)
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
-            workers, deadline, self.texts, self.max_calls,
+            workers, deadline, self.texts, self.max_calls, request.options.size,
         )  # fmt: skip
         return modality.with_features(asked, self.extractor, self.samples)
 

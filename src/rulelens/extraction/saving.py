@@ -8,6 +8,7 @@ from typing import Any
 from rulelens.errors import LimitError, RuleFileError
 from rulelens.extraction.record import Record
 from rulelens.features.concepts.images.space import ImageConcepts
+from rulelens.features.concepts.texts.space import TextConcepts
 from rulelens.features.descriptors.space import ImageDescriptors
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.measures.space import Measures, PlacedUnits, Readings
@@ -45,6 +46,7 @@ KINDS: dict[str, type] = {
     **{"units": Units, "patterns": PatternUnits, "phrases": PhraseUnits},
     **{"values": Values, "columns": ColumnValues, "pixels": Pixels, "phrase lists": PhraseLists},
     **{"descriptors": ImageDescriptors, "image concepts": ImageConcepts},
+    **{"text concepts": TextConcepts},
     **{"label": OneLabel, "bands": Bands, "several": Several, "joined": Joined},
     **{"strings": Strings, "words": Words},
     **{"vote": Vote, "otherwise": Otherwise, "points": Points},

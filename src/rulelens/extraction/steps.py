@@ -22,6 +22,7 @@ from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.limits import MOST_FEATURES, require_memory
 from rulelens.runtime.workers import Workers
 from rulelens.search.methods import choose_rules, find_rules
+from rulelens.search.points.presence import by_presence
 from rulelens.search.streamed import kept_rows
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
@@ -52,9 +53,12 @@ def extract_rules(
 
     if request.sized or request.any_method:
         method = None if request.any_method else options.method
+        if extractor.space.adds_up and method in (None, "points"):
+            method, options = "points", replace(options, max_conditions=options.max_conditions or 1)
         found = choose_rules(problem, options, workers, deadline, split.binned, method=method)
     else:
         found = find_rules(problem, options, workers, deadline, split.binned)
+    found = by_presence(found) if extractor.space.adds_up else found
     record = record_of(found, split, class_names, names, problem.usable)
     if request.concepts:
         own = own_alone(split, problem, found.options, class_names, workers, deadline)

@@ -58,6 +58,8 @@ class FeatureSpace(ABC):
     """Whether the model can be asked what it says when one feature alone has another value."""
     sparse: ClassVar[bool] = False
     """Whether its matrix is `SparseRows`."""
+    adds_up: ClassVar[bool] = False
+    """Whether a page on it is points for single conditions, unless the user asks otherwise."""
     introduction: ClassVar[str] = ""
     """What the reader of a report must be told first."""
 

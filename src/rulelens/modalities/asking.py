@@ -24,3 +24,4 @@ class FeatureRequest:
     texts: Sequence[str] | None = None
     """The samples as they were written, if they came as strings."""
     max_calls: int | None = None
+    size: int | None = None

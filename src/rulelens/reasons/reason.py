@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rulelens.modalities.pictures import Picture
-from rulelens.modalities.showing import marked
 from rulelens.reasons.anchor import Anchor
 from rulelens.reasons.counterfactual import Counterfactual
+from rulelens.reasons.highlight import Highlight, highlight_of
 from rulelens.reasons.working import Working
 from rulelens.rules.model import Case
 from rulelens.rules.plain import rule_as_dict
@@ -145,16 +145,15 @@ class Reason(Viewable):
         return max((abs(item.contribution or 0) for item in self.evidence), default=0) or 1
 
     @property
+    def highlight(self) -> Highlight | None:
+        """For a text: its words, marked with what they add, and the sum."""
+        return highlight_of(self)
+
+    @property
     def highlighted(self) -> tuple[tuple[str, str], ...]:
-        """The text in stretches, each marked "for" the network's class, "against" it, or ""."""
-        shares = [(item.span, item.contribution) for item in self.evidence if item.span]
-        # Every feature has some winner, so marking them all would mark the whole text.
-        strong = [
-            (span, share or 1)
-            for span, share in shares
-            if share is None or abs(share) >= self.largest / 4
-        ]
-        return marked(self.pieces, strong)
+        """The same stretches, each with its kind alone."""
+        shown = self.highlight
+        return tuple((own.text, own.kind) for own in shown.stretches) if shown else ()
 
     def figure(self) -> "Figure":
         """The contributions as a bar chart; or for points, the lines that hold."""
@@ -176,6 +175,7 @@ class Reason(Viewable):
                 for item in self.evidence
             ],
             "baseline": self.baseline,
+            **({"text": shown.as_dict()} if (shown := self.highlight) else {}),
             "anchor": self.anchor and self.anchor.as_dict(),
             "counterfactual": self.counterfactual and self.counterfactual.as_dict(),
             "note": self.note,

@@ -92,6 +92,10 @@ class Feature:
     first: bool = False
     """Whether the phrase counts only at the start of the text."""
     column: str = ""
+    examples: tuple[str, ...] = ()
+    """For a concept in texts: the words or phrases that show it."""
+    contexts: tuple[str, ...] = ()
+    """Short phrases in which those words fire it."""
 
     @property
     def lacking(self) -> str:

@@ -176,6 +176,8 @@ def _phrases(condition: Condition, feature: Feature, kind: Filter, first: bool) 
     if not condition.phrases:
         lead = f"{'some' if has else 'none'} of the wording that excites {feature.name}"
         shown = "(too rare to quote)"
+    elif has and feature.contexts:
+        shown += ", as in " + " or ".join(f'"{text}"' for text in feature.contexts)
     if feature.alias:
         lead = f"{'' if has else 'no '}{feature.alias}: {lead}"
     words = f"{'the text has ' * first}{lead} {shown}"

@@ -9,6 +9,7 @@ from rulelens.storage.concepts import ImageConcepts
 from rulelens.storage.documents import Schema
 from rulelens.storage.grids import Axes, Measures
 from rulelens.storage.targets import Bands, OneLabel
+from rulelens.storage.text_concepts import TextConcepts
 
 Value = bool | int | float | str
 Range = tuple[float, float]
@@ -246,7 +247,7 @@ class Joined(Schema):
 class Extractor(Schema):
     modality: OneKind | Several = Field(discriminator="kind")
     wiring: Wiring
-    space: OneSpace | Joined = Field(discriminator="kind")
+    space: OneSpace | Joined | TextConcepts = Field(discriminator="kind")
     own_labels: tuple[str, ...] = ()
     feed: Feed | None = None
 

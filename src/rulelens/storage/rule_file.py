@@ -84,6 +84,8 @@ class Feature(Schema):
     phrase: str = ""
     first: bool = False
     column: str = ""
+    examples: tuple[str, ...] = ()
+    contexts: tuple[str, ...] = ()
 
 
 class Vote(Schema):

@@ -60,13 +60,19 @@ def own_concepts(
     return found
 
 
-def learn(name: str, positions: Positions, has: np.ndarray, dictionary: Dictionary) -> Direction:
-    """The direction that tells the samples apart: all over, or at one place in each."""
+def learn(
+    name: str, positions: Positions, has: np.ndarray, dictionary: Dictionary, copies: bool = False
+) -> Direction:
+    """The direction that tells the samples apart: all over, or at one place in each.
+
+    `copies` keeps equal ones, for what is no private sample, such as the user's own phrases.
+    """
     from sklearn.metrics import roc_auc_score
 
     # Copies on both sides of a fold would flatter the score, and are one sample for privacy.
     sums = np.einsum("spw,sp->sw", positions.vectors[..., :8], positions.mask).round(3)
     distinct = np.sort(np.unique(np.c_[sums, has], axis=0, return_index=True)[1])
+    distinct = np.arange(len(has)) if copies else distinct
     units, has = dictionary.units(positions.vectors[distinct]), has[distinct]
     centred = Positions(units, positions.mask[distinct])
     _require_enough(name, has.sum(), "have it")

@@ -19,8 +19,11 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.lists import phrase_lists
 from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.space import FeatureSpace
+from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
+from rulelens.modalities.strings.opening import on_words
+from rulelens.modalities.text.concepts import on_concepts
 from rulelens.modalities.text.editing import TextEditor
 from rulelens.modalities.text.showing import TextViewer
 from rulelens.modalities.text.token_ids import ids_for
@@ -79,6 +82,17 @@ class Text(Modality):
         if not self.words.fits(setup.tokenizer):
             raise RuleFileError("These rules were made with another tokenizer. Pass that one.")
         return replace(self, tokenizer=setup.tokenizer)
+
+    def plainest_features(self, extractor: FeatureExtractor) -> Features:
+        return "concepts"
+
+    def with_features(
+        self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
+    ) -> FeatureExtractor:
+        if request.kind not in ("concepts", "words"):
+            return super().with_features(request, extractor, samples)
+        found = request.kind == "concepts" and on_concepts(request, extractor, samples, self.words)
+        return found or on_words(request, extractor, samples)
 
     def units(self, count: int) -> PhraseUnits:
         return PhraseUnits(count, self.words)
