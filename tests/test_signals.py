@@ -219,9 +219,9 @@ def test_the_command_line_takes_a_signal_in_each_row(command):
     head.bias.data[0] = 8
     torch.save(nn.Sequential(nn.AdaptiveMaxPool1d(1), head), "model.pt")
     done = command("describe", "model.pt", "x.csv", "--method", "compact", "--sampling-rate", RATE)
-    assert re.search(
-        r"the signal (peaks above|stays below) [\d.]+ between 0.\d+ and 0.3 s", done.out
-    )
+    stretch = re.search(r"the signal [a-z ]+ [\d.]+ between (\S+) and (\S+) s", done.out)
+    assert 0.15 < float(stretch[1]) <= 0.2
+    assert 0.3 <= float(stretch[2]) < 0.35
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ class Swap:
     """What is taken from the other image, such as "the colours"."""
     of: Callable[[np.ndarray, np.ndarray], np.ndarray]
     """From some images and as many others, to the edited ones, in the same range and type."""
+    most_heeded: float = np.inf
+    """It breaks no cue if it moves the model by more, since it would break what is heeded too."""
 
 
 Swaps = Callable[[np.ndarray, np.ndarray], list[Swap]]
@@ -155,7 +157,7 @@ def confirm(
     for response in filter(None, (pairs.response(swap, model) for swap in swaps)):
         own, misleading = pairs.follow(response)
         unseen |= own & (response.change <= BLIND)
-        if misleading.any():
+        if misleading.any() and response.change <= response.swap.most_heeded:
             suspects.append(((max(response.change, BLIND), -misleading.sum()), response))
 
     # One cue shows under many swaps. The gentlest that breaks it leaves the images most like real

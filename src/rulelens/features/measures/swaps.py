@@ -16,6 +16,9 @@ MOST_GROUPS, MOST_STRETCHES, MOST_BANDS = 16, 6, 6
 GRAIN = (3.0,)
 # The logarithm of the power in a band must differ between classes by so much more than is usual.
 STANDS_OUT = 0.4
+# Samples with a whole channel or stretch of another are unlike real ones. Rules are fitted to such
+# only if that moves the scores by under this share of what the whole other sample would.
+HARDLY = 0.05
 
 Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -36,7 +39,12 @@ def swaps_for(axes: Axes, samples: np.ndarray, classes: np.ndarray) -> list[Swap
         edits.append((aspect, partial(waves, axes, band)))
     if (mask := telling(samples, classes)).any():
         edits.append(("the values that give the class away", partial(pasted, (..., mask))))
-    return [Swap(aspect, partial(applied, edit)) for aspect, edit in edits]
+    return [
+        Swap(
+            aspect, partial(applied, edit), HARDLY if getattr(edit, "func", 0) is pasted else np.inf
+        )
+        for aspect, edit in edits
+    ]
 
 
 def _lines(axes: Axes, samples: np.ndarray, classes: np.ndarray) -> list[tuple[float, float]]:
