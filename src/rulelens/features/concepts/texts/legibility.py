@@ -22,12 +22,14 @@ TRIED_WORDS, HOSTS = 6, 4
 SURE = 0.6
 # Of the words that fire a concept, this share must reach the threshold in other texts too.
 OWN_SHARE = 0.5
-# Beyond this share of the texts, a concept says little of any.
+# Beyond this share of the texts, a concept tells none from another.
 MOST_FIRING = 0.9
 # An example has this share of the best word's match at least.
 TYPICAL = 0.7
 # Under this share of a concept's strongest matches, a word is no longer like its examples.
 FAINTEST, STRONGEST = 0.45, 0.99
+# To fire in more than this share of the texts, a concept needs words that are this like them.
+WIDE, CLOSE = 0.42, 0.8
 # Beyond this, a concept is more in the rest of a text than in the word where it peaks.
 MOST_SPREAD = 0.5
 # A layer is judged by so many concepts: those that say most of the answer.
@@ -111,5 +113,6 @@ def _floor(survey: Survey, concept: int) -> float | None:
     firing = (peaks >= levels[:, None]) & ~np.isnan(elsewhere)
     own = (firing & (elsewhere >= levels[:, None])).sum(1)
     passes = (own >= np.maximum(OWN_SHARE * firing.sum(1), FEWEST_SHARING)) & (levels > 0)
-    faintest = FAINTEST * float(np.quantile(peaks, STRONGEST))
+    wide, strongest = np.quantile(peaks, [1 - WIDE, STRONGEST]).tolist()
+    faintest = max(FAINTEST * strongest, min(wide, CLOSE * strongest))
     return max(float(levels[passes.argmax()]), faintest) if passes.any() else None
