@@ -57,7 +57,7 @@ class Cue:
     sham: Rate | None = None
     """For an image, the answers that an edit changes which neither adds nor removes the cue."""
     confirmed: bool = True
-    """False for a concept that a rule tests, but whose edits turn too few answers to be sure of."""
+    """False for a concept of the explanation whose edits turn too few answers to be sure of."""
 
     @property
     def taken_out(self) -> float:

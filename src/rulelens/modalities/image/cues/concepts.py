@@ -1,4 +1,4 @@
-"""The concepts that rules test, as cues. The network itself says where each lies in an image."""
+"""The concepts of an explanation, as cues. The network itself says where each lies in an image."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -149,7 +149,9 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
     if not isinstance(space, ImageConcepts):
         return
     spotter = Spotter(space, activations.extractor.network)
-    for index in rules.tested:
+    for index in sorted(
+        {*rules.tested, *(at for at, own in rules.features.items() if own.concept)}
+    ):
         values, feature = activations.features[:, index], rules.feature(index)
         # Two concepts may be described alike.
         title = feature.title + f" [{feature.name}]" * (feature.title != feature.name)
