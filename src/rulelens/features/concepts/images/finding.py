@@ -35,7 +35,7 @@ IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 256
 # The patches are clustered three times, into these shares of the concepts: broad ones to narrow.
 SCALES = (1 / 12, 1 / 4, 2 / 3)
 # Concepts whose matches correlate so well over the patches are one.
-ALIKE = 0.9
+ALIKE = 0.93
 # A few directions hold most of a layer's variance, and would take most of the concepts. So each
 # direction is shrunk by this power of its variance, to which this share of the mean one is added.
 WHITENING, ADDED_VARIANCE = 0.25, 0.05

@@ -28,7 +28,7 @@ from rulelens.rules.feature import Feature, Region
 from rulelens.rules.ruleset import RuleSet
 
 # The edits of all tested concepts together, for each sample; and the bounds on those of one trial.
-EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 40
+EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 24
 # Examples are picked for variety from the strongest images, of which there are so many for each.
 CANDIDATES = 2
 FEWEST_EXEMPLARS, MOST_EXEMPLARS = 3, 12

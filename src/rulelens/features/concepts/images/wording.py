@@ -18,7 +18,7 @@ from rulelens.rules.wording import percent
 if TYPE_CHECKING:
     from rulelens.features.concepts.images.space import ImageConcepts, Sighting
 
-CROPS, USUAL_IMAGES, MOST_TRAITS = 4, 48, 2
+CROPS, USUAL_IMAGES, MOST_TRAITS = 6, 48, 2
 # For a descriptor: what crops with unusually little of it are, and with unusually much.
 TRAITS = {
     "brightness": ("dark", "pale"),
