@@ -11,6 +11,7 @@ from rulelens.reasons.belief import Belief
 from rulelens.reasons.counterfactual import Counterfactual
 from rulelens.reasons.reason import Reason
 from rulelens.reasons.working import Addition, Line, Working
+from rulelens.report.highlight import highlight_lines
 from rulelens.report.terminal import (
     clause_text,
     lined,
@@ -27,15 +28,14 @@ if TYPE_CHECKING:
 
 BAR, MOST_RULES = 16, 6
 LOCAL = "Local rule, made for this sample"
-STYLES = {"": "", "for": "bold underline blue", "against": "italic reverse dark_orange"}
 
 
 @lines.register
 def _lines(reason: Reason) -> Iterator[RenderableType]:
     yield literal(reason.headline, "bold")
-    if reason.pieces:
+    if highlight := reason.highlight:
         yield ""
-        yield Text.assemble(*(literal(text, STYLES[kind]) for text, kind in reason.highlighted))
+        yield from highlight_lines(highlight)
     yield from _tried(reason)
     yield from _working(reason, reason.working) if reason.working else _rules(reason)
     if reason.working and reason.label is not None and reason.weighed:
