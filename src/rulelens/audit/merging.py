@@ -46,7 +46,7 @@ def _follows(weaker: Candidate, stronger: Outcome, classes: np.ndarray) -> bool:
 
 
 def _acts_through(weaker: Outcome, stronger: Mark, network: Network) -> bool:
-    """Whether its edits turn answers mostly by harming the stronger mark, as a blur does."""
+    """Whether its edits turn answers mostly by harming the stronger mark, or by bringing it."""
     turned = left = 0
     for side in (weaker.taken, weaker.put):
         rows = np.flatnonzero(side.trial.crossed(weaker.candidate.label))[: SCREENING // 2]

@@ -60,7 +60,9 @@ class Patch(ImageMark):
         return pasted(self.geometry, images, donors, self.where(images))
 
     def spared(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return pasted(self.geometry, after, before, self.where(before), levelled=False)
+        """The edit may also have brought it along, from a donor that had it just there."""
+        masks = self.where(before) | self.where(after)
+        return pasted(self.geometry, after, before, masks, levelled=False)
 
 
 class RovingPatch(Patch):
