@@ -6,6 +6,8 @@ from typing import Literal
 
 # Below this area under the ROC curve, a concept is hardly told from its absence.
 WELL_LEARNED = 0.8
+# The standard errors by which a one-sided sign test passes at 5%.
+SURE = 1.64
 Edit = Literal["put in", "taken out"]
 
 
@@ -98,3 +100,20 @@ class Concept:
     effects: tuple[Effect, ...] = ()
     suggested: str = ""
     suggested_by: str = ""
+
+    def opposes(self, label: int, raises: bool) -> bool:
+        """Whether the edits clearly contradict that more of it `raises`, or else lowers, a class.
+
+        A line can have that sign, where it makes up for other lines that go with it.
+
+        >>> ruler = Concept((Effect("put in", 20, (0, 5)), Effect("taken out", 20, (3, 1))))
+        >>> ruler.opposes(1, raises=True), ruler.opposes(1, raises=False)
+        (False, True)
+        """
+        more = less = 0
+        for own in self.effects:
+            # Of more than two classes, it is not known which one an answer has left.
+            to, away = own.turned[label], own.turned[1 - label] if len(own.turned) == 2 else 0
+            more += to if own.edit == "put in" else away
+            less += away if own.edit == "put in" else to
+        return (less - more if raises else more - less) > SURE * (more + less) ** 0.5

@@ -25,12 +25,14 @@ from rulelens.models.network import Network
 from rulelens.rules.concept import Concept, Edit
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
+from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
 # The edits of all tested concepts together, for each sample; and the bounds on those of one trial.
 EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 24
 # Examples are picked for variety from the strongest images, of which there are so many for each.
 CANDIDATES = 2
+OPPOSED = " (edits show that the concept itself works the other way)"
 FEWEST_EXEMPLARS, MOST_EXEMPLARS = 3, 12
 
 
@@ -119,11 +121,17 @@ class ImageConcepts(Concepts):
             concept = Concept(tuple(own for own in effects if own.tried))
             features[index] = replace(self.feature(index, activations), noun=noun, concept=concept)
 
-        def worded(own: Condition) -> Condition:
+        def worded(rule: Rule, own: Condition) -> Condition:
             below = float((activations.features[:, own.feature] < own.threshold).mean())
-            return replace(own, words=amount(own.op == ">=", below))
+            concept, above = features[own.feature].concept, own.op == ">="
+            raises = above == ((rule.points or 1) > 0)
+            opposed = concept and concept.opposes(rule.label, raises)
+            return replace(own, words=amount(above, below) + OPPOSED * bool(opposed))
 
-        told = (replace(rule, conditions=tuple(map(worded, rule.conditions))) for rule in rules)
+        told = (
+            replace(rule, conditions=tuple(worded(rule, own) for own in rule.conditions))
+            for rule in rules
+        )
         return replace(rules, rules=tuple(told), features=features)
 
     def exemplars(self, activations: Activations, most: int) -> np.ndarray:

@@ -37,6 +37,7 @@ HUES = ("red", "yellow", "green", "blue")
 UNUSUAL = 0.8
 # A colour is told if it covers this share of the crops, and a hue if it leads by so much.
 LEAST_SHARE, LEAST_LEAD = 0.35, 0.1
+LEAST_PART = 0.03
 # Edges run one way if those are this share of all.
 ONE_WAY = 0.45
 
@@ -72,8 +73,13 @@ def descriptions(
         measured = dict(zip(known.keys, middles.tolist(), strict=True))
         adjectives = ", ".join(_traits(measured, others))
         place = _place([own.region for own in found], geometry)
-        words = [adjectives, _colour(measured), "areas", _edges(measured, others), place]
-        return " ".join(filter(None, words if any(words[:2] + words[3:]) else ["a pattern"]))
+        colour = _colour(measured)
+        details = " and ".join(
+            filter(None, [_parts(measured, others, colour), _edges(measured, others)])
+        )
+        return " ".join(
+            filter(None, [adjectives, colour, "areas", details and f"with {details}", place])
+        )
 
     return [description(space.sightings(at, CROPS, activations)) for at in columns]
 
@@ -82,8 +88,20 @@ def _traits(measured: dict[str, float], others: dict[str, np.ndarray]) -> list[s
     found = {}
     for key, words in TRAITS.items():
         beaten = (others[key] > measured[key]).mean(), (others[key] < measured[key]).mean()
-        found |= {word: n for word, n in zip(words, beaten, strict=True) if word and n >= UNUSUAL}
-    return sorted(found, key=lambda word: -found[word])[:MOST_TRAITS]
+        found |= {word: share for word, share in zip(words, beaten, strict=True) if word}
+    ranked = sorted(found, key=lambda word: -found[word])[:MOST_TRAITS]
+    return [word for word in ranked if found[word] >= UNUSUAL] or [f"fairly {ranked[0]}"]
+
+
+def _parts(measured: dict[str, float], others: dict[str, np.ndarray], main: str) -> str:
+    """A second colour, of which usual crops have less."""
+    shares = {
+        name: share
+        for name in NAMES
+        if name != main and (share := measured.get(f"{name}_share", 0)) >= LEAST_PART
+        if (others[f"{name}_share"] < share).mean() >= UNUSUAL
+    }
+    return f"{max(shares, key=shares.__getitem__)} parts" if shares else ""
 
 
 def _colour(measured: dict[str, float]) -> str:
@@ -100,7 +118,7 @@ def _edges(measured: dict[str, float], others: dict[str, np.ndarray]) -> str:
     key = max(EDGES, key=measured.__getitem__)
     one_way = measured[key] > ONE_WAY * sum(measured[own] for own in EDGES)
     strong = (others[key] < measured[key]).mean() >= UNUSUAL
-    return f"with {EDGES[key]}" if one_way and strong else ""
+    return EDGES[key] if one_way and strong else ""
 
 
 def _place(regions: Sequence[Region], geometry: Geometry) -> str:
