@@ -14,6 +14,7 @@ from rulelens.models.network import Network, same_scores, survey_batch
 from rulelens.runtime.progress import task
 
 MOST_NAMED = 12
+QUANTISING = ("QuantizeLinear", "DequantizeLinear")
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,16 @@ def body_layers(network: Network) -> list[Layer]:
     return [layer for layer in layers if layer.name in readable]
 
 
+def _entries(layers: list[Layer], at: int) -> Iterator[str]:
+    """A layer, and then those that merely quantise what it takes.
+
+    A cut between them makes the layer compute in floats. Its owner's whole numbers overflow on some
+    processors, and then only a cut in front of them gives the owner's answers.
+    """
+    before = takewhile(lambda layer: layer.kind in QUANTISING, reversed(layers[:at]))
+    return (layer.name for layer in (layers[at], *before))
+
+
 class _Prover:
     def __init__(self, network: Network, inputs: np.ndarray) -> None:
         self._network = network
@@ -103,7 +114,7 @@ class _Prover:
         if not body:
             return self.prove(INPUT)
         head = layers[body[-1] + 1 :]
-        names = [layer.name for layer in head if layer.dense]
+        names = [name for at, own in enumerate(head) if own.dense for name in _entries(head, at)]
         if not names:
             # Either the head has no layer that is known as dense, or the last convolution is it.
             classes = self._scores.shape[1]
