@@ -151,6 +151,7 @@ class Several(Modality):
             own, part = view.extractor(extractor.model), view.samples(samples)
             if view.input.is_table or (kind := own.modality.plainest_features(own)) == "units":
                 return view.space
+            kind = "descriptors" if kind == "concepts" else kind  # Concepts need a cut too.
             with about(view.input.name):
                 return own.modality.with_features(
                     FeatureRequest(kind, chosen=False), own, part
