@@ -27,6 +27,7 @@ def describe(model: Any, inputs: Any, **options: Any) -> Explanation:
     """One page in plain terms on what `model` does with samples like `inputs`.
 
     It takes the options of `extract`, but `features`, `method` and `size` are "auto" by default.
+    The size is then at most 40 for two classes, and 15 a class for more; word lists may be longer.
     """
     defaults: dict[str, Any] = dict.fromkeys(("features", "method", "size"), AUTO)
     given = {name: value for name, value in options.items() if value is not None}
@@ -117,6 +118,7 @@ def extract(
         max_calls: For words: the most texts to ask the model about; 8 for each given by default.
         cache: For a model on strings: a file that keeps its answers, also for later runs.
         anyway: Go on, with a warning, where the samples or their labels look broken.
+        seed: The same seed gives the same rules, unless `max_seconds` cuts the search short.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
         client: A Dask client. Its workers run the network and the search.

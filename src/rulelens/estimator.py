@@ -60,6 +60,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find rules that give the classes `y` for the rows of `X`. They are then in `rules_`."""
         seed = int(check_random_state(self.random_state).randint(2**31))
         options = Options(
             self.method, self.max_rules, self.max_conditions, self.stairs, self.thorough, seed,
@@ -77,6 +78,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class that the rules give each row, as one of the labels that `fit` was given."""
         check_is_fitted(self)
         return self.classes_[self.rules_.predict(validate_data(self, X, dtype=FLOATS, reset=False))]
 

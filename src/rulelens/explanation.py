@@ -44,6 +44,10 @@ if TYPE_CHECKING:
 class Explanation:
     """What `describe`, `extract` and `load` return. Methods that add to it give a new one.
 
+    Throughout, `x` is samples in any form that `extract` takes, and `y` their true labels, which
+    add accuracies. The "kept" samples are a choice of the training samples: a loaded explanation
+    has none until `with_data`.
+
     Every method holds the samples that it is given against those that the rules were made from,
     and refuses what looks broken. `anyway=True` goes on with a warning.
     """
@@ -55,10 +59,12 @@ class Explanation:
 
     @property
     def rules(self) -> RuleSet:
+        """The rules themselves, with the means to run and export them."""
         return self.record.rules
 
     @property
     def class_names(self) -> tuple[str, ...]:
+        """In the order of the model's outputs. Labels and predictions index these."""
         return self.rules.class_names
 
     @property
@@ -102,10 +108,12 @@ class Explanation:
 
     @property
     def options(self) -> Options:
+        """What the search was run with."""
         return self.record.options
 
     @property
     def cut(self) -> str:
+        """The name of the layer whose values the features come from, or "input"."""
         return INPUT if self.extractor.space.on_input else self.extractor.wiring.cut
 
     @cached_property
@@ -133,7 +141,7 @@ class Explanation:
         return self.decide(x, anyway=anyway).classes
 
     def decide(self, x: Any, *, anyway: bool = False) -> Decisions:
-        """The same, and whether each sample's rules agree, conflict or are silent."""
+        """The class of each sample, and how it came about."""
         return self.rules.decide(self.features(x, anyway=anyway))
 
     def evaluate(self, x: Any, y: Any = None, *, anyway: bool = False) -> Scores:
@@ -309,6 +317,8 @@ class Explanation:
 
         Args:
             model: A new model to hold against the rules, in place of their own.
+            min_fidelity: The lowest share of samples on which the rules give the model's answer.
+            min_accuracy: The lowest accuracy of the model. It needs `y`.
             max_shift: The highest population stability index of a column, a rule or the answers.
             max_unknown: By how much the share of a column's unknown categories may grow.
             anyway: Data that looks broken is listed, but does not fail the check.

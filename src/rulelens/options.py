@@ -16,6 +16,8 @@ MOST_CONDITIONS = 200
 
 @dataclass(frozen=True)
 class Options:
+    """The options of one search. Each is that of `extract` with the same name."""
+
     method: Method = "compact"
     max_rules: int | None = None
     max_conditions: int | None = None

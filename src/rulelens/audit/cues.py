@@ -36,9 +36,11 @@ class Cue:
     """Something that the model's decisions depend on. Whether they should is for you to judge."""
 
     text: str
+    """What it is, in words."""
     decisions: float
     """What cues are ranked by: an estimate of the share of all decisions that depend on it."""
     rules: tuple[int, ...]
+    """The numbers of the rules that use it."""
     edit: Edit = field(repr=False)
     changes: tuple[Change, ...] = field(repr=False)
     favours: str | None = None
@@ -61,10 +63,12 @@ class Cue:
 
     @property
     def taken_out(self) -> float:
+        """`removal` as a share."""
         return self.removal.share
 
     @property
     def put_in(self) -> float:
+        """`insertion` as a share."""
         return self.insertion.share
 
     @property
@@ -86,6 +90,7 @@ class Cue:
         return "; ".join(sides) or f"speaks for {class_text(self.favours)}"
 
     def as_dict(self) -> dict[str, Any]:
+        """As plain data, for JSON."""
         found = plain(
             self, "text", "kind", "favours", "samples", "taken_out", "put_in", "decisions"
         )

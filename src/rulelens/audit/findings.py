@@ -23,7 +23,9 @@ class WeakSpot(Figures):
     conditions: tuple[Condition, ...]
     """On the columns of `explanation.features(x)`."""
     errors: Rate
+    """The model's errors under the rule. `wrong` is their share."""
     other_errors: Rate
+    """Its errors on all other samples. `elsewhere` is their share."""
     confirmed: Rate
     """The errors under it in the half of the samples that did not find it."""
     interval: tuple[float, float]
@@ -35,6 +37,7 @@ class WeakSpot(Figures):
 
     @property
     def of_all_errors(self) -> float:
+        """The share of all the model's errors that lie under the rule."""
         return self.errors.count / (self.errors + self.other_errors).count
 
     @property
@@ -61,6 +64,7 @@ class Contrary(Figures):
     labelled: Rate
     """The samples with it that have that label."""
     others_labelled: Rate
+    """The samples without it that have that label."""
 
     @property
     def samples(self) -> int:
@@ -84,6 +88,7 @@ class Group(Figures):
     answers: Mapping[str, Rate]
     """For each class, the samples that the model gives it."""
     errors: Rate | None
+    """The samples on which the model is wrong. None without labels."""
     missed: Mapping[str, Rate]
     """For each class, the errors among the samples with that label. Empty without labels."""
     turned: Mapping[str, Rate]
@@ -109,11 +114,14 @@ class Proxy(Figures):
 
 @dataclass(frozen=True)
 class Protected(Figures):
+    """What the model does with the groups of one protected column."""
+
     name: str
     groups: tuple[Group, ...]
     effect: Rate | None
     """The answers that change when it alone does. None if the model does not take it."""
     proxies: tuple[Proxy, ...]
+    """Up to five features that give a group away, with a `strength` of 0.2 or more."""
 
     def ratio(self, outcome: str) -> float | None:
         """The lowest share of a class among the groups, over the highest."""
@@ -158,18 +166,22 @@ class Subject:
 
 @dataclass(frozen=True, repr=False)
 class Audit(Viewable):
+    """What a model leans on, where it is wrong, and whom it treats differently."""
+
     samples: int
     cues: tuple[Cue, ...]
     """Strongest first."""
     weak_spots: tuple[WeakSpot, ...] | None
+    """None without labels."""
     contrary: tuple[Contrary, ...] | None
-    """Both are None without labels, and this is for features that cannot be changed alone."""
+    """None without labels, and for features that cannot be changed alone."""
     scope: str
     """What was tried, and what that cannot show."""
     columns: Mapping[str, Rate]
     """For each column of a table, the answers that change when it takes another of its values."""
     subject: Subject
     protected: Mapping[str, Protected] = field(default_factory=dict)
+    """The groups of each protected column, by its name."""
     treated: tuple[Treatment, ...] = ()
     """The protected groups, and pairs of them, that are treated differently."""
 
@@ -189,6 +201,7 @@ class Audit(Viewable):
             )
 
     def as_dict(self) -> dict[str, Any]:
+        """As plain data, for JSON."""
         about = plain(self, "samples", "scope", "effects") | {"model": self.subject.model.short}
         return about | plain(self, "cues", "weak_spots", "contrary", "protected", "treated")
 

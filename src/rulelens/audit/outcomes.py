@@ -27,6 +27,8 @@ class RuleFate(Figures):
 
 @dataclass(frozen=True)
 class CueFate(Figures):
+    """Whether a cue came, went, changed or stayed, from the earlier model to the later one."""
+
     fate: Fate
     text: str
     old: Rate
@@ -44,43 +46,55 @@ class CueFate(Figures):
 
 @dataclass(frozen=True)
 class Comparison(Figures, Viewable):
+    """What differs between two models, such as one before a repair and one after it."""
+
     samples: int
     agreement: float
     """The share of the samples to which both models give the same class."""
     accuracies: tuple[float, float] | None
+    """Of the earlier model and the later one. None without labels."""
     rules: tuple[RuleFate, ...]
     cues: tuple[CueFate, ...]
 
 
 @dataclass(frozen=True)
 class Standing(Figures):
+    """How far a model relies on the rejected cues, and how right it is with and without them."""
+
     changed: Rate
     """The samples whose class differs between a copy with the cues and one without."""
     right: Rate
+    """The samples that get their true label, as they are."""
     fairly_right: Rate
     """On those copies, where the cues say nothing of the class."""
 
     @property
     def reliance(self) -> float:
+        """`changed` as a share."""
         return self.changed.share
 
     @property
     def accuracy(self) -> float:
+        """`right` as a share."""
         return self.right.share
 
     @property
     def fair_accuracy(self) -> float:
+        """`fairly_right` as a share."""
         return self.fairly_right.share
 
 
 @dataclass(frozen=True, repr=False)
 class Repair(Viewable):
+    """The retrained model or the samples for it, with how it stood `before` and `after`."""
+
     cues: tuple[str, ...]
     samples: int
     on_test: bool
     """Whether the figures are from test samples, or from some that only the repair did not see."""
     before: Standing
     after: Standing | None = None
+    """None if the model could not be retrained here."""
     model: Any = None
     """The retrained copy of a PyTorch model."""
     added: Dataset | None = None
@@ -89,4 +103,5 @@ class Repair(Viewable):
     """The copy's strongest cues."""
 
     def as_dict(self) -> dict[str, Any]:
+        """As plain data, for JSON."""
         return plain(self, "cues", "samples", "on_test", "before", "after", "leans_on")

@@ -14,9 +14,12 @@ class UnreadLabels:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Samples with their labels, as `read` gives them. It can stand wherever samples do."""
+
     inputs: Any
     """An array, lazily read images, a list of texts or a DataFrame."""
     labels: Any = None
+    """The true labels, if the data has any."""
     names: tuple[str, ...] | None = None
     """What each sample is called, where samples have names, as image files do."""
     shuffled: bool = False

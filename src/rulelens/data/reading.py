@@ -85,6 +85,11 @@ def read(
     """Samples and any labels from a file or folder, as the command line reads them.
 
     `extract` and an explanation's methods take the result in place of samples and labels.
+
+    Args:
+        label: The column, array or file with the true labels.
+        texts: Read the samples as texts, and not as a table or as images.
+        text_column: The column of a table that holds the texts.
     """
     texts = texts or bool(text_column)
     return read_dataset(source, Wanted(label, texts=texts, text_column=text_column, codes=True))

@@ -18,6 +18,8 @@ RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scik
 
 @dataclass(frozen=True)
 class Size:
+    """The fidelity of a page with so many conditions."""
+
     size: int
     fidelity: float
 

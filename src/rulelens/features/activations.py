@@ -27,9 +27,12 @@ RECHECKED, RECHECK_TOLERANCE = 8, 0.1
 
 @dataclass(frozen=True, eq=False)
 class Activations(Remembering):
+    """Samples that have been through the model, so that it need not run on them again."""
+
     extractor: FeatureExtractor
     samples: Samples
     features: np.ndarray
+    """The matrix whose columns the conditions test."""
     scores: np.ndarray
     """Without columns, unless the model was asked."""
     hidden: np.ndarray

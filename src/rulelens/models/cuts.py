@@ -29,10 +29,12 @@ class Cut:
 
     @property
     def works(self) -> bool:
+        """Whether `cut` can name this layer."""
         return self.problem is None
 
     @property
     def n_features(self) -> int:
+        """How many features the rules would have to choose from."""
         return math.prod(self.shape) if self.shape is not None else 0
 
 

@@ -54,6 +54,7 @@ class Belief(Viewable):
 
     @property
     def verdict(self) -> str:
+        """The outcome in a sentence."""
         if self.holds is None:
             return "Not tested: no sample fits the rule."
         if self.holds:

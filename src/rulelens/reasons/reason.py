@@ -61,6 +61,7 @@ class Reason(Viewable):
     prediction: int
     """The class that the rule set gives."""
     case: Case
+    """How `prediction` came about."""
     rules: RuleSet
     """The rules that fire, after the local rule if one was made."""
     numbers: tuple[int | None, ...]
@@ -110,6 +111,7 @@ class Reason(Viewable):
 
     @property
     def headline(self) -> str:
+        """The model's answer and the rules', in a sentence or two."""
         if self.label is None:
             return self._verdict
         return f"The model says {class_text(self.rules.class_names[self.label])}. {self._verdict}"
@@ -163,6 +165,7 @@ class Reason(Viewable):
         return views().reason.notebook(self)
 
     def as_dict(self) -> dict[str, Any]:
+        """As plain data, for JSON."""
         names, numbered = self.rules.class_names, zip(self.rules, self.numbers, strict=True)
         return {
             "network": None if self.label is None else names[self.label],

@@ -26,6 +26,8 @@ WIDEST = 10
 
 @dataclass(frozen=True, repr=False)
 class Summary(Viewable):
+    """What `print(explanation)` shows: the rules, and how far they hold."""
+
     record: Record
     scores: Scores
     cut: str
@@ -50,6 +52,7 @@ class Summary(Viewable):
         return widest_first(self.rules, usual if self.shown == "auto" else self.shown)
 
     def as_dict(self) -> dict[str, Any]:
+        """The same as plain data, which is what `--json` prints."""
         rules, page = self.rules, self.page
         found = {
             "cut": self.cut,

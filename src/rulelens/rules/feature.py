@@ -67,9 +67,12 @@ class Filter:
 
 @dataclass(frozen=True)
 class Feature:
+    """One column of the feature matrix: what it is called, and what it stands for."""
+
     name: str
     """The column's name, in tables and exports."""
     categories: tuple[str, ...] = ()
+    """For a categorical column, the names that its values index."""
     typical: float = 0.0
     """The value that a contribution is measured from: zero for a hidden feature."""
     flag: bool = False
@@ -77,6 +80,7 @@ class Feature:
     alias: str | None = None
     """What the user has renamed it to."""
     pattern: Pattern | None = None
+    """For a unit of an image network: its channel and its place."""
     filter: Filter | None = None
     clock: Clock | None = None
     """For dates and durations, whose values and thresholds are seconds."""
@@ -85,6 +89,7 @@ class Feature:
     noun: str = ""
     """What a sentence calls it, where `name` is an identifier: "brightness in the corners"."""
     concept: Concept | None = None
+    """For a concept: what was found out about it."""
     part: Part | None = None
     """For a hidden feature of a signal or a volume: what it mostly responds to."""
     phrase: str = ""

@@ -14,7 +14,8 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class Rate:
-    """
+    """A share with its counts: `count` of `total` samples.
+
     >>> str(Rate(216, 3000)), str(Rate())
     ('7.2% (216 of 3,000)', '-')
     """
@@ -28,10 +29,11 @@ class Rate:
 
     @property
     def share(self) -> float:
+        """From 0 to 1. It is 0 if nothing was counted."""
         return self.count / max(self.total, 1)
 
     def interval(self, tried: int = 1) -> tuple[float, float]:
-        """Wilson's. Those of so many rates hold together with 95% confidence, by Bonferroni."""
+        """Wilson's 95% interval. Those of `tried` rates hold together, by Bonferroni."""
         z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2 / tried)
         misses = self.total - self.count
         return wilson_low(self.count, self.total, z), 1 - wilson_low(misses, self.total, z)

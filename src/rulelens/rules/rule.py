@@ -32,6 +32,7 @@ class RuleStats:
 
     @property
     def share(self) -> float:
+        """The share of the samples on which the rule fires."""
         return self.support / max(self.samples, 1)
 
     @property
@@ -70,6 +71,7 @@ class Rule:
 
     @property
     def size(self) -> int:
+        """How many conditions it counts as: a long set of categories is several."""
         return sum(condition.size for condition in self.conditions)
 
     @property

@@ -87,6 +87,7 @@ class RuleSet(Sequence[Rule]):
         return sorted({condition.feature for rule in self for condition in rule.conditions})
 
     def feature(self, index: int) -> Feature:
+        """What is known of one column of the feature matrix, such as its name."""
         return self.features.get(index) or Feature(f"feature {index}")
 
     def describe(self, rule: Rule) -> str:

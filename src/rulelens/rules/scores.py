@@ -44,6 +44,7 @@ class Scores:
     """
 
     basis: Basis
+    """Which samples were scored: "test", "held back", "training" or "mixed"."""
     samples: int
     fidelity: float
     """The rules alone, never asking the network, give the network's class."""
@@ -56,9 +57,11 @@ class Scores:
     paper_fidelity: float | None
     """No rule fires, or the network's class is among those that fire."""
     per_class: tuple[ClassScores, ...]
+    """The same measures among the samples that the model gives each class."""
     accuracy: float | None = None
     """The rules alone give the true label."""
     network_accuracy: float | None = None
+    """The model gives the true label."""
     paper_accuracy: float | None = None
     """The papers' "Rul. Acc. (1)": the network answers wherever paper fidelity counts a sample."""
     paper_accuracy_agreed: float | None = None

@@ -21,6 +21,7 @@ class TrainedModel(Layered):
 
     @property
     def class_names(self) -> tuple[str, ...]:
+        """In the order of the model's outputs."""
         return self.blueprint.class_names
 
     @property

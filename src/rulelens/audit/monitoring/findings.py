@@ -70,16 +70,21 @@ class Slip(Figures):
 
 @dataclass(frozen=True)
 class Score(Figures):
+    """A share on the new samples, beside the one in the rule file if it has any."""
+
     before: float | None
     now: Rate
 
 
 @dataclass(frozen=True, repr=False)
 class Check(Viewable):
+    """What has changed since the rules were made. It is true if it has `passed`."""
+
     samples: int
     model: Literal["own", "new"] | None
     """Which model was asked, if any."""
     fidelity: Score | None
+    """How often the rules give the model's answer. None without a model."""
     accuracy: Score | None
     """The model's."""
     agreement: Rate | None
@@ -87,7 +92,9 @@ class Check(Viewable):
     shifts: tuple[Shift, ...]
     """Of all that was compared, the largest first."""
     unknown: tuple[Unknown, ...]
+    """The columns that have new categories."""
     slips: tuple[Slip, ...]
+    """The rules with which the model agrees less often than it did."""
     faults: tuple[str, ...]
     """What looks broken, and would make any other call refuse the data."""
     limits: Limits
@@ -106,9 +113,11 @@ class Check(Viewable):
 
     @property
     def passed(self) -> bool:
+        """Whether the data is within all the limits that were given."""
         return not self.failures
 
     def as_dict(self) -> dict[str, Any]:
+        """As plain data, for JSON."""
         return plain(self, "passed", "failures", *vars(self))
 
     def _failures(self) -> Iterator[str]:

@@ -26,6 +26,8 @@ LETTER = re.compile(r"\w")
 
 @dataclass(frozen=True)
 class Phrase:
+    """Words that give a feature its value in some texts: its winner there."""
+
     text: str
     count: int
     """The texts in which it is the feature's winner."""
