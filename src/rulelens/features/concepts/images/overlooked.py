@@ -3,13 +3,12 @@
 A short page takes one of several things that go together. A shortcut can hide behind another line.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from rulelens.features.activations import Activations
+from rulelens.rules.ruleset import RuleSet
 
-MOST = 6
+MOST = 8
 # The share of the images that count as having a concept.
 HAVING = 0.08
 # Among those, some class must be commoner than elsewhere by so many standard errors.
@@ -18,7 +17,7 @@ LEAST_SURE = 4
 LEAST_NEW = 0.3
 
 
-def overlooked(activations: Activations, tested: Sequence[int]) -> list[int]:
+def overlooked(activations: Activations, rules: RuleSet) -> list[int]:
     """Each goes with a class, and is the least like the tested ones and those before it."""
     values, count = activations.features.astype(float), len(activations)
     having = values > np.quantile(values, 1 - HAVING, axis=0)
@@ -28,8 +27,11 @@ def overlooked(activations: Activations, tested: Sequence[int]) -> list[int]:
     sure = (gains > LEAST_SURE * np.sqrt(usual * (1 - usual) / sizes)).any(1)
 
     rest, found = (values - values.mean(0)) / values.std(0).clip(1e-12), list[int]()
-    for index in tested:
-        rest = _without(rest, index)
+    sure[rules.tested] = False
+    for own in (condition for rule in rules for condition in rule.conditions):
+        # A line on a handful of images does not tell what its concept does in the others.
+        if (values[:, own.feature] >= own.threshold).mean() >= HAVING / 2:
+            rest = _without(rest, own.feature)
     while len(found) < MOST and (new := (rest * rest).sum(0) / count * sure).max() >= LEAST_NEW:
         found.append(int(new.argmax()))
         rest = _without(rest, found[-1])
@@ -39,4 +41,4 @@ def overlooked(activations: Activations, tested: Sequence[int]) -> list[int]:
 def _without(columns: np.ndarray, index: int) -> np.ndarray:
     """Less what one of them explains."""
     own = columns[:, index]
-    return columns - np.outer(own, own @ columns) / max(own @ own, 1e-9)
+    return columns - np.outer(own, own @ columns) / max(own @ own, 1e-6)

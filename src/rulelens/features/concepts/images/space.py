@@ -111,7 +111,7 @@ class ImageConcepts(Concepts):
 
         new = [at for at in rules.tested if not rules.feature(at).concept]
         if not any(rule.local for rule in rules):
-            new += overlooked(activations, rules.tested)
+            new += overlooked(activations, rules)
         count = EDITS_FOR_A_SAMPLE * len(activations) / (2 * max(len(new), 1))
         count = int(np.clip(count, FEWEST_EDITS, MOST_EDITS))
         nouns, features = descriptions(self, new, activations), dict(rules.features)
