@@ -49,13 +49,13 @@ def _chosen(lines: Any, targets: np.ndarray, size: int) -> np.ndarray:
     """A few lines by matching pursuit; or many, each by its own correlation with the class."""
     means, residuals = lines.mean(0), targets - targets.mean(0)
     spreads = means * (1 - means) + 1 / len(targets)
-    chosen, design = [], np.ones((len(targets), 1), np.float32)
+    chosen, design = list[int](), np.ones((len(targets), 1), np.float32)
     for _ in range(min(size, lines.shape[1])):
         gains = ((lines.T @ residuals) ** 2).sum(1) / spreads
         if size > MOST_LINES:
             return np.argsort(-gains, kind="stable")[:size]
         gains[chosen] = -1
-        chosen.append(gains.argmax())
+        chosen.append(int(gains.argmax()))
         design = np.c_[design, lines @ (np.arange(len(gains)) == chosen[-1])]
         residuals = targets - design @ np.linalg.lstsq(design, targets)[0]
     return np.array(chosen, int)

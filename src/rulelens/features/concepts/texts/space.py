@@ -80,7 +80,7 @@ class TextConcepts(Concepts):
     def capped(self, values: np.ndarray) -> np.ndarray:
         return np.minimum(values, np.array([own.ceiling for own in self.wordings], np.float32))
 
-    def only(self, columns: Sequence[int]) -> "TextConcepts":  # type: ignore[override]
+    def only(self, columns: Sequence[int]) -> "TextConcepts":
         wordings = tuple(self.wordings[at] for at in columns)
         return TextConcepts(self.dictionary.only(columns), self.layer, wordings, self.words)
 
@@ -171,6 +171,6 @@ class SurveyedConcepts(TextConcepts):
         found = [self.known.get(self.key(text)) for text in batch]
         if new := [at for at, own in enumerate(found) if own is None]:
             for at, *measured in zip(new, *super().measure(network, batch[new]), strict=True):
-                found[at] = tuple(measured)  # type: ignore[assignment]
+                found[at] = tuple(measured)
         values, scores = map(np.array, zip(*found, strict=True))
         return values, scores

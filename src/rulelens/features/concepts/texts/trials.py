@@ -22,7 +22,7 @@ def inserted(
     vocabulary, order = words.words, rng.permutation(len(phrases))
     room = words.texts.shape[1] - vocabulary.opening - vocabulary.closing
     together = together if room >= 2 * together * WORDS_FOR_A_PHRASE else 1
-    bodies, spans = [], np.empty((len(phrases), 3), int)
+    bodies, spans = list[Ids](), np.empty((len(phrases), 3), int)
     for start in range(0, len(order), together):
         guests, body = order[start : start + together], list[int]()
         host = _host(words, room - sum(len(phrases[at]) for at in guests), len(guests), rng)
@@ -45,7 +45,7 @@ def inserted(
             own = slice(*found.rows.searchsorted([row, row + 1]))
             places = np.flatnonzero((found.starts[own] < end) & (found.ends[own] > start))
             vectors = positions.vectors[rows.searchsorted(row), places][None]
-            parts[at] = Positions(vectors, np.ones(vectors.shape[:2], bool))
+            parts[int(at)] = Positions(vectors, np.ones(vectors.shape[:2], bool))
     return Positions.joined([parts[at] for at in range(len(phrases))])
 
 
