@@ -70,7 +70,7 @@ class Calibration:
         self.get_next = partial(next, ({"x": image[None]} for image in X), None)
 
 
-@pytest.mark.parametrize("form", ["dynamic", "QOperator", "QDQ", "float16"])
+@pytest.mark.parametrize("form", ["dynamic", "QOperator", "QDQ", "signed QDQ", "float16"])
 def test_a_shrunk_model_is_cut_at_its_head_and_is_the_same_in_any_batch(form, tmp_path):
     model = zoo.balanced(zoo.Convolutional, X)
     source, path = zoo.save_onnx(model, X, tmp_path / "model.onnx"), tmp_path / "small.onnx"
@@ -80,12 +80,18 @@ def test_a_shrunk_model_is_cut_at_its_head_and_is_the_same_in_any_batch(form, tm
         elif form == "float16":
             onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), path)
         else:
+            kind = quantization.QuantType["QInt8" if form == "signed QDQ" else "QUInt8"]
             quantization.quantize_static(
-                source, path, Calibration(), quantization.QuantFormat[form]
-            )
+                source, path, Calibration(), quantization.QuantFormat[form.split()[-1]],
+                activation_type=kind, weight_type=kind,
+            )  # fmt: skip
     network = cut(path)
     features, scores = network.forward(X)
-    np.testing.assert_allclose(features, model.features(torch.tensor(X)).detach(), atol=0.03)
+    exact = model.features(torch.tensor(X)).detach().numpy()
+    assert features.shape == exact.shape
+    # Without VNNI, ONNX Runtime's sums of signed weights saturate, so that model itself is off.
+    if form != "signed QDQ":
+        np.testing.assert_allclose(features, exact, atol=0.03)
     np.testing.assert_array_equal(network.forward(X[3:8])[0], features[3:8])
     slack = 0.05 if form == "float16" else 1e-5
     np.testing.assert_allclose(scores, plain_scores(path), atol=slack)
