@@ -1,6 +1,7 @@
 """How far the user's own concepts get without the found ones."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -25,5 +26,5 @@ def own_alone(
     found = find_rules(replace(problem, allowed=allowed), options, workers, deadline)
     rules = RuleSet(tuple(found.rules), class_names, space.n_features, {}, found.model)
     fidelity = float((rules.decide(judged.features).classes == judged.classes).mean())
-    basis = "held back" if split.unseen else "training"
+    basis: Literal["held back", "training"] = "held back" if split.unseen else "training"
     return OwnConcepts((*space.learned.values(),), fidelity, rules.size, len(judged), basis)

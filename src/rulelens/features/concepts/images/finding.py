@@ -80,8 +80,8 @@ def find_concepts(
             "bring into other images. Give more images or another cut, or use "
             "features='descriptors'."
         )
-    runs = zip(_matches(dictionary, positions), scores, strict=True)
-    runs = Runs(zip((keys[at] for at in distinct), runs, strict=True))
+    results = zip(_matches(dictionary, positions), scores, strict=True)
+    runs = Runs(zip((keys[at] for at in distinct), results, strict=True))
     return replace(extractor, space=space.having(dictionary).recalling(runs))
 
 
@@ -157,7 +157,7 @@ def _legible(
 
     The others rest on a patch's place or on the rest of its image, so no crop would show them.
     """
-    dictionary, geometry, found = space.dictionary, space.geometry, []
+    dictionary, geometry, found = space.dictionary, space.geometry, list[int]()
     matches = _matches(dictionary, positions)
     values = dictionary.pooled(matches, positions.mask)
     maps = matches.reshape(len(rows), space.grid.rows, space.grid.columns, len(dictionary))

@@ -61,7 +61,7 @@ class Runs(dict[bytes, tuple[np.ndarray, np.ndarray]]):
 
     @staticmethod
     def key(image: np.ndarray) -> bytes:
-        return hashlib.sha1(np.ascontiguousarray(image), usedforsecurity=False).digest()
+        return hashlib.sha1(np.ascontiguousarray(image).data, usedforsecurity=False).digest()
 
 
 @dataclass(frozen=True)

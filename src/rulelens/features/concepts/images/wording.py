@@ -63,7 +63,7 @@ def descriptions(
     pictures = geometry.pictures(activations.inputs(spread(len(activations), USUAL_IMAGES)))
     usual = np.array([own[within(crop_at(rng.random((7, 7)), geometry))] for own in pictures])
     whole = Frame.of(pictures)
-    frame = Frame(*usual.shape[1:3], whole.black, whole.white)
+    frame = Frame(usual.shape[1], usual.shape[2], whole.black, whole.white)
     colours = [f"{name}_share" for name in NAMES] + [f"{hue}ness" for hue in HUES]
     known = Descriptors(frame, (*TRAITS, *EDGES, *(colours if frame.true_colour else ())))
     others = dict(zip(known.keys, known.measure(usual).T, strict=True))
@@ -85,7 +85,7 @@ def descriptions(
 
 
 def _traits(measured: dict[str, float], others: dict[str, np.ndarray]) -> list[str]:
-    found = {}
+    found: dict[str, float] = {}
     for key, words in TRAITS.items():
         beaten = (others[key] > measured[key]).mean(), (others[key] < measured[key]).mean()
         found |= {word: share for word, share in zip(words, beaten, strict=True) if word}
