@@ -100,7 +100,7 @@ class AnswerCache:
             return self._append(path, self._heading)
         require_memory(4 * size, str(path))
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if (heading := file.readline(len(self._heading))) != self._heading:
+            if (heading := file.readline(2 * len(self._heading))).split() != self._heading.split():
                 fault = "another model's" if heading.startswith(FORMAT) else "no file of"
                 raise OptionError(f"The cache {path} is {fault} answers. Name a new file.")
             line = heading

@@ -116,5 +116,7 @@ def _rows(outputs: dict[str, np.ndarray], count: int) -> list[dict[str, Any]]:
                 f"For a list of {count} texts the model gives a result of shape {values.shape}. "
                 "It must give a class, or a row of class scores, for each text."
             )
-        columns.append(values.tolist())
+        # As a transformers pipeline answers.
+        rows = values.tolist()
+        columns.append([own.get("label", own) if isinstance(own, dict) else own for own in rows])
     return [dict(zip(outputs, row, strict=True)) for row in zip(*columns, strict=True)]

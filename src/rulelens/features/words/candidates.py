@@ -43,7 +43,9 @@ class CandidateWords(Words):
     def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
         """The real texts, and then their copies. The search tells the words' effects from those."""
         rng, texts = np.random.default_rng([seed, 13]), training.inputs(slice(None))[:, 0]
-        sources = families(np.flatnonzero(training.distinct), self.copies, rng)
+        # Where all texts get one class there will be no rules, so nothing more is spent.
+        count = self.copies if np.ptp(training.classes) else 0
+        sources = families(np.flatnonzero(training.distinct), count, rng)
         copies = as_column(swapped(texts[sources], self.counts, self.splitter, rng))
         scores = np.vstack([training.scores, *_scores(training.extractor.network, copies)])
         kept = np.flatnonzero(~rejected(scores))

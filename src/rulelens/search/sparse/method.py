@@ -18,8 +18,8 @@ from rulelens.search.sparse.effects import contrasts, effects
 from rulelens.search.sparse.weights import Rows, Weights
 
 HALF = 0.5
-# The sizes that are tried. A thousand words fill a page when they are printed by their points.
-LADDER = (1000, 500, 250, 120, 60, 30, 15, 8, 4)
+# The sizes that are tried. The thousand words of two classes fill a page.
+LADDER, MOST_FOR_A_CLASS = (4000, 2000, 1000, 500, 250, 120, 60, 30, 15, 8, 4), 500
 # A word is read faster than a line, so twice the words need remove only 3% of the errors.
 SIZE_EXPONENT = 0.045
 # A copy counts this much of a real row, since the rules are judged on real ones.
@@ -65,8 +65,13 @@ class Measured:
             return own
         # A model that heeds a few words needs no others, whatever room there is.
         sure = replace(own, effects=own.effects * own.sure)
-        few, many = (max(one.validated(LADDER[:3], seed).values()) for one in (sure, own))
+        few, many = (max(one.validated(own.sizes[:3], seed).values()) for one in (sure, own))
         return sure if few >= many - NEGLIGIBLE else own
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        most = MOST_FOR_A_CLASS * max(self.effects.shape[1], 2)
+        return tuple(size for size in LADDER if size <= most)
 
     def validated(self, sizes: tuple[int, ...], seed: int) -> dict[int, float]:
         """The fidelity of each size, on real rows that its weights were not fitted to."""
@@ -96,7 +101,7 @@ def listed_points(
 ) -> Found:
     """Points for single features. A `page` also gets the lists of half and of double the size."""
     with task("Weighing the words"):
-        size = options.size or _best_size(measured.validated(LADDER, options.seed))
+        size = options.size or _best_size(measured.validated(measured.sizes, options.seed))
         size, rows = min(size, options.max_rules or size), measured.rows
         weights, found = Weights.of(measured.effects, rows).fitted(rows), {}
         for limit in filter(None, [2 * size, size, size // 2] if page else [size]):
