@@ -103,7 +103,7 @@ def test_a_model_that_needs_a_series_gets_one():
 
 def test_answers_in_the_form_of_a_transformers_pipeline():
     found = described(lambda texts: [{"label": mood, "score": 0.9} for mood in moods(texts)])
-    assert found.class_names == ("bad", "good") and set(points(found)) == set(WEIGHTS)
+    assert found.class_names == ("bad", "good") and points(found) == points(described(moods))
 
 
 def test_a_label_and_a_score_of_texts():
