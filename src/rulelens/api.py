@@ -122,7 +122,7 @@ def extract(
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
         client: A Dask client. Its workers run the network and the search.
-        progress: Show bars on standard error. By default, only on a terminal.
+        progress: Show progress bars. By default, on a terminal and in a notebook.
     """
     from rulelens.extraction.steps import extract_rules  # `load` needs no numba.
 

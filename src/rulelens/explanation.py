@@ -1,6 +1,6 @@
 """A rule set together with the way to its features, and with how far it can be trusted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -34,6 +34,7 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Match, Scores, score
 from rulelens.runtime.files import FilePath, write_text
 from rulelens.runtime.progress import showing_progress
+from rulelens.runtime.viewable import Viewable
 from rulelens.runtime.workers import ALONE, Workers
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
+class Explanation(Viewable):
     """What `describe`, `extract` and `load` return. Methods that add to it give a new one.
 
     Throughout, `x` is samples in any form that `extract` takes, and `y` their true labels, which
@@ -427,11 +428,14 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         from rulelens.report.html import framed
+        from rulelens.report.notebook import cell
         from rulelens.report.page import Extent, page
 
         # Notebooks are saved and shared with their output, so this holds no samples.
         brief = Extent(examples=False, detailed=30, listed=300, traced=100)
-        return framed(page(self.record, self.kept, None, "training", brief), 720)
+        frame = framed(page(self.record, self.kept, None, "training", brief), 720)
+        summary = self.summary()
+        return cell(summary if summary.page else self.summary(brief.detailed), frame)
 
     def summary(self, rules: int | Literal["auto"] | None = "auto") -> Summary:
         """The scores, and so many rules: by default all of a page, or the ten widest. Print it."""
@@ -493,8 +497,8 @@ class Explanation:
             )
         return self.kept
 
-    def __str__(self) -> str:
-        return str(self.summary())
+    def __rich_console__(self, *_: Any) -> Iterator[Any]:
+        yield self.summary()
 
     def __repr__(self) -> str:
         scores = self.scores

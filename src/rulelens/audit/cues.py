@@ -12,6 +12,7 @@ from rulelens.modalities.showing import Example
 from rulelens.models.fingerprint import Fingerprint
 from rulelens.rules.rate import Rate
 from rulelens.rules.wording import class_text
+from rulelens.runtime.viewable import Viewable
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Change:
 
 
 @dataclass(frozen=True, eq=False)
-class Cue:
+class Cue(Viewable):
     """Something that the model's decisions depend on. Whether they should is for you to judge."""
 
     text: str

@@ -45,7 +45,7 @@ class CueFate(Figures):
 
 
 @dataclass(frozen=True)
-class Comparison(Figures, Viewable):
+class Comparison(Figures):
     """What differs between two models, such as one before a repair and one after it."""
 
     samples: int

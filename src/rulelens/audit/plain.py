@@ -6,9 +6,10 @@ from typing import Any
 
 from rulelens.rules.condition import Condition
 from rulelens.rules.rate import Rate
+from rulelens.runtime.viewable import Viewable
 
 
-class Figures:
+class Figures(Viewable):
     def as_dict(self) -> dict[str, Any]:
         """The fields, and the properties that follow from them."""
         derived = (name for name, own in vars(type(self)).items() if isinstance(own, property))

@@ -6,6 +6,7 @@ from typing import Any
 
 from rulelens.data.samples import LazySamples, is_sparse
 from rulelens.errors import DataError
+from rulelens.runtime.viewable import Viewable
 
 
 class UnreadLabels:
@@ -13,7 +14,7 @@ class UnreadLabels:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Viewable):
     """Samples with their labels, as `read` gives them. It can stand wherever samples do."""
 
     inputs: Any

@@ -12,6 +12,7 @@ from rulelens.options import Options
 from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Match, Point, Scores, curve, matches, score, with_held_out
+from rulelens.runtime.viewable import Viewable
 
 RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scikit-learn")
 
@@ -25,7 +26,7 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Sizes:
+class Sizes(Viewable):
     """What about half and double the size gave, beside the chosen one on the same samples.
 
     The other rules are not kept, so these stay as they are when test samples are scored.

@@ -17,6 +17,7 @@ from rulelens.models.network import same_scores
 from rulelens.rules.scores import Observed
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.privacy import is_shared
+from rulelens.runtime.viewable import Viewable
 from rulelens.runtime.workers import ALONE, Workers
 from rulelens.search.sparse.rows import SparseRows
 
@@ -26,7 +27,7 @@ RECHECKED, RECHECK_TOLERANCE = 8, 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Activations(Remembering):
+class Activations(Remembering, Viewable):
     """Samples that have been through the model, so that it need not run on them again."""
 
     extractor: FeatureExtractor

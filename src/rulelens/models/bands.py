@@ -15,6 +15,7 @@ from rulelens.options import whole
 from rulelens.rules.scores import Quantities
 from rulelens.rules.wording import number
 from rulelens.runtime.privacy import is_shared
+from rulelens.runtime.viewable import Viewable
 
 # Every band needs its own lines, so more than this is no page.
 MOST_BANDS = 20
@@ -28,7 +29,7 @@ Wish = int | Sequence[float]
 
 
 @dataclass(frozen=True)
-class Bands(Target):
+class Bands(Target, Viewable):
     """The bands of a regression or a score. A value on an edge belongs to the band above it.
 
     Attributes:

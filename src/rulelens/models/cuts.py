@@ -12,13 +12,14 @@ from rulelens.models.backend import INPUT, Layer
 from rulelens.models.layout import Shape
 from rulelens.models.network import Network, same_scores, survey_batch
 from rulelens.runtime.progress import task
+from rulelens.runtime.viewable import Viewable
 
 MOST_NAMED = 12
 QUANTISING = ("QuantizeLinear", "DequantizeLinear")
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cut(Viewable):
     """A layer, the shape of the features in front of it, and why it cannot be the cut, if so."""
 
     name: str

@@ -17,7 +17,7 @@ from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import class_text, plural
-from rulelens.runtime.viewable import Viewable, views
+from rulelens.runtime.viewable import Viewable
 
 MOST_FORCED, MOST_EXAMPLES, NAMED_EXCEPTIONS = 2000, 5, 10
 
@@ -91,9 +91,6 @@ class Belief(Viewable):
             **{name: rate_as_dict(getattr(self, name)) for name in rates},
             "exceptions": list(self.exceptions),
         }  # fmt: skip
-
-    def _repr_html_(self) -> str:
-        return views().reason.findings(f"{self.text}. {self.verdict}", self.rows, [self.note])
 
     def __repr__(self) -> str:
         return f"<Belief {self.text}. {self.verdict}>"

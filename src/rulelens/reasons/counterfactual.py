@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rulelens.rules.wording import class_text
-from rulelens.runtime.viewable import Viewable, views
+from rulelens.runtime.viewable import Viewable
 
 Named = str | int | Sequence[str | int]
 
@@ -106,9 +106,6 @@ class Counterfactual(Viewable):
             ],
             "alternatives": [way.as_dict() for way in self.alternatives],
         }
-
-    def _repr_html_(self) -> str:
-        return views().reason.findings("What would have to differ", self.rows, self.notes)
 
     def __repr__(self) -> str:
         steps = " and ".join(f"{s.name} from {s.old} to {s.new}" for s in self.steps)

@@ -162,7 +162,7 @@ class Reason(Viewable):
         return views().reason.figure(self)
 
     def _repr_html_(self) -> str:
-        return views().reason.notebook(self)
+        return views().notebook.cell(self, views().reason.notebook(self))
 
     def as_dict(self) -> dict[str, Any]:
         """As plain data, for JSON."""

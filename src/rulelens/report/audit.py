@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.console import RenderableType
-from rich.markup import escape
 from rich.padding import Padding
 from rich.text import Text
 
 from rulelens.audit.findings import Audit, Protected, Proxy, Treatment, WeakSpot
 from rulelens.report.cues import cue_lines
-from rulelens.report.terminal import lines, literal, printable, table
+from rulelens.report.terminal import lines, literal, table
 from rulelens.rules.rate import Rate
 from rulelens.rules.wording import class_text, percent
 
@@ -146,7 +145,7 @@ def _protected_lines(audit: Audit) -> Iterator[RenderableType]:
         yield Text.assemble("\n", literal(f"Protected column: {column.name}", "bold"))
         yield Text(effect_text(column) + "\n")
         for own in group_tables(column):
-            yield from (table(list(map(_header, own.headers)), own.rows), "")
+            yield from (table(own.headers, own.rows), "")
         for proxy in column.proxies:
             title = f"{proxy.column} stands in for it, with strength {proxy.strength:.2f}"
             yield from _finding(title, proxy_text(proxy))
@@ -163,8 +162,3 @@ def _protected_lines(audit: Audit) -> Iterator[RenderableType]:
 def _finding(title: str, text: str) -> Iterator[RenderableType]:
     yield literal(title, "cyan")
     yield Padding(literal(text), (0, 0, 0, 3), expand=False)
-
-
-def _header(text: str) -> str:
-    """rich reads markup in a table's headers, and these hold the user's class names."""
-    return escape(printable(text))

@@ -1,6 +1,6 @@
 """Why one sample got its class: in the terminal, in a notebook, and as a chart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
@@ -143,14 +143,6 @@ def notebook(reason: Reason) -> str:
     from rulelens.report.html import framed, render
 
     return framed(render("sample.html", reason=reason), 560)
-
-
-def findings(title: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
-    """One small table, for a notebook."""
-    from rulelens.report.html import framed, render
-
-    page = render("findings.html", title=title, rows=rows, notes=notes)
-    return framed(page, 160 + 32 * (len(rows) + len(notes)))
 
 
 def figure(reason: Reason) -> "Figure":

@@ -38,7 +38,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], left: in
     """The first `left` columns are set left, and the rest, being numbers, right."""
     made = Table(box=UNDERLINED_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
     for at, header in enumerate(headers):
-        made.add_column(header, justify="left" if at < left else "right", overflow="fold")
+        made.add_column(literal(header), justify="left" if at < left else "right", overflow="fold")
     for row in rows:
         made.add_row(*(literal(cell) if isinstance(cell, str) else cell for cell in row))
     return made

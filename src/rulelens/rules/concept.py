@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from rulelens.runtime.viewable import Viewable
+
 # Below this area under the ROC curve, a concept is hardly told from its absence.
 WELL_LEARNED = 0.8
 # The standard errors by which a one-sided sign test passes at 5%.
@@ -37,7 +39,7 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class OwnConcepts:
+class OwnConcepts(Viewable):
     """The user's own concepts, whether or not a rule tests them, and how far they get alone.
 
     Attributes:

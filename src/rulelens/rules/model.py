@@ -15,6 +15,7 @@ import numpy as np
 
 from rulelens.rules.failures import failures
 from rulelens.rules.rule import MOST_POINTS, Rule
+from rulelens.runtime.viewable import Viewable
 
 # More than all the terms together, and with them still inside 64 bits.
 DECISIVE = 10**18
@@ -41,7 +42,7 @@ class Case(IntEnum):
 
 
 @dataclass(frozen=True)
-class Decisions:
+class Decisions(Viewable):
     """For each sample: its class, the classes whose rules fire, and the value of its `Case`."""
 
     classes: np.ndarray

@@ -1,11 +1,14 @@
 """A rule, and how well it did on some samples."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from rulelens.rules.condition import Condition
+from rulelens.rules.feature import Feature
+from rulelens.runtime.viewable import Viewable
 
 Z_95 = 1.959964
 # One digit, so that a reader can add up a page in their head.
@@ -52,7 +55,7 @@ class RuleStats:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Viewable):
     """IF all `conditions` hold THEN the class is `label`.
 
     `training` is counted on samples that the search saw, `held_out` on samples that it did not.
@@ -68,6 +71,17 @@ class Rule:
     parent: int | None = None
     local: bool = False
     points: int | None = None
+
+    @property
+    def names(self) -> tuple[Mapping[int, Feature], tuple[str, ...]] | None:
+        """The features and the class names of the rule set that it was taken from, if any."""
+        return vars(self).get("_names")
+
+    def named(self, features: Mapping[int, Feature], class_names: tuple[str, ...]) -> "Rule":
+        """An equal rule that can show itself in words. The names are no field, so none is saved."""
+        copy = object.__new__(Rule)
+        vars(copy).update(vars(self), _names=(features, class_names))
+        return copy
 
     @property
     def size(self) -> int:

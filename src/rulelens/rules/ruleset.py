@@ -16,13 +16,14 @@ from rulelens.rules.model import Decisions, Otherwise, Points, RuleModel, Vote
 from rulelens.rules.rule import Rule
 from rulelens.rules.scorecard import page_text
 from rulelens.rules.wording import class_text, rule_text
+from rulelens.runtime.viewable import Viewable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, repr=False)
-class RuleSet(Sequence[Rule]):
+class RuleSet(Sequence[Rule], Viewable):
     """A sequence of rules on a matrix of `n_features` columns. The `model` combines them."""
 
     rules: tuple[Rule, ...]
@@ -43,6 +44,8 @@ class RuleSet(Sequence[Rule]):
                     raise ValueError(f"rule {index} tests a category that does not exist")
         if not self.model.fits([rule for rule in self if not rule.local], len(self.class_names)):
             raise ValueError(f"the rules do not fit {self.model}")
+        named = tuple(rule.named(self.features, self.class_names) for rule in self.rules)
+        object.__setattr__(self, "rules", named)
 
     @overload
     def __getitem__(self, index: int) -> Rule: ...

@@ -12,6 +12,7 @@ from rulelens.rules.model import Case, Tally
 from rulelens.rules.rule import Rule, RuleStats
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scorecard import in_reading_order
+from rulelens.runtime.viewable import Viewable
 
 CURVE_POINTS = 14
 VALUES_AT_ONCE = 2**23
@@ -24,7 +25,7 @@ ones that the search saw, or a mixture of seen and new ones."""
 
 
 @dataclass(frozen=True)
-class ClassScores:
+class ClassScores(Viewable):
     """The measures among the samples that the network puts in one class. None if there are none."""
 
     name: str
@@ -36,7 +37,7 @@ class ClassScores:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(Viewable):
     """Fractions of `samples`. The accuracies are None without true labels.
 
     Points are never silent and never conflict, so they have only fidelity and the two accuracies.
@@ -94,7 +95,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Match:
+class Match(Viewable):
     """The parent fires on `covered` samples, its traced `rules` on `fired`, and `both` on these."""
 
     rules: int

@@ -6,21 +6,34 @@ from typing import Any
 
 
 class Viewable:
-    """A result whose views `report.views` finds by its type, when one is first asked for.
+    """A result that reads well in `print`, in IPython and in a notebook.
 
-    One that has a chart or a notebook view reaches those through `views` too.
+    All three are made from the lines that `report.views` has for its type. A dataclass without
+    lines of its own shows its fields.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # IPython would take a subclass's `__repr__` before an inherited `_repr_pretty_`.
+        cls._repr_pretty_ = Viewable._repr_pretty_  # type: ignore[method-assign]
 
     def __rich_console__(self, *_: Any) -> Iterator[Any]:
         return views().lines(self)
 
     def __str__(self) -> str:
-        """What a terminal shows, without the colours."""
-        from rich.console import Console
+        return _text(self)
 
-        out = io.StringIO()
-        Console(file=out, width=400, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+    def _repr_html_(self) -> str:
+        return views().notebook.cell(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """As an item of a list or a dict, a result that has a short `<repr>` keeps to that."""
+        brief = len(printer.stack) > 1 and repr(self).startswith("<")
+        first, *others = (repr(self) if brief else _text(self)).split("\n")
+        printer.text(first)
+        for line in others:
+            printer.break_()
+            printer.text(line)
 
 
 def views() -> Any:
@@ -28,3 +41,12 @@ def views() -> Any:
     from rulelens.report import views
 
     return views
+
+
+def _text(result: Viewable) -> str:
+    """What a terminal shows, without the colours."""
+    from rich.console import Console
+
+    out = io.StringIO()
+    Console(file=out, width=400, color_system=None, force_jupyter=False).print(result)
+    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))

@@ -72,7 +72,7 @@ def train(
         patience: Stop after so many epochs without a better score on the tuning samples.
         stop_at: Stop as soon as this share of the training samples is classified correctly.
         learning_rate: Adam's. By default, one that suits the network.
-        progress: Show bars on standard error. By default, only on a terminal.
+        progress: Show progress bars. By default, on a terminal and in a notebook.
     """
     recipe = Recipe(
         network, hidden, activation, ensemble, members, stairs, augment, image_size, vectors,
