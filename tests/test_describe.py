@@ -233,16 +233,14 @@ def test_a_local_rule_is_worded_too():
     assert all(condition.words for condition in local.conditions)
 
 
-def test_images_are_shown_on_either_side_of_a_threshold(page):
+def test_images_are_veiled_outside_what_a_descriptor_measures(page):
     condition = page.rules[0].conditions[0]
-    sides = page.extractor.modality.viewer.either_side([condition], 3, page.kept)
-    mask = page.extractor.space.mask(condition.feature)
-    assert mask[0, 0]
-    for tiles, passes in zip(sides, (False, True), strict=True):
-        assert len(tiles) == 3
-        for tile in tiles:
-            row = np.abs(255 * X[:, mask, 0] - tile[mask, 0]).sum(1).argmin()
-            assert condition.holds(page.features(X[[row]])[:, condition.feature])[0] == passes
+    mask, rows = page.extractor.space.mask(condition.feature), np.array([4, 1, 9])
+    tiles = page.extractor.modality.viewer.tiles(condition.feature, rows, page.kept)
+    assert mask[0, 0] and not mask.all()
+    for tile, image in zip(tiles, page.kept.inputs(rows), strict=True):
+        differences = np.abs(255 * image[..., 0] - tile[..., 0])
+        assert differences[mask].max() < 1 < differences[~mask].mean()
 
 
 @pytest.mark.parametrize(

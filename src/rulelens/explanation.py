@@ -415,6 +415,7 @@ class Explanation(Viewable):
         Without `examples`, the page holds no sample or part of one. An `audit` gets a section.
         """
         from rulelens.report.page import Extent, page
+        from rulelens.report.samples import indexed
 
         if audit is not None:
             audit.require_of(self.record)
@@ -423,7 +424,7 @@ class Explanation(Viewable):
         record = (
             self.record if test is None or basis == "training" else scored(self.record, test, basis)
         )
-        kept = self.kept or (test and test.bounded())
+        kept, test = self.kept or (test and test.bounded()), test and indexed(test, x)
         write_text(path, page(record, kept, test, basis, Extent(examples), audit))
 
     def _repr_html_(self) -> str:

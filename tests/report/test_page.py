@@ -2,14 +2,16 @@
 
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import rulelens
-from rulelens.rules.wording import premise
+from rulelens.rules.scores import Match
+from rulelens.rules.wording import clauses
 from tests import worlds, zoo
 
 HOSTILE = [
@@ -19,19 +21,6 @@ HOSTILE = [
 ]
 PAGES = ["points", "else", "descriptors"]
 KINDS = pytest.mark.parametrize("kind", ["image", "text", "table", *PAGES])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if program is None:
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +45,12 @@ def reports(tmp_path_factory):
     points = rulelens.describe(decide, train, class_names=HOSTILE, method="points", size=8)
     two = {"class_names": HOSTILE[:2], "size": 4}
     otherwise = rulelens.describe(
-        worlds.review_cnn(), worlds.reviews(), vocabulary=words, method="compact", **two
+        worlds.review_cnn(),
+        worlds.reviews(),
+        vocabulary=words,
+        method="compact",
+        features="units",
+        **two,
     )
     described = rulelens.describe(worlds.corner_cnn(), worlds.corners(), method="points", **two)
     assert otherwise.rules.otherwise is not None
@@ -77,32 +71,9 @@ def reports(tmp_path_factory):
     return found
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test on any console message, dialog or request."""
-    trouble, contexts = [], []
-
-    def open_page(path, anchor="", **settings):
-        contexts.append(browser.new_context(**settings))
-        page = contexts[-1].new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: trouble.append(what))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(path.as_uri()) or trouble.append(request),
-        )
-        page.goto(path.as_uri() + anchor)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert trouble == []
-
-
 def shown(page):
     return page.eval_on_selector_all(
-        "[data-test=rule]:not([hidden])", "cards => cards.map(c => +c.dataset.number)"
+        "[data-test=rule]:not(.unmatched)", "cards => cards.map(c => +c.dataset.number)"
     )
 
 
@@ -136,11 +107,13 @@ def test_filter_search_and_sort(reports, visit, kind):
     page.fill("#search", (rules.feature(index).noun or rules.feature(index).name).upper())
     assert shown(page) == users
     page.fill("#search", "((nowhere")
-    expect(page.locator("#count")).to_have_text(f"0 of {len(rules)} rules")
+    expect(page.locator("#count")).to_have_text(re.compile(f"^0 of {len(rules)} "))
 
-    page.evaluate(f"location.hash = 'feature-{index}'")
-    page.locator(f"#feature-{index} button").click()
-    assert shown(page) == users
+    if kind not in PAGES:
+        page.evaluate(f"location.hash = 'feature-{index}'")
+        page.locator(f"#feature-{index} button").click()
+        page.reload()
+        assert shown(page) == users
     page.get_by_role("button", name="Clear").click()
     page.select_option("#sort", "length")
     assert shown(page) == sorted(range(len(rules)), key=lambda at: len(rules[at].conditions))
@@ -159,29 +132,176 @@ def test_a_rule_opens_by_link_and_by_keyboard(reports, visit, kind):
     expect(page.locator("#rule-0 .figures")).to_contain_text(
         f"{stats.support:,} of {stats.samples:,}"
     )
-    first, *others = page.locator("#samples h3").all_inner_texts()
+    first, *others = page.locator("#samples > h3").all_inner_texts()
     assert first == f"The {'page gives' if kind in PAGES else 'rules explain'} the model's answer"
     assert "The model is wrong" in others
 
 
+@KINDS
+def test_the_questions_come_in_order_and_no_term_before_its_meaning(reports, visit, kind):
+    page = visit(reports[kind][2])
+    assert [text[:2] for text in page.locator("h2").all_inner_texts()] == [
+        *map("{}.".format, "12345")
+    ]
+    expect(page.locator("[data-test=unaudited]")).to_contain_text("rulelens audit")
+    page.emulate_media(media="print")
+    text = page.inner_text("body")
+    meanings = {
+        "fidelity": "as the model is its fidelity",
+        "fires": "where all its conditions hold" if kind in PAGES else "meets all its conditions",
+        "traced": "written anew",
+        "descriptor": "A descriptor is",
+    }
+    sentences = re.split(r"(?<=\.)\s", text)
+    for term, meaning in meanings.items():
+        assert meaning in next((own for own in sentences if term in own.lower()), meaning)
+    assert not re.search(r"\b([Cc]overage|support|precision|recall|held.out|None)\b", text)
+
+
 @pytest.mark.parametrize("kind", PAGES)
-def test_the_page_comes_first_whole_and_prints(reports, visit, kind):
+def test_the_page_has_every_line_and_its_rivals(reports, visit, kind):
     rules, explanation, path = reports[kind]
     page = visit(path)
-    page.emulate_media(media="print")
-    assert page.locator("section").first.get_attribute("id") == "page"
     expect(page.locator("[data-test=verdict]")).to_contain_text(f"{explanation.baseline:.1%}")
-    expect(page.locator("[data-test=line]:visible")).to_have_count(len(rules))
-    for line, rule in zip(page.locator("[data-test=line]").all(), rules, strict=True):
-        words = " ".join(" ".join(line.locator(".clause").all_text_contents()).split())
-        assert words == premise(rule, rules.feature)
-        points = [] if rule.points is None else [f"{rule.points:+d}"]
-        assert line.locator(".points").all_inner_texts() == points
+    numbers = page.locator("#page .numbers a")
+    assert sorted(map(int, numbers.all_inner_texts())) == list(range(len(rules)))
     for size in filter(lambda own: own.size, explanation.sizes.others if explanation.sizes else ()):
         expect(page.locator("[data-test=choices]")).to_contain_text(f"a page of {size.size} cond")
-    assert not re.search("[Cc]overage|conflict|vote|None", page.inner_text("body"))
-    page.locator("[data-test=line] a").last.click()
-    expect(page.locator(f"#rule-{len(rules) - 1} .figures")).to_be_visible()
+    assert not re.search("conflict|vote", page.inner_text("body"))
+    numbers.last.click()
+    expect(page.locator(f"#rule-{numbers.last.inner_text()} .figures")).to_be_visible()
+
+
+def test_the_first_screen_says_what_does_not_hold(reports, visit, tmp_path):
+    rules, explanation, _ = reports["image"]
+    matches = [Match(1, 10, 10, 10)] * len(rules)
+    matches[:2] = Match(0, 10, 0, 0), Match(1, 10, 10, 1)
+    traced = replace(explanation, record=replace(explanation.record, matches=tuple(matches)))
+    traced.report(tmp_path / "page.html", examples=False)
+    page = visit(tmp_path / "page.html")
+    expect(page.locator("header")).to_contain_text(f"pixels cannot express 2 of the {len(rules)}")
+    expect(page.locator("header")).to_contain_text(f"{explanation.baseline:.1%}")
+    x = zoo.images(seed=1)
+    given, own = zoo.classes_of(zoo.cnn(), x), explanation.parent.predict(x)
+    for label, name in enumerate(HOSTILE):
+        missed = f"{(own[given == label] != label).sum()} of {(given == label).sum()} for {name}"
+        expect(page.locator("[data-test=misses]")).to_contain_text(missed)
+    expect(page.locator("header")).to_be_in_viewport(ratio=1)
+    expect(page.locator("summary .flag")).to_have_count(2)
+
+
+def test_the_models_errors_are_counted_by_true_label(reports, visit):
+    _, explanation, path = reports["descriptors"]
+    given = explanation.observe(worlds.corners(seed=1)).classes
+    labels = given.copy()
+    labels[::10] = labels[::10] == 0
+    errors = visit(path).locator("[data-test=errors]")
+    for label in (0, 1):
+        own = given[labels == label]
+        expect(errors).to_contain_text(f"({(own != label).sum()} of {len(own)})")
+
+
+def test_a_map_and_a_sentence_say_where_the_rules_look(visit, tmp_path):
+    found = rulelens.extract(worlds.corner_cnn(), worlds.corners(300), cut="input", max_rules=4)
+    found.report(tmp_path / "page.html")
+    group = visit(tmp_path / "page.html").locator("[data-test=group]").last
+    expect(group.locator("[data-test=focus]")).to_contain_text(
+        re.compile("most at the (top left|bottom right)")
+    )
+    expect(group.locator(".map")).to_be_visible()
+
+
+def test_the_view_outlasts_a_reload_and_going_back(reports, visit):
+    rules, _, path = reports["table"]
+    page = visit(path)
+    page.select_option("#class", str(rules[0].label))
+    page.select_option("#sort", "length")
+    page.fill("#search", "if")
+    view = shown(page)
+    assert 0 < len(view) < len(rules)
+
+    def settings():
+        return [page.input_value(name) for name in ("#class", "#sort", "#search")], shown(page)
+
+    before = settings()
+    page.reload()
+    assert settings() == before
+    page.goto("about:blank")
+    page.go_back()
+    assert settings() == before
+    hidden = next(at for at in range(len(rules)) if at not in view)
+    page.locator(f"#page a[href='#rule-{hidden}']").click()
+    expect(page.locator(f"#rule-{hidden} .figures")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("if")
+    assert settings() == before
+    page.get_by_role("link", name="3 Worries").click()
+    page.reload()
+    assert settings() == before
+    assert len(shown(visit(path, "#list?class=99&sort=nothing"))) == len(rules)
+
+
+def test_a_printout_is_whole_whatever_is_filtered(reports, visit, tmp_path):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    rules, traced, path = reports["image"]
+    for scripts in (True, False):
+        page = visit(path, "#list?q=rule+1", java_script_enabled=scripts)
+        page.pdf(path=tmp_path / "page.pdf")
+        command = ["pdftotext", "-raw", tmp_path / "page.pdf", "-"]
+        text = " ".join(
+            subprocess.run(
+                command, capture_output=True, check=True, encoding="utf-8"
+            ).stdout.split()
+        )
+        assert all(f"Rule {at} " in text for at in range(len(rules)))
+        assert all(f"Traced rule {at} " in text for at in range(len(traced.rules)))
+        assert "How it was made" in text and "No audit was run" in text
+        expect(page.locator("#rule-1 .figures")).to_be_hidden()
+
+
+def test_a_condition_says_which_crops_it_wants(reports, visit):
+    rules, _, path = reports["image"]
+    page, seen = visit(path), set()
+    for number, rule in enumerate(rules):
+        wanted = page.locator(f"#rule-{number} [data-test=crops] .holding").all_text_contents()
+        tests = [own.conditions for own in clauses(rule, rules.feature)]
+        sides = ["weak" if own[0].op == "<" else "strong" for own in tests if len(own) == 1]
+        assert [re.search(r"wanted:\s+(\w+)", text)[1] for text in wanted] == sides
+        seen.update(sides)
+    assert seen == {"weak", "strong"}
+
+
+def test_a_row_has_its_index_its_values_and_no_empty_evidence(reports, visit, tmp_path):
+    rows = worlds.loans(3, seed=2).rename(columns={"age": HOSTILE[1]})
+    rows.index = ["P-7", "<b>P-8", "P-9"]
+    reports["points"][1].report(tmp_path / "page.html", rows)
+    page = visit(tmp_path / "page.html")
+    for name, row in rows.iterrows():
+        card = page.locator("[data-test=sample]", has_text=f"Sample with index {name}")
+        names, values = (card.locator(f".cells {tag}").all_text_contents() for tag in ("dt", "dd"))
+        assert names == list(rows.columns)
+        assert float(values[names.index(HOSTILE[1])]) == row[HOSTILE[1]]
+    for kind in ("table", "text", "image"):
+        text = visit(reports[kind][2]).locator("#samples").text_content()
+        assert not re.search(r"[-+]0\.00\b|<padding>|activation", text)
+
+
+def test_a_local_rule_has_its_pictures(visit, tmp_path):
+    found = rulelens.extract(zoo.cnn(), zoo.images(), max_rules=1)
+    found.report(tmp_path / "page.html", zoo.images(12, seed=1))
+    local = visit(tmp_path / "page.html").locator("[data-test=sample]", has_text="Local rule")
+    assert local.count() and all(own.locator("[data-test=crops]").count() for own in local.all())
+
+
+def test_standardised_images_keep_their_colours():
+    rng = np.random.default_rng(0)
+    x = rng.random((120, 3, 8, 8), np.float32)
+    x[0] = np.array([0.9, 0.6, 0.5])[:, None, None] + rng.normal(0, 0.02, (3, 8, 8))
+    scaled = ((x - [[[0.7]], [[0.5]], [[0.4]]]) / [[[0.1]], [[0.2]], [[0.3]]]).astype(np.float32)
+    found = rulelens.extract(worlds.corner_cnn(8, 3), scaled, max_rules=2)
+    picture = found.explain(scaled[0]).picture.values
+    np.testing.assert_allclose(picture / 255, np.moveaxis(x[0], 0, 2), atol=0.03)
 
 
 def test_points_sort_by_size_and_their_sums_add_up(reports, visit):
@@ -194,14 +314,15 @@ def test_points_sort_by_size_and_their_sums_add_up(reports, visit):
         assert start + sum(map(int, table.locator(".points").all_text_contents())) == total
 
 
-def test_a_descriptor_shows_its_region_and_only_with_examples_both_sides(reports, visit, tmp_path):
-    rules, explanation, path = reports["descriptors"]
+def test_a_descriptor_shows_images_only_with_examples(reports, visit, tmp_path):
+    _, explanation, path = reports["descriptors"]
     explanation.report(tmp_path / "bare.html", examples=False)
-    tests = sum(len({own.feature for own in rule.conditions}) for rule in rules)
-    for file, strips in ((path, 2 * tests), (tmp_path / "bare.html", 0)):
-        page = visit(file)
-        expect(page.locator("#page .region")).to_have_count(tests)
-        expect(page.locator("#page img")).to_have_count(strips)
+    page, bare = visit(path), visit(tmp_path / "bare.html")
+    steps = page.locator("#page .steps li").count()
+    assert steps >= 2 * page.locator("#page .box").count()
+    expect(page.locator("#page img")).to_have_count(steps)
+    expect(bare.locator("#page img")).to_have_count(0)
+    expect(bare.locator("#page .region").first).to_be_visible()
 
 
 def test_a_rule_opens_into_its_traced_rules(reports, visit):
@@ -255,8 +376,10 @@ def test_two_thousand_rules(reports, visit, tmp_path):
         tmp_path / "page.html"
     )
     page = visit(tmp_path / "page.html")
+    page.locator("#rule-40").scroll_into_view_if_needed()
     page.select_option("#class", "1")
     assert len(shown(page)) == sum(rule.label == 1 for rule in many)
+    expect(page.locator(f"#rule-{shown(page)[0]}")).to_be_in_viewport(ratio=1)
 
 
 def test_in_a_notebook_the_page_is_shut_in_a_frame(reports, visit, tmp_path):
@@ -267,7 +390,7 @@ def test_in_a_notebook_the_page_is_shut_in_a_frame(reports, visit, tmp_path):
     )
     page = visit(tmp_path / "notebook.html")
     report, reason = (page.locator("iframe").nth(at).content_frame for at in (0, 1))
-    report.locator(".class a").first.click()
+    report.locator("[data-test=widest] a").first.click()
     expect(report.locator("[data-test=rule][open]")).to_have_count(1)
     expect(report.locator("[data-test=rule]")).to_have_count(len(rules))
     expect(reason.locator(".quoted")).to_have_text("good not bad")

@@ -1,6 +1,6 @@
 """How samples are shown. The defaults serve tables and plain arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar
@@ -10,7 +10,6 @@ import numpy as np
 from rulelens.features.activations import Activations
 from rulelens.features.space import FeatureSpace, Span
 from rulelens.modalities.pictures import Picture
-from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
@@ -35,6 +34,15 @@ class Sightings:
     crops: list[np.ndarray]
     wholes: list[np.ndarray]
     """Lit where the concept lies."""
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Where some rules look."""
+
+    picture: Picture
+    place: str
+    """In words, such as "most in the centre"."""
 
 
 class Viewer:
@@ -83,21 +91,25 @@ class Viewer:
         """For a concept in images: varied crops, and the images that they come from."""
         return None
 
-    def located(self, index: int, sample: Activations) -> Picture | None:
-        """A single sample, lit where a concept lies."""
+    def located(
+        self, index: int, sample: Activations, known: Activations | None = None
+    ) -> Picture | None:
+        """A single sample, lit where a concept lies. `known` ones give it its true colours."""
         return None
 
     def region(self, space: FeatureSpace, index: int) -> Picture | None:
-        """The part that a feature measures, as `either_side` picks it out. It shows no sample."""
+        """The part that a feature measures, as `tiles` pick it out. It shows no sample."""
         return None
 
-    def either_side(
-        self, conditions: Sequence[Condition], count: int, activations: Activations
-    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
-        """Pictures that just fail the bounds on a feature, and that just pass them.
+    def tiles(self, index: int, rows: np.ndarray, activations: Activations) -> list[np.ndarray]:
+        """Small pictures of some samples, as bytes, in which a feature can be judged by eye."""
+        return []
 
-        They are bytes, in the order from failing to passing. None if they would not show it.
-        """
+    def focus(
+        self, space: FeatureSpace, rules: RuleSet, weights: Mapping[int, float],
+        backdrop: Picture | None,
+    ) -> Focus | None:  # fmt: skip
+        """Where some features lie, each counting by its weight. None if they have no place."""
         return None
 
     def pieces(self, sample: Activations) -> tuple[str, ...]:

@@ -78,13 +78,13 @@ class Explainer:
         evidence.sort(key=lambda item: -abs(item.contribution or 0))
         # The dots of all the lines of a sum would hide the image.
         dotted = fired.rules if rules.start is None else ()
-        pictures = viewer.pictures(fired, dotted, sample, sample.inputs(slice(1)))
+        pictures = viewer.pictures(fired, dotted, self.known or sample, sample.inputs(slice(1)))
         prediction = int(decisions.classes[0])
         return Reason(
             label, prediction, Case(decisions.cases[0]), fired, tuple(firing),
             tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, anchor,
             change, note, Working.of(rules, sample.features, prediction),
-            places=_places(fired, sample),
+            places=_places(fired, sample, self.known),
         )  # fmt: skip
 
     def _subject(self, sample: Activations) -> tuple[Subject | None, str]:
@@ -124,10 +124,12 @@ class Explainer:
         return self.rules.start is None and not decisions.fired[0, label]
 
 
-def _places(fired: RuleSet, sample: Activations) -> tuple[tuple[str, Picture], ...]:
+def _places(
+    fired: RuleSet, sample: Activations, known: Activations | None
+) -> tuple[tuple[str, Picture], ...]:
     found = {own.feature: None for rule in fired for own in rule.conditions if own.op == ">="}
     concepts = [at for at in found if fired.feature(at).concept][:MOST_PLACES]
-    pictures = {at: sample.extractor.modality.viewer.located(at, sample) for at in concepts}
+    pictures = {at: sample.extractor.modality.viewer.located(at, sample, known) for at in concepts}
     return tuple((fired.feature(at).title, own) for at, own in pictures.items() if own)
 
 

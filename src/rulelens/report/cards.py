@@ -12,6 +12,7 @@ from rulelens.modalities.pictures import Picture, strip
 from rulelens.modalities.showing import Example, Viewer, typical_rows
 from rulelens.report.concepts import effects, untested
 from rulelens.report.distributions import Distribution, distribution
+from rulelens.report.steps import Step, pictured_steps, steps_of
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
@@ -19,7 +20,7 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Match
 from rulelens.rules.wording import Clause, class_text, clauses
 
-CROPS, ON_A_SIDE, PHRASES_OF_A_CONDITION = 4, 3, 3
+CROPS, CROP_SIDE, PHRASES_OF_A_CONDITION = 4, 72, 3
 CONCEPT_CROPS, WHOLES, CONCEPT_SIDE = 6, 2, 96
 # A mean of fewer images than this shows the images themselves.
 FEWEST_IN_A_MEAN = 20
@@ -47,13 +48,30 @@ class ClauseCard:
     clause: Clause
     feature: Feature
     region: Picture | None = None
-    sides: Sequence[Picture | None] = ()
-    """A strip of images that just fail, and one of those that just pass, where there are any."""
+    steps: tuple[Step, ...] = ()
+    """The values that fail and that pass, if pictures show them."""
     crops: Sequence[Picture] = ()
     """A strip of those where the feature is strong, and one of those where it is weak."""
     concept: ConceptCard | None = None
     phrases: tuple[SizedPhrase, ...] = ()
     distribution: Distribution | None = None
+
+    @property
+    def pictured(self) -> bool:
+        """Whether it has more to show than its words."""
+        shown = self.region, self.steps, self.crops, self.concept, self.phrases, self.distribution
+        return any(shown)
+
+    @property
+    def largest(self) -> float:
+        """The contribution of its strongest phrase."""
+        return max((abs(own.contribution or 0) for own in self.phrases), default=0)
+
+    @property
+    def wanted(self) -> tuple[bool, bool]:
+        """Whether it takes the strong `crops`, and whether it takes the weak ones."""
+        ops = {own.op for own in self.clause.conditions}
+        return ops == {">="}, ops == {"<"}
 
 
 @dataclass(frozen=True)
@@ -68,11 +86,6 @@ class RuleCard:
     """Covered samples to which the network gives another class."""
     match: Match | None = None
     traced: tuple["RuleCard", ...] = ()
-
-    def size(self, phrase: SizedPhrase) -> float:
-        """From 0 to 1, against the strongest phrase of the card."""
-        largest = max(abs(own.contribution or 0) for part in self.clauses for own in part.phrases)
-        return abs(phrase.contribution or 0) / largest if largest else 0.3
 
 
 @dataclass(frozen=True)
@@ -98,19 +111,16 @@ class Cards:
     """Where examples come from: the samples that were scored, so that they fit the figures."""
     _crops: dict[int, Sequence[Picture]] = field(default_factory=dict)
     _concepts: dict[int, ConceptCard] = field(default_factory=dict)
+    _clauses: dict[Clause, ClauseCard] = field(default_factory=dict)
+
+    def about(self, rules: RuleSet) -> "Cards":
+        """For other rules on the same features."""
+        return replace(self, rules=rules)
 
     def plain(self, number: int) -> RuleCard:
         """The words and the figures alone."""
-        rule, feature = self.rules[number], self.rules.feature
-        parts = (
-            ClauseCard(
-                own,
-                feature(own.feature),
-                self.viewer.region(self.space, own.feature),
-                concept=self._concept(own.feature),
-            )
-            for own in clauses(rule, feature)
-        )
+        rule = self.rules[number]
+        parts = map(self._worded, clauses(rule, self.rules.feature))
         return RuleCard(number, rule, outcome(self.rules, rule), tuple(parts))
 
     def pictured(self, number: int) -> RuleCard:
@@ -127,7 +137,7 @@ class Cards:
         card, activations = self.pictured(number), self.activations
         if activations is None:
             return card
-        parts = [self._detailed(part, card.rule, activations) for part in card.clauses]
+        parts = [self.detailed(part.clause, card.rule) for part in card.clauses]
         card = replace(card, clauses=tuple(parts))
         if not self.examples or (shown := self.shown) is None:
             return card
@@ -142,7 +152,7 @@ class Cards:
     def others(self) -> tuple[FeatureCard, ...]:
         """Concepts that go with a class, although no rule tests them."""
         return tuple(
-            FeatureCard(at, self.rules.feature(at), (), None, (), (), self._concept(at))
+            FeatureCard(at, self.rules.feature(at), (), None, (), (), self.concept(at))
             for at in untested(self.rules)
         )
 
@@ -163,12 +173,12 @@ class Cards:
                 self.viewer.region(self.space, at),
                 self._crops.get(at, ()),
                 tuple(phrases[at])[:6],
-                self._concept(at),
+                self.concept(at),
             )
             for at in sorted(users, key=lambda at: (-len(users[at]), at))
         )
 
-    def _concept(self, index: int) -> ConceptCard | None:
+    def concept(self, index: int) -> ConceptCard | None:
         if self.rules.feature(index).concept is None:
             return None
         if index not in self._concepts:
@@ -180,22 +190,42 @@ class Cards:
             self._concepts[index] = card
         return self._concepts[index]
 
-    def _detailed(self, part: ClauseCard, rule: Rule, activations: Activations) -> ClauseCard:
-        conditions, index = part.clause.conditions, part.clause.feature
-        if conditions[0].phrases:
-            return replace(part, phrases=self._phrases(conditions[0], rule, activations))
-        if part.concept and part.concept.crops:
+    def clause(self, clause: Clause) -> ClauseCard:
+        """With the pictures by which a reader can tell whether it holds."""
+        if clause not in self._clauses:
+            part, index, known = self._worded(clause), clause.feature, self.activations
+            if known and self.examples and self.viewer.draws:
+                if not part.concept and index not in self._crops:
+                    crops = self.viewer.crops(index, part.feature, CROPS, known)
+                    self._crops[index] = [strip(side, CROP_SIDE) for side in crops]
+                steps = self.steps([clause])
+                steps = steps if any(step.strip for step in steps) else ()
+                part = replace(part, crops=self._crops.get(index, ()), steps=steps)
+            self._clauses[clause] = part
+        return self._clauses[clause]
+
+    def steps(self, tests: Sequence[Clause]) -> tuple[Step, ...]:
+        """Those that some tests of one feature tell apart."""
+        feature, known = self.rules.feature(tests[0].feature), self.activations
+        if known and self.examples and self.viewer.draws:
+            return tuple(pictured_steps(feature, tests, known))
+        return tuple(steps_of(feature, tests, known))
+
+    def detailed(self, clause: Clause, rule: Rule) -> ClauseCard:
+        """With its phrases or its pictures, or else with how its values are spread."""
+        part, conditions, known = self.clause(clause), clause.conditions, self.activations
+        if known is None or part.crops or (part.concept and part.concept.crops):
             return part
-        if self.examples and index not in self._crops:
-            crops = self.viewer.crops(index, part.feature, CROPS, activations)
-            self._crops[index] = [strip(side) for side in crops]
-        if self._crops.get(index):
-            return replace(part, crops=self._crops[index])
-        if self.examples and (sides := self.viewer.either_side(conditions, ON_A_SIDE, activations)):
-            part = replace(part, sides=[strip(side) if side else None for side in sides])
-        values, own = activations.features[:, index], activations.classes == rule.label
-        spread = distribution(part.feature, conditions, values, own, activations.checksums)
+        if conditions[0].phrases:
+            return replace(part, phrases=self._phrases(conditions[0], rule, known))
+        values, own = known.features[:, clause.feature], known.classes == rule.label
+        spread = distribution(part.feature, conditions, values, own, known.checksums)
         return replace(part, distribution=spread)
+
+    def _worded(self, clause: Clause) -> ClauseCard:
+        index = clause.feature
+        region = self.viewer.region(self.space, index)
+        return ClauseCard(clause, self.rules.feature(index), region, concept=self.concept(index))
 
     def _phrases(
         self, condition: Condition, rule: Rule, activations: Activations

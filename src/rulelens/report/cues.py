@@ -13,7 +13,7 @@ from rulelens.report.terminal import lines, literal, table
 from rulelens.rules.wording import class_text, percent, plural
 
 NO_CUES = "No cue was found among those that were tried."
-UNCONFIRMED = "The rules test these too, but editing them turns too few answers to be sure of."
+UNCONFIRMED = "These concepts were tried too, but editing them turns too few answers to be sure of."
 MOST_SHOWN = 20
 
 

@@ -15,6 +15,7 @@ from rulelens.options import whole
 from rulelens.report import plots
 from rulelens.report.cards import outcome
 from rulelens.report.concepts import concepts, effects, present
+from rulelens.report.steps import steps_of, tiles_of
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import class_text, clauses, comparison, percent, plural
 
@@ -107,10 +108,10 @@ class Figures:
         """The crops that excite a hidden feature most, above those that do least.
 
         For a concept: varied crops, above the images that they come from, lit where it lies.
-        For a descriptor: images that just pass the first test of it, and ones that just fail.
+        For a descriptor: images on either side of the first test of it, from low to high.
         """
         known, count = self.record.rules.feature(index), whole("count", count, 1)
-        if figure := self._either_side(index, count):
+        if not known.concept and (figure := self._either_side(index, count)):
             return figure
         viewer = self.activations.extractor.modality.viewer
         if found := known.concept and viewer.sightings(index, count, self.activations):
@@ -143,21 +144,29 @@ class Figures:
         one = Activations.of(*self.activations.extractor.read_one(sample))
         chosen = present(rules, one.features)[:MOST_LOCATED] if index is None else [index]
         answer = class_text(rules.class_names[one.classes[0]])
-        captioned = [(viewer.pictures(rules, [], one, one.inputs(slice(1)))[0], "the image")]
+        (plain,) = viewer.pictures(rules, [], self.activations, one.inputs(slice(1)))
+        captioned = [(plain, "the image")]
         for at in chosen:
-            if picture := viewer.located(at, one):
+            if picture := viewer.located(at, one, self.activations):
                 captioned.append((picture, f"{at}: {rules.feature(at).title}"))
         return plots.panels(captioned, f"The model says {answer}. Concepts lie where it is lit.")
 
     def _either_side(self, index: int, count: int) -> Figure | None:
-        rules, viewer = self.record.rules, self.activations.extractor.modality.viewer
+        rules = self.record.rules
         tests = (own for rule in rules for own in clauses(rule, rules.feature))
         clause = next((own for own in tests if own.feature == index), None)
-        sides = clause and viewer.either_side(clause.conditions, count, self.activations)
-        if not clause or not sides:
+        if clause is None:
             return None
-        captioned = [(Picture(image), "holds") for image in sides[1]]
-        captioned += [(Picture(image), "does not hold") for image in sides[0][::-1]]
+        steps = steps_of(rules.feature(index), [clause], self.activations)
+        captioned = [
+            (Picture(tile), "holds" if step.holds[0] else "does not hold")
+            for step, tiles in zip(
+                steps, tiles_of(steps, index, count, self.activations), strict=True
+            )
+            for tile in tiles
+        ]
+        if not captioned:
+            return None
         return plots.panels(captioned, str(clause), across=count)
 
     @property

@@ -11,11 +11,13 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from rulelens.report import audit, cues, measures
+from rulelens.report import audit, cues, filters, measures
 from rulelens.report.terminal import printable
+from rulelens.report.worries import worries
 from rulelens.rules.wording import class_text, clauses, percent, plural
 
-STYLES = ("base.css", "trust.css", "cards.css", "whole.css")
+STYLES = ("base.css", "sheet.css", "trust.css", "samples.css", "cards.css", "print.css")
+SCRIPTS = ("search.js", "rules.js", "reading.js", "calculator.js")
 
 
 def render(template: str, **values: Any) -> str:
@@ -42,14 +44,16 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    script = _asset("script.js")
+    script = "\n".join(['"use strict";', *map(_asset, SCRIPTS)])
     environment.filters |= {
         "percent": percent,
+        "rounded": filters.rounded,
+        "signed": filters.signed,
+        "weighty": filters.weighty,
         "plural": plural,
         "class_text": class_text,
         "thousands": "{:,}".format,
         "log": math.log,
-        "measured_on": measures.measured_on,
     }
     environment.globals |= {
         "style": Markup("\n".join(map(_asset, STYLES))),
@@ -59,6 +63,7 @@ def _environment() -> jinja2.Environment:
         "findings": audit,
         "cues": cues,
         "clauses": clauses,
+        "worries": worries,
     }
     return environment
 

@@ -1,10 +1,11 @@
 """Rules that are read whole, as one page: its words and figures, for the terminal and HTML."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from rulelens.extraction.record import Record
+from rulelens.extraction.record import Record, Sizes
 from rulelens.report.concepts import concepts
 from rulelens.report.measures import measured_on
 from rulelens.rules.model import Vote
@@ -137,10 +138,13 @@ class OnePage:
 
     @property
     def choices(self) -> dict[str, list[Choice]]:
+        return self.compared(measured_on)
+
+    def compared(self, samples: Callable[[Scores | Sizes], str]) -> dict[str, list[Choice]]:
         """For each set of samples, in words, what was measured on it."""
-        found = {measured_on(self.scores): [self._own(self.scores.fidelity), self.baseline]}
+        found = {samples(self.scores): [self._own(self.scores.fidelity), self.baseline]}
         if sizes := self.record.sizes:
-            found.setdefault(measured_on(sizes), [self._own(sizes.chosen.fidelity)]).extend(
+            found.setdefault(samples(sizes), [self._own(sizes.chosen.fidelity)]).extend(
                 Choice(f"a page of {plural(own.size, self.unit)}", own.fidelity, rough=True)
                 for own in sizes.others
                 if own.size
@@ -215,4 +219,7 @@ class OnePage:
         return f"For {self.name(own.label)}, start at {own.start}{more}"
 
     def _own(self, fidelity: float) -> Choice:
-        return Choice(f"this page of {plural(self.rules.size, self.unit)}", fidelity, chosen=True)
+        name = f"this page of {plural(self.rules.size, self.unit)}"
+        if OnePage.of(self.record, self.scores) is None:
+            name = f"this set of {plural(len(self.rules), 'rule')}"
+        return Choice(name, fidelity, chosen=True)

@@ -16,7 +16,7 @@ from rulelens.features.measures.axes import Axes
 from rulelens.features.measures.measure import Measure
 from rulelens.features.measures.space import descriptor_of
 from rulelens.features.space import FeatureSpace, Span
-from rulelens.modalities.image.showing import CENTROID_IMAGES, CENTROID_VALUES, NEAR_A_THRESHOLD
+from rulelens.modalities.image.showing import CENTROID_IMAGES, CENTROID_VALUES
 from rulelens.modalities.pictures import Bound, Picture
 from rulelens.modalities.showing import Example, Viewer
 from rulelens.rules.condition import Condition
@@ -112,28 +112,14 @@ class GridViewer(Viewer, ABC):
         measure = descriptor_of(space, index)
         return self.outline(measure) if measure else None
 
-    def either_side(
-        self, conditions: Sequence[Condition], count: int, activations: Activations
-    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
-        index, space = conditions[0].feature, activations.extractor.space
+    def tiles(self, index: int, rows: np.ndarray, activations: Activations) -> list[np.ndarray]:
+        space = activations.extractor.space
         feature = None if space.on_input else space.feature(index, activations)
-        if (look := _look(space, feature, conditions)) is None:
-            return None
-        values = activations.features[:, index]
-        distances = np.min([abs(values - own.threshold) for own in conditions], axis=0)
-
-        def side(chosen: np.ndarray) -> np.ndarray:
-            rows = np.flatnonzero(chosen & activations.distinct)
-            rows = rows[np.argsort(distances[rows], kind="stable")]
-            rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
-            return rows[spread(len(rows), count)]
-
-        passing = np.all([own.holds(values) for own in conditions], axis=0)
-        failing = side(~passing)[::-1]
+        if (measure := descriptor_of(space, index, feature)) is None:
+            return []
         # They share a scale, which is no wider than they need.
-        samples = self.axes.view(activations.inputs(np.r_[failing, side(passing)]))
-        tiles = [self.tile(sample, look, samples) for sample in samples]
-        return tiles[: len(failing)], tiles[len(failing) :]
+        samples = self.axes.view(activations.inputs(rows))
+        return [self.tile(sample, Look(measure), samples) for sample in samples]
 
     def wording(self, feature: Feature, value: float, sample: Activations, span: Span) -> str:
         words = super().wording(feature, value, sample, span)

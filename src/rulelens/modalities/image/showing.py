@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,17 +13,15 @@ from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.features.space import FeatureSpace
+from rulelens.modalities.image.focus import focus
 from rulelens.modalities.pictures import Bound, Dot, Picture
-from rulelens.modalities.showing import Example, Sightings, Viewer
-from rulelens.rules.condition import Condition
+from rulelens.modalities.showing import Example, Focus, Sightings, Viewer
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
 # A centroid is the mean of at most so many input values, and of no fewer images than this.
 CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32
-# The very nearest images look alike on both sides of a threshold, so this share of a side is shown.
-NEAR_A_THRESHOLD = 0.3
 # Outside a region, images fade so far into a colour that shows on black, white and grey.
 FADING, VEIL = 0.6, (96, 128, 176)
 # A region alone is drawn with at most so many pixels, which are then kept without loss.
@@ -74,11 +72,13 @@ class ImageViewer(Viewer):
             [_lit(shades.bytes(own.picture), own.light) for own in found],
         )
 
-    def located(self, index: int, sample: Activations) -> Picture | None:
+    def located(
+        self, index: int, sample: Activations, known: Activations | None = None
+    ) -> Picture | None:
         if not isinstance(space := sample.extractor.space, ImageConcepts):
             return None
         (own,) = space.sighted(index, np.array([0]), sample)
-        image = self._shades(sample).bytes(own.picture)
+        image = self._shades(known or sample).bytes(own.picture)
         return Picture(_lit(image, own.light))
 
     def region(self, space: FeatureSpace, index: int) -> Picture | None:
@@ -87,25 +87,19 @@ class ImageViewer(Viewer):
         step = math.ceil(max(mask.shape) / REGION_SIDE)
         return Picture(np.where(mask[::step, ::step, None], 255, VEIL).astype(np.uint8))
 
-    def either_side(
-        self, conditions: Sequence[Condition], count: int, activations: Activations
-    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
-        index = conditions[0].feature
-        if (mask := activations.extractor.space.mask(index)) is None:
-            return None
-        values, shades = activations.features[:, index], self._shades(activations)
-        distances = np.min([abs(values - own.threshold) for own in conditions], axis=0)
+    def tiles(self, index: int, rows: np.ndarray, activations: Activations) -> list[np.ndarray]:
+        """Veiled outside what a descriptor measures. A concept may lie anywhere."""
+        space, shades = activations.extractor.space, self._shades(activations)
+        if (mask := space.mask(index)) is None and not isinstance(space, ImageConcepts):
+            return []
+        images = map(shades.bytes, self.geometry.pictures(activations.inputs(rows)))
+        return [image if mask is None else _lit(image, mask) for image in images]
 
-        def side(chosen: np.ndarray) -> Iterator[np.ndarray]:
-            rows = np.flatnonzero(chosen & activations.distinct)
-            rows = rows[np.argsort(distances[rows], kind="stable")]
-            rows = rows[: max(count, int(NEAR_A_THRESHOLD * len(rows)))]
-            for row in rows[spread(len(rows), count)]:
-                image = shades.bytes(self.geometry.pictures(activations.inputs(row[None]))[0])
-                yield _lit(image, mask)
-
-        passing = np.all([own.holds(values) for own in conditions], axis=0)
-        return list(side(~passing))[::-1], list(side(passing))
+    def focus(
+        self, space: FeatureSpace, rules: RuleSet, weights: Mapping[int, float],
+        backdrop: Picture | None,
+    ) -> Focus | None:  # fmt: skip
+        return focus(self.geometry, space, rules, weights, backdrop)
 
     def _contents(
         self, rules: RuleSet, rule: Rule, activations: Activations, rows: np.ndarray
@@ -163,6 +157,8 @@ class Shades:
         for usual in (1.0, 255.0):
             if low.min() >= 0 and usual / 4 < high.max() <= usual:
                 return Shades(0.0, usual)
+        if len(pictures) == 1:  # It need have neither black nor white in it.
+            return Shades(float(low.min()), max(float(high.max()), float(low.min()) + 1e-12))
         # Standardising moves each channel differently, so each is stretched back by itself.
         return Shades(low.astype(float), np.maximum(high, low + 1e-12))
 

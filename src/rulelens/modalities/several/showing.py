@@ -1,7 +1,7 @@
 """Several inputs are shown as the pictures of one, and the values of the rest."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from rulelens.modalities.pictures import Picture
 from rulelens.modalities.several.packing import Input
 from rulelens.modalities.several.views import View, views_in, views_of
 from rulelens.modalities.showing import Example, Viewer
-from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
@@ -60,14 +59,11 @@ class SeveralViewer(Viewer):
                 return _viewer(view).region(view.space, at)
         return None
 
-    def either_side(
-        self, conditions: Sequence[Condition], count: int, activations: Activations
-    ) -> tuple[list[np.ndarray], list[np.ndarray]] | None:
+    def tiles(self, index: int, rows: np.ndarray, activations: Activations) -> list[np.ndarray]:
         for view in views_in(activations.extractor):
-            if (at := view.index(conditions[0].feature)) is not None:
-                own = [replace(condition, feature=at) for condition in conditions]
-                return _viewer(view).either_side(own, count, view.activations(activations))
-        return None
+            if (at := view.index(index)) is not None:
+                return _viewer(view).tiles(at, rows, view.activations(activations))
+        return []
 
     def wording(self, feature: Feature, value: float, sample: Activations, span: Span) -> str:
         view = _drawn((), sample)
