@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 PEERS := .venv/peers
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo test check fix plain-test benchmark quick-experiments quick-peers quick-scale
+.PHONY: install demo test check fix docs pictures plain-test benchmark quick-experiments quick-peers quick-scale
 
 install: $(INSTALLED)
 
@@ -26,6 +26,14 @@ check: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Strict: a broken link, a page outside the menu or an unknown name in the reference fails it.
+docs: install
+	$(BIN)/mkdocs build
+
+# Takes the manual's pictures anew. Needs chromium.
+pictures: install
+	$(BIN)/python -m docs.tools.pictures $(OPTIONS)
 
 # Installs the wheel without extras into a fresh environment, and uses it outside the checkout.
 plain-test:

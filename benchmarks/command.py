@@ -24,7 +24,7 @@ def parser_for(name: str, description: str | None) -> argparse.ArgumentParser:
 
 def add_network_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--networks", type=Path, metavar="FILE.py", help="your own networks; see docs/benchmark.md")
+    add("--networks", type=Path, metavar="FILE.py", help="see docs/results/benchmark.md")
     add("--work", type=Path, default=Path("out/experiments"), help="where networks are kept")
 
 

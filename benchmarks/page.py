@@ -1,11 +1,11 @@
-"""The generated parts of docs/benchmark.md. Each lies between two comments that name it."""
+"""The generated parts of docs/results/benchmark.md, each between two comments that name it."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.store import RECORDED, Row
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmark.md"
+PAGE = Path(__file__).parent.parent / "docs" / "results" / "benchmark.md"
 
 
 def page_for(results: Path) -> Path:

@@ -1,4 +1,4 @@
-"""docs/papers.md, from the recorded results and the text in page.md.jinja."""
+"""docs/results/papers.md, from the recorded results and the text in page.md.jinja."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from experiments.results import Results
 from experiments.rows import Row, Table
 from experiments.running import TABLES
 
-PAGE = Path(__file__).parent.parent / "docs" / "papers.md"
+PAGE = Path(__file__).parent.parent / "docs" / "results" / "papers.md"
 TEMPLATE = Path(__file__).with_name("page.md.jinja")
 
 HEADINGS = {

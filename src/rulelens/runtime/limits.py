@@ -1,4 +1,4 @@
-"""Sizes past which work is refused before it starts. docs/limits.md lists them for users."""
+"""Sizes past which work is refused before it starts. docs/reference/limits.md lists them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
