@@ -28,7 +28,9 @@ def takes_strings(model: Any) -> bool:
     if hasattr(model, "feature_names_in_"):
         return False
     inner = getattr(model, "estimator", None)
-    parts = [*getattr(model, "steps", ()), *getattr(model, "transformer_list", ())]
+    # Other models have `steps` too, and mean something else by it.
+    steps = model.steps if is_a(model, "sklearn.pipeline", "Pipeline") else ()
+    parts = [*steps, *getattr(model, "transformer_list", ())]
     own = isinstance(model, TextPipeline) or hasattr(model, "build_analyzer")
     return own or any(
         takes_strings(part) for _, part in parts + [("", inner)] * (inner is not None)
