@@ -38,9 +38,9 @@ plugins:
             docstring_options: {warn_missing_types: false, warn_unknown_params: true}
             docstring_section_style: list
             filters: ["!^_"]
+            heading_level: 3
             line_length: 88
             members_order: source
-            merge_init_into_class: false
             separate_signature: true
             show_attribute_values: false
             show_bases: false
@@ -75,6 +75,7 @@ nav:
           - Handle a large job: how-to/scale.md
       - Use the rules:
           - Read and share the report: how-to/report.md
+          - Work in a notebook: how-to/notebook.md
           - Explain one decision: how-to/reasons.md
           - Save and export rules: how-to/exports.md
       - Check the model:

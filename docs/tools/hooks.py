@@ -39,7 +39,7 @@ def commands() -> str:
 
 def _section(name: str, command: Any) -> str:
     context, panels = typer.Context(command), defaultdict(list)
-    for parameter in command.params:
+    for parameter in sorted(command.params, key=lambda own: own.param_type_name != "argument"):
         if record := parameter.get_help_record(context):
             panel = parameter.rich_help_panel or parameter.param_type_name
             panels[panel.lower()].append((f"`{record[0]}`", record[1]))
