@@ -17,7 +17,7 @@ from rulelens.report.sheet import Sheet, whole_sheet, widest_sheet
 from rulelens.report.trust import Trust
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, widest_first
-from rulelens.rules.wording import class_text
+from rulelens.rules.wording import Clause, class_text
 from rulelens.runtime.progress import task
 
 
@@ -75,6 +75,10 @@ class Content:
     def unit(self) -> str:
         """What one rule is called."""
         return "line" if self.whole else "rule"
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return [part.clause for card in self.cards for part in card.clauses]
 
     def name(self, label: int) -> str:
         return class_text(self.rules.class_names[label])

@@ -8,11 +8,12 @@ from rulelens.data.images.geometry import Geometry, within
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import Focus
+from rulelens.rules.feature import Region
 from rulelens.rules.ruleset import RuleSet
 
 GLOW, STRONGEST_GLOW, DIMMING, NO_IMAGE = (255, 150, 0), 0.85, 0.6, 70
-# A place is named if it gets this many times its share of the weight.
-CLEARLY_MORE = 1.25
+# A place is named if it gets this many times its share of the weight, and nearly the most of all.
+CLEARLY_MORE, NEARLY, MOST_PLACES = 1.25, 0.8, 3
 # Single pixels are blurred by this share of the image's side, so that their neighbourhoods show.
 BLUR = 0.03
 
@@ -27,20 +28,28 @@ def focus(
     heat = np.zeros((geometry.height, geometry.width))
     for index, weight in weights.items():
         if (mask := space.mask(index)) is None:
-            mask = np.zeros(heat.shape, bool)
-            region = space.region(index, rules.feature(index))
+            mask, region = np.zeros(heat.shape, bool), space.region(index, rules.feature(index))
+            if region and not space.on_input:
+                region = _middle(region)
             mask[within(region or geometry.whole)[:2]] = True
         heat += weight * mask / mask.sum()
     if np.allclose(heat / (heat.max() or 1), heat.any()):
         return None
     means = {name: heat[mask].mean() for name, mask in _places(geometry)}
-    best = max(means, key=means.__getitem__)
-    clear = means[best] >= CLEARLY_MORE * heat.mean()
+    least = max(CLEARLY_MORE * heat.mean(), NEARLY * max(means.values()))
+    places = [name for name in sorted(means, key=lambda own: -means[own]) if means[name] >= least]
+    said = f"most {' and '.join(places)}" if 0 < len(places) <= MOST_PLACES else "in many places"
     heat = gaussian_filter(heat, BLUR * max(heat.shape))
     glow = STRONGEST_GLOW * ((heat - heat.min()) / np.ptp(heat))[..., None]
     under = DIMMING * np.atleast_3d(backdrop.values) if backdrop else NO_IMAGE
     picture = Picture(np.round(under + glow * (np.array(GLOW) - under)).astype(np.uint8))
-    return Focus(picture, f"most {best}" if clear else "about evenly over the image")
+    return Focus(picture, said)
+
+
+def _middle(field: Region) -> Region:
+    """Wide receptive fields all overlap in the image's centre, which would always seem to count."""
+    down, across = (field.bottom - field.top) // 3, (field.right - field.left) // 3
+    return Region(field.top + down, field.left + across, field.bottom - down, field.right - across)
 
 
 def _places(geometry: Geometry) -> Iterator[tuple[str, np.ndarray]]:
