@@ -21,7 +21,7 @@ from rulelens.rules.scores import Match
 from rulelens.rules.wording import Clause, class_text, clauses
 
 CROPS, CROP_SIDE, PHRASES_OF_A_CONDITION = 4, 72, 3
-CONCEPT_CROPS, WHOLES, CONCEPT_SIDE = 6, 2, 96
+CONCEPT_CROPS, WHOLES, CONCEPT_SIDE = 4, 2, 112
 # A mean of fewer images than this shows the images themselves.
 FEWEST_IN_A_MEAN = 20
 

@@ -158,8 +158,9 @@ def _key(page: OnePage, groups: Sequence[Group], cards: Cards) -> Iterator[str]:
         return
     if concepts(cards.rules):
         yield (
-            f"The close-ups in a box show what to look for. The whole {those} under them have the "
-            "least of it on the left, and the most on the right: see where yours belongs."
+            f"The first row of a box shows what to look for: close-ups, then two whole {those}, "
+            f"blue except where it lies. In the second row, {those} have the least of it on the "
+            "left and the most on the right: see where yours belongs."
         )
     else:
         yield (
