@@ -11,6 +11,7 @@ from rulelens.reasons.explaining import Explainer
 from rulelens.reasons.reason import Reason
 from rulelens.report.calculator import Calculator
 from rulelens.report.cards import Cards, ClauseCard
+from rulelens.rules.feature import Feature
 from rulelens.rules.model import Case
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import clauses, value_text
@@ -84,29 +85,27 @@ def _groups(rules: RuleSet, shown: Activations) -> dict[str, np.ndarray]:
 
 
 def _cells(rules: RuleSet, one: Activations) -> tuple[tuple[str, str], ...]:
-    extractor = one.extractor
-    space = extractor.modality.column_features(extractor)
-    if space is None:  # Beside an image, a table's tested columns are still known.
-        columns = {c.feature for rule in rules for c in rule.conditions if not c.words}
-        plain = extractor.space.on_input and extractor.modality.has_gaps
-        features, values = {at: rules.feature(at) for at in sorted(columns) if plain}, one.features
-    else:
-        own = space is extractor.space
+    extractor, modality = one.extractor, one.extractor.modality
+    if space := modality.column_features(extractor):
+        tested = {at: rules.feature(at) for at in rules.tested if space is extractor.space}
         one = one.through(space)
-        named = space.named(extractor.modality.editor.names(extractor), one)
-        tested = {at: rules.feature(at) for at in rules.tested if own}
+        named = space.named(modality.editor.names(extractor), one)
         others = [at for at in named if at not in tested][: max(MOST_CELLS - len(tested), 0)]
         # One row cannot show that a column holds nothing but 0 and 1.
-        features, values = {at: replace(named[at], flag=False) for at in others}, one.features
-        features = dict(sorted((features | tested).items()))
+        features = {at: replace(named[at], flag=False) for at in others} | tested
+    else:  # Beside an image, only those of a table's columns that are tested.
+        columns = {c.feature for rule in rules for c in rule.conditions if not c.words}
+        features = {at: rules.feature(at) for at in columns if modality.has_gaps}
 
-    def cell(at: int) -> str:
-        feature, value = features[at], float(values[0, at])
-        names = extractor.modality.category_names(at) if feature.categories and space else ()
-        real = names[int(value)] if value < len(names) else None
+    def cell(at: int, feature: Feature) -> str:
+        """A rare category has no name in the rules, but its sample is shown anyway."""
+        value = float(one.features[0, at])
+        names = modality.category_names(at) if feature.categories else ()
+        real = names[int(value)] if 0 <= value < len(names) else None
         return (real or value_text(feature, value))[:LONGEST_CELL]
 
-    return tuple((own.title, cell(at)) for at, own in features.items() if not own.phrase)
+    shown = sorted((at, own) for at, own in features.items() if not own.phrase)
+    return tuple((own.title, cell(at, own)) for at, own in shown)
 
 
 def _local(cards: Cards, reason: Reason) -> tuple[ClauseCard, ...]:
