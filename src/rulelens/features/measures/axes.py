@@ -25,6 +25,11 @@ PLACES = (*HALVES, *NINTHS)
 COUNTED_STEPS = 100
 # A time that falls on a step may be computed as a little later.
 SLACK = 1e-9
+# A unit of time: its seconds, the shortest sample that is told in it, and its words.
+UNITS = (
+    (86400, 4 * 86400, "days", "cycles a day"), (3600, 4 * 3600, "h", "cycles an hour"),
+    (60, 600, "min", "cycles a minute"), (1, 0, "s", "Hz"),
+)  # fmt: skip
 
 Span = tuple[int, int]
 
@@ -110,11 +115,31 @@ class Axes:
             and all(0 <= a < b <= n for (a, b), n in zip(part.spans, self.extent, strict=True))
         )
 
-    # Time.
+    # Time. Moments and frequencies are in the unit that suits a sample's length.
+
+    @cached_property
+    def _unit(self) -> tuple[int, int, str, str]:
+        seconds = self.extent[0] / self.rate if self.rate else 0
+        return next(own for own in UNITS if seconds >= own[1])
+
+    @property
+    def unit(self) -> str:
+        return self._unit[2]
+
+    @property
+    def pace(self) -> float | None:
+        """Steps in a unit of time.
+
+        >>> hourly = Axes(("time",), (48,), rate=1 / 3600)
+        >>> hourly.pace, hourly.where(((14, 20),)), hourly.hertz
+        (1.0, ' between 14 and 20 h', 'cycles an hour')
+        """
+        seconds = self._unit[0]
+        return float(f"{self.rate * seconds:.12g}") if self.rate and seconds > 1 else self.rate
 
     def step_at(self, time: float) -> int:
         """The first step from that time on."""
-        return math.ceil(time * (self.rate or 1) - SLACK)
+        return math.ceil(time * (self.pace or 1) - SLACK)
 
     def time_of(self, step: int) -> str:
         """The shortest number that stands for the step.
@@ -122,18 +147,18 @@ class Axes:
         >>> Axes(("time",), (500,), rate=128).time_of(77)
         '0.6'
         """
-        exact = step / (self.rate or 1)
+        exact = step / (self.pace or 1)
         first = -math.floor(math.log10(exact)) if step else 0
         shorter = (round(math.floor(exact * 10**n + SLACK) / 10**n, n) for n in count(first))
         return number(next(time for time in shorter if self.step_at(time) == step))
 
     @property
     def hertz(self) -> str:
-        return "Hz" if self.rate else f"cycles per {COUNTED_STEPS} steps"
+        return self._unit[3] if self.rate else f"cycles per {COUNTED_STEPS} steps"
 
     def frequencies(self, steps: int) -> np.ndarray:
         """Those of the Fourier transform of so many steps."""
-        return np.arange(steps // 2 + 1) * (self.rate or COUNTED_STEPS) / steps
+        return np.arange(steps // 2 + 1) * (self.pace or COUNTED_STEPS) / steps
 
     # Words.
 
@@ -159,7 +184,7 @@ class Axes:
         for role, span in reversed(self._cut(spans, ("time", "slice"))):
             timed = role == "time" and self.rate and span[1] - span[0] > 1
             lead = "at" if role == "time" and span[1] - span[0] == 1 else "in"
-            between = "between {} and {} s".format(*map(self.time_of, span))
+            between = "between {} and {} {}".format(*map(self.time_of, span), self.unit)
             words.append(between if timed else f"{lead} {self._range(role, span)}")
         return "".join(f" {own}" for own in words if own)
 
@@ -180,7 +205,7 @@ class Axes:
     def _range(self, role: str, span: Span) -> str:
         (start, stop), word = span, "step" if role == "time" else role
         if role == "time" and self.rate:
-            return "-".join(map(self.time_of, span[: stop - start])) + " s"
+            return "-".join(map(self.time_of, span[: stop - start])) + f" {self.unit}"
         return f"{word} {start}" if stop - start == 1 else f"{word}s {start}-{stop - 1}"
 
     def _in_plane(self, spans: tuple[Span, ...]) -> str:

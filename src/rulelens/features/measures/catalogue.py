@@ -47,8 +47,11 @@ def catalogue(axes: Axes, samples: np.ndarray) -> tuple[Measure, ...]:
         found += [Measure("share", Part((at,), spans), (level,)) for level in shares[at]]
     if axes.channels <= MOST_PAIRED:
         statistic = "correlation" if axes.is_signal else "excess"
-        pairs = combinations(range(axes.channels), 2)
+        pairs = list(combinations(range(axes.channels), 2))
         found += [Measure(statistic, Part(pair, axes.whole)) for pair in pairs]
+        if axes.noun == "image" and samples.min() >= 0:
+            # The later band comes first, as near infrared does before red in NDVI.
+            found += [Measure("index", Part(pair[::-1], axes.whole)) for pair in pairs]
     _require_few(len(found), "Pass fewer channels, or use features='units' with a network.")
     return tuple(found)
 
@@ -65,7 +68,7 @@ def bands(axes: Axes, steps: int, widths: tuple[int, ...]) -> list[tuple[float, 
     """The bands, each so many rungs of the ladder wide, that a stretch can tell apart."""
     if steps < FEWEST_FOR_BANDS:
         return []
-    lowest, highest = axes.frequencies(steps)[1], (axes.rate or COUNTED_STEPS) / 2
+    lowest, highest = axes.frequencies(steps)[1], (axes.pace or COUNTED_STEPS) / 2
     decades = range(math.floor(math.log10(lowest)), math.ceil(math.log10(highest)) + 1)
     ladder = (float(f"{rung}e{decade}") for decade, rung in product(decades, LADDER))
     edges = [*(edge for edge in ladder if lowest / 1.5 < edge < highest), highest]
@@ -81,9 +84,9 @@ def bands(axes: Axes, steps: int, widths: tuple[int, ...]) -> list[tuple[float, 
 def stretches(axes: Axes, most: int) -> list[Span]:
     """The time in at most so many stretches of one round length."""
     steps = axes.extent[0]
-    least = max(steps / most, 1) / (axes.rate or 1)
+    least = max(steps / most, 1) / (axes.pace or 1)
     scale = 10 ** math.floor(math.log10(least))
-    lengths = (scale * own for own in ROUND if axes.rate or scale * own % 1 == 0)
+    lengths = (scale * own for own in ROUND if axes.pace or scale * own % 1 == 0)
     length = next(own for own in lengths if own >= least * (1 - 1e-9))
     edges = {min(axes.step_at(at * length), steps) for at in range(most + 1)}
     return list(pairwise(sorted({*edges, steps})))

@@ -56,6 +56,10 @@ STATISTICS = {
     "peak time": _compared("time of peak", " is at its highest {} {time}", "after", "before"),
     "trough time": _compared("time of lowest", " is at its lowest {} {time}", "after", "before"),
     "excess": _either("mean less that of {other}", " {gap}{at}", channels=2),
+    "index": _compared(
+        "normalised difference with {other}", " and {other} have a normalised difference {} {t}",
+        "above", "below", channels=2,
+    ),
     "correlation": _compared(
         "correlation with {other}", " has a correlation {} {t} with {other}", "above", "below",
         channels=2,
@@ -127,7 +131,7 @@ class Measure:
             **terms,
             t=text,
             at=axes.where(self.part.spans),
-            time=f"{text} s" if axes.rate else f"step {text}",
+            time=f"{text} {axes.unit}" if axes.rate else f"step {text}",
             whole="the time" if axes.is_signal else f"its {_cells(axes)}",
             varies=degree("varies widely", "varies little", "does not vary widely", "is not flat"),
             rough=degree("jagged" if axes.is_signal else "grainy", "smooth"),
@@ -140,11 +144,13 @@ class Measure:
     def _terms(self, axes: Axes) -> dict[str, str]:
         first = self.details[0] if self.details else 0
         width = f"{first:g} {'steps' if axes.is_signal else _cells(axes)}"
+        if axes.pace and axes.is_signal:
+            width = f"{first / axes.pace:.2g} {axes.unit}"
         return {
             "other": axes.channel(self.part.channels[-1]),
             "detail": number(first),
             "band": f"{'-'.join(map(number, self.details))} {axes.hertz}",
-            "width": f"{first / axes.rate:.2g} s" if axes.rate and axes.is_signal else width,
+            "width": width,
         }
 
 

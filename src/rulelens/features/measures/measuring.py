@@ -60,9 +60,12 @@ class _Batch:
         if len(channels) == 1:
             return self._of_each(statistic, details, spans)[:, channels[0]]
         first, second = channels
-        if statistic == "excess":
+        if statistic in ("excess", "index"):
             levels = self._mean(spans, "plain")
-            return levels[:, first] - levels[:, second]
+            one, other = levels[:, first], levels[:, second]
+            if statistic == "excess":
+                return one - other
+            return np.divide(one - other, one + other, np.zeros_like(one), where=one + other != 0)
         stretch = self._centred(spans)
         stretch /= np.linalg.norm(stretch, axis=2, keepdims=True).clip(np.finfo(float).tiny)
         return (stretch @ stretch.swapaxes(1, 2))[:, first, second]
@@ -96,7 +99,7 @@ class _Batch:
                 band = in_band(self.axes, spans[0][1] - spans[0][0], details)
                 return np.sqrt(self._spectra[spans][..., band].sum(2))
         sign = 1 if statistic == "peak time" else -1
-        return (sign * self.values).argmax(2) / (self.axes.rate or 1)
+        return (sign * self.values).argmax(2) / (self.axes.pace or 1)
 
     def _centred(self, spans: Spans) -> np.ndarray:
         stretch = self.values[within(spans)]

@@ -85,7 +85,8 @@ class Measures(FeatureSpace):
         fewer = replace(training, extractor=extractor, features=training.features[:, columns])
         found = confirmed(self.axes.view, partial(swaps_for, self.axes), fewer, seed, workers)
         fitted = found.samples.through(self) if found.broken_cues else training
-        return Confirmed(fitted, self._clearest(columns[found.allowed], fitted), found.broken_cues)
+        allowed = self._clearest(columns[found.allowed], fitted, training)
+        return Confirmed(fitted, allowed, found.broken_cues)
 
     def usable(self, activations: Activations) -> np.ndarray:
         return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
@@ -94,7 +95,8 @@ class Measures(FeatureSpace):
         found = Responses.of(self.axes, activations).to([own.part for own in self.measures], units)
         read = np.intersect1d(np.flatnonzero(found.any(1)), self.usable(activations))
         read = np.intersect1d(read, self._placed(activations))
-        return found & np.isin(range(len(found)), self._clearest(read, activations))[:, None]
+        clearest = self._clearest(read, activations, activations)
+        return found & np.isin(range(len(found)), clearest)[:, None]
 
     def descriptor(self, index: int, feature: Feature | None = None) -> Measure:
         return self.measures[index]
@@ -105,10 +107,16 @@ class Measures(FeatureSpace):
         values, classes = activations.features[rows], activations.classes[rows]
         return np.flatnonzero(~misplaced(self.axes, self.measures, values, classes))
 
-    def _clearest(self, columns: np.ndarray, activations: Activations) -> np.ndarray:
-        rows = spread(len(activations), MOST_COMPARED_SAMPLES)
-        values, classes = activations.features[rows][:, columns], activations.classes[rows]
-        return np.delete(columns, redundant([self.measures[at] for at in columns], values, classes))
+    def _clearest(self, columns: np.ndarray, fitted: Activations, real: Activations) -> np.ndarray:
+        def some(own: Activations) -> tuple[np.ndarray, np.ndarray]:
+            rows = spread(len(own), MOST_COMPARED_SAMPLES)
+            return own.features[rows][:, columns], own.classes[rows]
+
+        measures, unmixed = (
+            [self.measures[at] for at in columns],
+            None if real is fitted else some(real),
+        )
+        return np.delete(columns, redundant(measures, *some(fitted), unmixed))
 
     @cached_property
     def _measurer(self) -> Measurer:

@@ -58,6 +58,14 @@ class Splitter:
         gaps = np.array([self._sorted[rows, at], self._sorted[rows, at + 1]])
         return Splits(scores[rows, at], excess[rows, at] < 0, gaps)
 
+    def best(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each descriptor, its highest score for any class, and the lowest value above that."""
+        labels = np.argsort(-np.bincount(classes), kind="stable")[: len(np.unique(classes))]
+        tried = labels[: 1 if len(labels) == 2 else MOST_CLASSES]
+        each = [self.splits(classes == label) for label in tried]
+        scores, edges = np.array([(own.scores, own.gaps[1]) for own in each]).swapaxes(0, 1)
+        return scores.max(0), np.take_along_axis(edges, scores.argmax(0)[None], 0)[0]
+
     def clarity(self, column: int, lowest_above: float) -> float:
         """How far the two sides lie apart, against the noise of the quieter one."""
         measure, values = self.measures[column], self._sorted[column]
@@ -100,31 +108,41 @@ def misplaced(
     return np.fromiter(placed, bool) & np.isin([own.channel for own in measures], [*even])
 
 
-def redundant(measures: Sequence[Measure], values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Those whose best test is that of a clearer descriptor, which tells no less."""
-    labels = np.argsort(-np.bincount(classes), kind="stable")[: len(np.unique(classes))]
-    if len(labels) < 2 or not measures:
+def redundant(
+    measures: Sequence[Measure], values: np.ndarray, classes: np.ndarray,
+    real: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Those whose best test is that of a clearer descriptor, which tells no less.
+
+    Mixing samples blurs what stands out in them, so the `real` ones choose the statistic.
+    """
+    if len(np.unique(classes)) < 2 or not measures:
         return np.zeros(0, int)
     splitter = Splitter(measures, values)
-    each = [
-        splitter.splits(classes == at) for at in labels[: 1 if len(labels) == 2 else MOST_CLASSES]
-    ]
-    scores = np.array([own.scores for own in each])
-    best = np.argsort(-scores.max(0), kind="stable")[:MOST_COMPARED]
-    best = best[scores.max(0)[best] > 0]
-    edges = np.array([each[scores[:, at].argmax()].gaps[1, at] for at in best])
-    order = np.argsort(
-        [-splitter.clarity(*own) for own in zip(best, edges, strict=True)], kind="stable"
-    )
-    best, sides = (
-        best[order],
-        np.where(values[:, best] >= edges, 1, -1)[:, order].astype(np.float32),
-    )
+    scores, edges = splitter.best(classes)
+    best = np.argsort(-scores, kind="stable")[:MOST_COMPARED]
+    best = best[scores[best] > 0]
+    best = best[np.argsort([-splitter.clarity(at, edges[at]) for at in best], kind="stable")]
+    if real:
+        best = best[np.argsort(-_clarity_of_kinds(measures, best, *real), kind="stable")]
+    sides = np.where(values[:, best] >= edges[best], 1, -1).astype(np.float32)
     parted = (len(values) - np.abs(sides.T @ sides)) / 2
-    rarer, told = (len(values) - np.abs(sides.sum(0))) / 2, scores.max(0)[best]
+    rarer, told = (len(values) - np.abs(sides.sum(0))) / 2, scores[best]
     # A twin on another channel is another cause, between which only the model can decide.
     channels = np.array([measures[at].channel for at in best])
     beats = (
         (parted <= TWINS * rarer) & (told[:, None] >= told - 1e-4) & (channels[:, None] == channels)
     )
     return best[np.triu(beats, 1).any(0)]
+
+
+def _clarity_of_kinds(
+    measures: Sequence[Measure], columns: np.ndarray, values: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """For each column, that of the clearest which measures the same in any part of its channel."""
+    splitter, clearest = Splitter(measures, values), defaultdict[object, float](float)
+    scores, edges = splitter.best(classes)
+    kinds = [(own.channel, own.statistic, own.details) for own in measures]
+    for at in columns[scores[columns] > 0]:
+        clearest[kinds[at]] = max(clearest[kinds[at]], splitter.clarity(at, edges[at]))
+    return np.array([clearest[kinds[at]] for at in columns])

@@ -78,6 +78,9 @@ def _span(axes: Axes, role: str, given: Any, size: int) -> Span:
     if role == "time" and axes.rate:
         start, stop = axes.step_at(first), max(axes.step_at(last), axes.step_at(first) + 1)
     if stop > size:
-        unit = "Time is in seconds, or in steps without a sampling_rate." * (role == "time")
+        told = (
+            f"as in the rules: in {axes.unit}" if axes.rate else "in steps, without sampling_rate"
+        )
+        unit = f"Time is given {told}." * (role == "time")
         raise OptionError(f"The {role} {first:g}-{last:g} ends outside the sample. {unit}".strip())
     return start, stop

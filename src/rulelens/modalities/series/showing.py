@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.features.measures.axes import COUNTED_STEPS
 from rulelens.features.measures.catalogue import stretches
 from rulelens.features.measures.measure import Measure
 from rulelens.features.measures.measuring import in_band, spectrum
@@ -121,7 +120,7 @@ class SeriesViewer(GridViewer):
         own = [look for look in looks if channel in look.measure.part.channels]
         curves, usual = samples[:, channel].astype(float), usual[:, channel]
         if stretch is None:
-            unit = "{} s" if axes.rate else "step {}"
+            unit = f"{{}} {axes.unit}" if axes.rate else "step {}"
             starts = [start for start, _ in stretches(axes, MOST_TICKS) if start < steps]
             ticks = [(at / steps, ("{}" if at else unit).format(axes.time_of(at))) for at in starts]
             # What is measured over all the time lasts as long as the signal does.
@@ -148,7 +147,7 @@ class SeriesViewer(GridViewer):
             return min((frequency / frequencies[1] + 0.5) / shown.sum(), 1)
 
         top = frequencies[shown][-1]
-        last = f"{top:.3g} {'Hz' if axes.rate else f'per {COUNTED_STEPS} steps'}"
+        last = f"{top:.3g} {axes.hertz.removeprefix('cycles ')}"
         ticks = [(0.0, "0"), (share(top / 2), f"{top / 2:.3g}"), (1.0, last)]
         marks = [(share(m.measure.details[0]), share(m.measure.details[1]), m) for m in bands]
         return Lane(f"{name}, spectrum", curves, np.array([0, most]), ticks, marks, clipped=True)
