@@ -155,7 +155,7 @@ def _bands(
     chance = output.unsquashed or (numbers.exclusive and numbers.bounded)
     name = among[column] if among else ""
     if width > 1 and not name:
-        name = f"{'class' if numbers.exclusive else 'column'} {column}"
+        name = f"{'class' if numbers.exclusive else 'label' if chance else 'column'} {column}"
     bands = Bands(column, width, name, (), squash=squash, chance=chance, among=among)
     return bands.fitted(np.concatenate([*map(bands.measured, found)]), wish, given)
 
