@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import rulelens
 from rulelens.errors import DataError, ModelError
@@ -155,6 +156,91 @@ def test_keras_takes_several_inputs():
     table -= table.mean()
     wanted = model([images, table.to_numpy("f")]).argmax(1).tolist()
     assert _classes(model, {"patient": table, "photo": images}) == [*wanted]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        None,
+        lambda photo, row, y: (photo, row, y),
+        lambda photo, row, y: ((photo, row), y),
+        lambda photo, row, y: ({"patient": row, "photo": photo}, y),
+        lambda photo, row, y: {"id": 7, "photo": photo, "patient": row, "label": y},
+    ],
+)
+def test_a_shuffling_loader_brings_both_inputs_and_the_labels(found, item):
+    images, table = patients(40, seed=1)
+    wanted = answers(images, table)
+    rows = TensorDataset(*map(torch.tensor, (images, table.to_numpy("f"), wanted)))
+    loader = DataLoader([item(*row) for row in rows] if item else rows, 16, shuffle=True)
+    assert _classes(Fusion(), loader) == [*wanted]
+    assert found.evaluate(loader).accuracy == 1
+
+
+def test_a_loaders_other_keys_go_to_a_model_that_takes_them():
+    class Named(Fusion):
+        def forward(self, image, patient):
+            return super().forward(image, patient)
+
+    images, table = patients(40)
+    pairs = zip(images, table.to_numpy("f"), strict=True)
+    rows = [{"image": image, "weight": 0.5, "patient": row} for image, row in pairs]
+    assert _classes(Named(), DataLoader(rows, 16)) == [*answers(images, table)]
+
+
+def test_a_list_of_unlike_arrays_is_several_inputs():
+    images, table = patients(40)
+    assert _classes(Fusion(), [images, table]) == [*answers(images, table)]
+
+
+def notes(count=300, seed=0):
+    rng = np.random.default_rng(seed)
+    words = ["came", "in", "today", "with", "mild", "cough", "fever", "slept", "well", "tired"]
+    return [" ".join(rng.choice(words, 6)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("holder", [list, pd.Series])
+def test_one_rule_tests_a_word_and_a_column(holder, tmp_path):
+    def model(note, patient):
+        assert type(note) is holder
+        return np.array(["fever" in own for own in note]) & (patient["age"] >= 50).to_numpy()
+
+    found = rulelens.extract(model, {"note": holder(notes()), "patient": patients()[1]})
+    (yes,) = (found.rules.describe(rule) for rule in found.rules if rule.label == 1)
+    assert "fever" in yes and "age >= 50" in yes and yes.count("AND") == 1
+    found.save(tmp_path / "rules.json")
+    assert not any(note in (tmp_path / "rules.json").read_text() for note in notes())
+    new = {"note": holder(notes(80, seed=1)), "patient": patients(80, seed=1)[1]}
+    np.testing.assert_array_equal(rulelens.load(tmp_path).predict(new), model(**new))
+    assert rulelens.load(tmp_path, model).evaluate(new).fidelity == 1
+
+
+def test_a_network_reads_texts_through_their_transformer():
+    def encode(texts):
+        return np.array([[100.0 * ("fever" in text.split())] for text in texts])
+
+    found = rulelens.extract(
+        Fusion(), {"photo": patients()[0], "patient": notes()}, transformer={"patient": encode}
+    )
+    yes = found.rules.describe(next(rule for rule in found.rules if rule.label == 1))
+    assert 'patient has "fever"' in yes and "left" in yes
+    photos, texts = patients(80, seed=1)[0], notes(80, seed=1)
+    wanted = answers(photos, pd.DataFrame(encode(texts)))
+    np.testing.assert_array_equal(found.predict({"photo": photos, "patient": texts}), wanted)
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_nearly_empty_columns_name_is_kept_only_if_the_model_needs_it(by_name, tmp_path):
+    table = patients()[1].assign(sees_dr_okafor=np.arange(300) == 7)
+
+    def model(dose, patient):
+        extra = patient["sees_dr_okafor"] if by_name else patient.iloc[:, 3]
+        return (dose > 0.3) & (patient["age"] + extra >= 50).to_numpy()
+
+    inputs = {"dose": np.random.default_rng(1).random(300), "patient": table}
+    rulelens.extract(model, inputs).save(tmp_path / "rules.json")
+    assert ("okafor" in (tmp_path / "rules.json").read_text()) == by_name
+    assert rulelens.load(tmp_path, model).evaluate(inputs).fidelity > 0.97
 
 
 def _classes(model, inputs):

@@ -3,12 +3,15 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
 
 import rulelens
-from rulelens.errors import ModelError, OptionError
+from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.extraction.opening import open_model
+from rulelens.modalities.setup import Setup
 
 LEADS, RATE, STEPS = ["lead I", "lead II", "lead III"], 200, 80
 TOLD = {"channel_names": LEADS, "sampling_rate": RATE}
@@ -156,6 +159,32 @@ def test_an_onnx_model_with_steps_first(tmp_path):
     )
     found = rulelens.extract(path, X, **TOLD)
     assert "in lead II between 0.2 and 0.3 s" in words(found)[0]
+    with pytest.raises(DataError, match="80 steps of 400 samples"):
+        rulelens.extract(path, X.transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize(("count", "smooth"), [(400, False), (400, True), (30, True)])
+def test_an_array_with_its_steps_first_is_not_taken_for_few_long_signals(count, smooth):
+    x = (X.cumsum(2) if smooth else X)[:count].transpose(0, 2, 1)
+    with pytest.raises(DataError, match=f"80 steps of {count} samples.*swapaxes"):
+        rulelens.extract(Recurrent(3), x.swapaxes(0, 1))
+    assert open_model(Recurrent(3), x, Setup()).extractor.modality.axes.shape == (STEPS, 3)
+    told = open_model(Recurrent(3), x.swapaxes(0, 1), Setup(axes="time,channel"))
+    assert told.extractor.modality.axes.shape == (count, 3)
+
+
+def test_a_frames_rows_are_signals_for_a_network_that_takes_no_others():
+    model, rows = detector(), pd.DataFrame(X[:, 1]).add_prefix("t")
+    model[0].weight.data = model[0].weight.data[:, 1:2]
+    found = rulelens.extract(model, rows)
+    assert "in steps 40-59" in words(found)[0]
+    np.testing.assert_array_equal(found.predict(rows), Y == 1)
+
+
+def test_slow_signals_are_worded_in_hours():
+    hourly = {"channel_names": LEADS, "sampling_rate": 1 / 3600}
+    found = rulelens.describe(lambda x: x[:, 1, 40:60].max(1) > 2, X, size=1, **hourly)
+    assert re.search(r"lead II (peaks above|stays below) \S+ between 40 and 60 h", words(found)[0])
 
 
 def test_a_function_is_described_and_a_cue_that_it_ignores_is_left_out():

@@ -91,6 +91,19 @@ def test_a_many_band_image_is_worded_by_band_and_place(last):
     assert "in band 4" in words(rulelens.extract(model, x))
 
 
+def test_a_vegetation_index_is_named():
+    rng, names = np.random.default_rng(0), ["blue", "green", "red", "edge", "infrared"]
+    x = rng.uniform(200, 2000, (200, 5, 1, 1)) + rng.uniform(0, 100, (200, 5, 4, 4))
+
+    def model(x):
+        red, infrared = x[:, [2, 4]].mean((2, 3)).T
+        return (infrared - red) / (infrared + red) > 0.2
+
+    found = rulelens.describe(model, x, size=1, channel_names=names)
+    assert "infrared and red have a normalised difference" in str(found.rules)
+    assert (found.predict(x) == model(x)).mean() > 0.98
+
+
 def test_axes_can_say_that_an_array_holds_ordinary_images():
     found = rulelens.extract(lambda x: x[:, 2, 1, 1] > 1, X[:, 1], axes="channel,row,column")
     assert isinstance(found.extractor.modality, Image)

@@ -183,8 +183,8 @@ def test_augmented_rows_repeat_and_the_generators_are_left_alone(draw):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (Rows(lambda x, y: (x, x, y)), "3 parts"),
-        (Rows(lambda x, y: {"left": x, "right": x, "y": y}), "'left', 'right'"),
+        (Rows(lambda x, y: (x, y, y)), "3 parts"),
+        (Rows(lambda x, y: {"scan": x, "id": y, "y": y}), "'scan', 'id'"),
         (Rows(lambda x, y: ({"a": x}, y)), "as a dict"),
         (Rows(lambda x, y: 1 / 0), "ZeroDivisionError"),
         (Rows(x=X[:0]), "no samples"),

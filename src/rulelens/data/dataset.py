@@ -1,6 +1,6 @@
 """What a data file holds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,18 @@ class Dataset(Viewable):
     """Whether they come from a loader that may give them in another order than they have here."""
     others: Mapping[str, bool] = field(default_factory=dict)
     """What else a loader's batches hold; and whether it looks like an input, as an id does not."""
+    with_others: Callable[[Collection[str]], "Dataset"] | None = field(default=None, repr=False)
+    """Reads the loader again, with some of those as further inputs."""
+
+    def for_model(self, taken: Collection[str]) -> "Dataset":
+        """With those of a loader's other keys that the model has an input for."""
+        keys = [key for key in self.others if key in taken]
+        if not keys and taken:
+            keys = [key for key, like_input in self.others.items() if like_input]
+        if keys and self.with_others and not any("mask" in key for key in keys):
+            return self.with_others(keys)
+        self.require_taken_whole(taken)
+        return self
 
     def require_taken_whole(self, taken: Collection[str]) -> None:
         """`taken` are the model's inputs beside the samples."""

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -108,8 +108,14 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
 
     from rulelens.data.loaders.reading import read_loader
 
-    loaded = read_loader(dataset.inputs)
-    return replace(loaded, labels=loaded.labels_or(dataset.labels))
+    def loaded(keys: Collection[str] = ()) -> Dataset:
+        found = read_loader(dataset.inputs, keys)
+        # What goes with token ids is no input of its own.
+        shape, dtype = (getattr(found.inputs, own, ()) for own in ("shape", "dtype"))
+        again = loaded if found.others and shape and (shape[2:] or dtype.kind == "f") else None
+        return replace(found, labels=found.labels_or(dataset.labels), with_others=again)
+
+    return loaded(list(wanted.inputs))
 
 
 def read_dataset(source: FilePath, wanted: Wanted) -> Dataset:

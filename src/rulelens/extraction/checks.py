@@ -29,7 +29,7 @@ def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> 
         raise OneClassError(
             f"The network gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
             "rules would have nothing to tell apart. Is it a classifier, and is the "
-            f"preprocessing right? {ADVICE}"
+            f"preprocessing right? {ADVICE} If it gives a quantity or a risk, cut that with bands."
         )
 
 

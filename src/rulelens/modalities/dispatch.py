@@ -8,7 +8,7 @@ from typing import Any
 from rulelens.data.dataset import Dataset
 from rulelens.data.reading import as_dataset
 from rulelens.modalities.connecting import Opening, backend_of
-from rulelens.modalities.grids.opening import open_array, open_told
+from rulelens.modalities.grids.opening import open_array, open_rows, open_told
 from rulelens.modalities.image.opening import open_images, processor_for
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.several.opening import open_several
@@ -18,7 +18,7 @@ from rulelens.modalities.text.opening import open_texts
 from rulelens.models.scaling import Scaling
 
 # Each gives None for samples of another kind.
-OPENERS = (open_told, open_strings, open_images, open_texts, open_table)
+OPENERS = (open_told, open_strings, open_images, open_texts, open_rows, open_table)
 
 
 def open_samples(model: Any, inputs: Any, setup: Setup) -> tuple[Opening, Dataset]:
@@ -32,7 +32,7 @@ def open_samples(model: Any, inputs: Any, setup: Setup) -> tuple[Opening, Datase
 
 def _open(model: Any, setup: Setup, dataset: Dataset) -> tuple[Opening, Dataset]:
     backend = backend_of(model, setup)
-    dataset.require_taken_whole(backend.other_inputs)
+    dataset = dataset.for_model(backend.other_inputs)
     for opener in (partial(open_several, open_samples), *OPENERS):
         if found := opener(model, backend, dataset.inputs, setup):
             return found, dataset

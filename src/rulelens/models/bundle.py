@@ -23,7 +23,7 @@ class Convention:
 
 @dataclass(frozen=True)
 class Bundle:
-    """An array or a frame for each input. Every backend takes it in place of an array."""
+    """An array, a frame or a list of texts for each input. Any backend takes it for an array."""
 
     parts: dict[str, Any]
     convention: Convention = Convention(named=True)
@@ -31,10 +31,11 @@ class Bundle:
     @property
     def shape(self) -> tuple[Any, ...]:
         """The number of samples, and then the shape of one in each input."""
-        return len(self), *(part.shape[1:] for part in self.parts.values())
+        return len(self), *(getattr(part, "shape", ())[1:] for part in self.parts.values())
 
     def __len__(self) -> int:
-        return next(iter(self.parts.values())).shape[0]
+        first = next(iter(self.parts.values()))
+        return len(first) if isinstance(first, list) else first.shape[0]
 
     def copy(self) -> "Bundle":
         return replace(self, parts={name: part.copy() for name, part in self.parts.items()})

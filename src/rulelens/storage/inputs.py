@@ -225,6 +225,7 @@ class Input(Schema):
     wiring: Wiring
     dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")
     flat: bool = False
+    texts: Literal["", "list", "array", "series"] = ""
 
 
 class Convention(Schema):

@@ -2,12 +2,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from rulelens.data.loaders.several import are_texts, by_place, like_input, records
 from rulelens.data.samples import as_array
 from rulelens.data.texts.encodings import IDS, MASK, TYPES, as_encodings
 from rulelens.errors import DataError, LimitError
@@ -22,26 +23,29 @@ INPUT_KEYS = (
 LABEL_KEYS = ("y", "label", "labels", "target", "targets", "class")
 # No model takes these.
 TOKENIZER_NOTES = ("offset_mapping", "special_tokens_mask")
-FORMS = "Let it give a tensor, a pair (x, y), or a dict with the keys 'x' and 'y'."
+FORMS = (
+    "Let it give a tensor, a pair (x, y), or a dict with the keys 'x' and 'y'. For several inputs, "
+    "x is a tuple or a dict."
+)
 # Left free, so that an endless stream does not fill the disk for everyone.
 SPARE_BYTES = 2**28
 
 
-def split(batch: Any, others: dict[str, bool]) -> Batch:
+def split(batch: Any, others: dict[str, bool], names: Collection[str] = ()) -> Batch:
     """Texts come as an array of objects: strings, or encodings if they have a mask.
 
     Any further keys go into `others`, with whether each looks like an input, as an id does not.
+    `names` are those of several inputs, if it is known that there are such.
     """
-    parts, left = _parts(batch)
+    parts, left = _parts(batch, names)
     for key, part in left.items():
         if key not in TOKENIZER_NOTES:
-            shaped = hasattr(part, "shape")
-            others[str(key)] = shaped and (len(part.shape) > 1 or as_array(part).dtype.kind == "f")
+            others[str(key)] = like_input(part)
     if len(parts) not in (1, 2):
         raise DataError(f"The loader's batches have {len(parts)} parts. {FORMS}")
-    if not (hasattr(parts[0], "shape") or _are_texts(parts[0])):
+    if not (hasattr(parts[0], "shape") or are_texts(parts[0])):
         raise DataError(f"The loader gives its samples as a {type(parts[0]).__name__}. {FORMS}")
-    inputs, *labels = (np.array(p, object) if _are_texts(p) else as_array(p) for p in parts)
+    inputs, *labels = (np.array(p, object) if are_texts(p) else as_array(p) for p in parts)
     if not inputs.ndim or (labels and labels[0].shape[:1] != inputs.shape[:1]):
         raise DataError(f"The loader's batches do not hold one label for each sample. {FORMS}")
     return inputs, labels[0] if labels else None
@@ -49,6 +53,8 @@ def split(batch: Any, others: dict[str, bool]) -> Batch:
 
 def require_alike(batch: Batch, first: Batch) -> None:
     shapes = [[None if part is None else part.shape[1:] for part in b] for b in (first, batch)]
+    for name in first[0].dtype.names or ():
+        require_alike((batch[0][name], None), (first[0][name], None))
     if shapes[0][0] != shapes[1][0]:
         raise DataError(
             f"The loader gives samples of shape {shapes[0][0]} and of shape {shapes[1][0]}. "
@@ -63,20 +69,20 @@ def require_alike(batch: Batch, first: Batch) -> None:
         )
 
 
-def _parts(batch: Any) -> tuple[list[Any], dict[Any, Any]]:
+def _parts(batch: Any, names: Collection[str]) -> tuple[list[Any], dict[Any, Any]]:
     """The samples and any labels, and what else the batch holds."""
     if isinstance(batch, Mapping):
-        return _by_key(batch)
-    if not isinstance(batch, list | tuple) or not batch or _are_texts(batch):
+        return _by_key(batch, names)
+    if not isinstance(batch, list | tuple) or not batch or are_texts(batch):
         return [batch], {}
     first, *rest = batch
     if isinstance(first, Mapping) and any(str(key).lower() in INPUT_KEYS for key in first):
-        parts, left = _by_key(first)
+        parts, left = _by_key(first, names)
         return parts[:1] + (rest or parts[1:]), left
     # As in TensorDataset(input_ids, attention_mask, labels), perhaps with token types as well.
     sides = [part for part in rest[:2] if _goes_with(first, part)]
     if not sides:
-        return list(batch), {}
+        return by_place(list(batch), names), {}
     # A mask hides one id, the padding. Token types are 0 under many.
     mask, *types = sorted(sides, key=lambda side: len({*as_array(first)[as_array(side) == 0]}))
     keyed = dict(zip((IDS, MASK, TYPES), (first, mask, *types), strict=False))
@@ -95,12 +101,18 @@ def _encoded(batch: Mapping[Any, Any]) -> np.ndarray:
     return np.fromiter(found, object, len(found))
 
 
-def _by_key(batch: Mapping[Any, Any]) -> tuple[list[Any], dict[Any, Any]]:
+def _by_key(batch: Mapping[Any, Any], names: Collection[str]) -> tuple[list[Any], dict[Any, Any]]:
     labels = [key for key in batch if str(key).lower() in LABEL_KEYS]
     inputs = [key for key in batch if key not in labels]
     if len(inputs) > 1:
-        inputs = [key for key in inputs if str(key).lower() in INPUT_KEYS]
-        inputs = [IDS] if IDS in batch else inputs or [key for key in batch if key == "ids"]
+        usual = [key for key in inputs if str(key).lower() in INPUT_KEYS]
+        usual = [IDS] if IDS in batch else usual or [key for key in batch if key == "ids"]
+        several = [key for key in inputs if key in names or (names and key in usual)]
+        if len(usual) != 1 and len(several) < 2:
+            several = [key for key in inputs if key in usual or like_input(batch[key])]
+        if len(several) > 1 and len(labels) < 2:
+            return [records({key: batch[key] for key in several}), *map(batch.get, labels)], {}
+        inputs = usual
     if len(inputs) != 1 or len(labels) > 1:
         raise DataError(
             f"The loader's batches have the keys {', '.join(map(repr, batch))}, and it is not "
@@ -114,10 +126,6 @@ def _by_key(batch: Mapping[Any, Any]) -> tuple[list[Any], dict[Any, Any]]:
     if sides and len(getattr(samples, "shape", ())) == 2 and as_array(samples).dtype.kind in "iu":
         samples = _encoded({IDS: samples} | {key: left.pop(key) for key in sides})
     return [samples, *parts], left
-
-
-def _are_texts(part: Any) -> bool:
-    return isinstance(part, list | tuple) and bool(part) and isinstance(part[0], str)
 
 
 def spooled(batches: Iterator[Batch]) -> tuple[Any, np.ndarray | None]:
@@ -136,8 +144,10 @@ def spooled(batches: Iterator[Batch]) -> tuple[Any, np.ndarray | None]:
                 labels.append(batch[1].copy())
             yield batch[0].astype(first[0].dtype, order="C", copy=False)
 
-    if first[0].dtype == object or not first[0].size:
-        samples: Any = [text for part in inputs() for text in part.tolist()]
+    if first[0].dtype.names and first[0].dtype.hasobject:  # Several inputs, of which one is text.
+        samples: Any = np.concatenate([*inputs()])
+    elif first[0].dtype == object or not first[0].size:
+        samples = [text for part in inputs() for text in part.tolist()]
     else:
         fault = f"The loader's samples must be kept in {folder}, but cannot be"
         remedy = "Set TMPDIR to a folder with more room, or pass fewer samples."
@@ -145,7 +155,7 @@ def spooled(batches: Iterator[Batch]) -> tuple[Any, np.ndarray | None]:
             for part in inputs():
                 if shutil.disk_usage(folder).free < part.nbytes + SPARE_BYTES:
                     raise OSError(f"the disk is nearly full after {file.tell() / 2**30:,.1f} GB")
-                file.write(part.data)
+                file.write(part.view(np.uint8).data)
             file.flush()
             samples = np.memmap(file, first[0].dtype, "r").reshape(-1, *first[0].shape[1:])
     return samples, np.concatenate(labels) if labels else None

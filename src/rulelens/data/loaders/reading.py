@@ -4,8 +4,9 @@ import math
 import random
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch.utils import data
 
 from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.loaders.batches import Batch, require_alike, split, spooled
+from rulelens.data.loaders.several import apart
 from rulelens.data.samples import LazySamples, as_array, spread
 from rulelens.errors import DataError, RulelensError, first_line
 
@@ -27,7 +29,13 @@ Reader = Callable[[np.ndarray], Batch]
 _LOCK = threading.RLock()
 
 
-def read_loader(source: Any) -> Dataset:
+def read_loader(source: Any, names: Collection[str] = ()) -> Dataset:
+    """`names` are those of several inputs, or of the keys that hold further ones."""
+    found = _read(source, names)
+    return replace(found, inputs=apart(found.inputs))
+
+
+def _read(source: Any, names: Collection[str]) -> Dataset:
     """The rows in the data set's order, read when they are wanted if that gives the same twice."""
     with _reading():
         is_loader = isinstance(source, data.DataLoader)
@@ -36,7 +44,7 @@ def read_loader(source: Any) -> Dataset:
             with _borrowed_generators():
                 _seed(0)
                 left: dict[str, bool] = {}
-                return Dataset(*spooled(_streamed(loader, left)), shuffled=True, others=left)
+                return Dataset(*spooled(_streamed(loader, left, names)), shuffled=True, others=left)
         rows, shuffled = _rows_of(loader)
         if not len(rows):
             raise DataError("The loader gives no samples.")
@@ -45,12 +53,12 @@ def read_loader(source: Any) -> Dataset:
             dataset, rows = dataset.dataset, as_array(dataset.indices)[rows]
         plain = type(dataset).__getitem__ is data.TensorDataset.__getitem__
         collated = loader.collate_fn is data.default_collate
-        if plain and collated and (found := _of_tensors(dataset.tensors, rows)):
+        if plain and collated and (found := _of_tensors(dataset.tensors, rows, names)):
             return Dataset(*found, shuffled=shuffled)
-    read = _Collating(dataset, loader.collate_fn)
+    read = _Collating(dataset, loader.collate_fn, names)
     samples = Loaded(read, rows)
     repeats = samples.repeats()
-    if not repeats or samples.dtype == object:
+    if not repeats or samples.dtype == object or samples.dtype.names:
         # A collate_fn that does not repeat may sort or mix the rows, so their order is not known.
         kept = spooled(samples.batches(np.arange(len(rows))))
         return Dataset(*kept, shuffled=shuffled or not repeats, others=read.others)
@@ -74,7 +82,8 @@ class Loaded(LazySamples):
         return values
 
     def batches(self, rows: np.ndarray) -> Iterator[Batch]:
-        size = int(np.clip(VALUES_AT_ONCE // max(math.prod(self.shape[1:]), 1), 1, ROWS_AT_ONCE))
+        values = self.dtype.itemsize // 4 if self.dtype.names else math.prod(self.shape[1:])
+        size = int(np.clip(VALUES_AT_ONCE // max(values, 1), 1, ROWS_AT_ONCE))
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
             batch = self._read(self._keys[part])
@@ -118,8 +127,10 @@ class Labels(UnreadLabels):
 class _Collating:
     """Reads rows as a loader does. Random augmentation is seeded by the row, so that it repeats."""
 
-    def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any]) -> None:
-        self._dataset, self._collate = dataset, collate
+    def __init__(
+        self, dataset: Any, collate: Callable[[list[Any]], Any], names: Collection[str]
+    ) -> None:
+        self._dataset, self._collate, self._names = dataset, collate, names
         self._random = False
         self.others: dict[str, bool] = {}
 
@@ -133,7 +144,7 @@ class _Collating:
             if self._random:
                 items = [self._seeded(key) for key in keys.tolist()]
             _seed(keys[0].tolist(), 2**30)
-            batch = split(self._collate(items), self.others)
+            batch = split(self._collate(items), self.others, self._names)
         if len(batch[0]) != len(keys):
             raise DataError(
                 f"The loader's collate_fn makes {len(batch[0])} rows of {len(keys)} samples. "
@@ -151,24 +162,29 @@ class _Collating:
         return self._items([key])[0]
 
 
-def _of_tensors(tensors: tuple[Any, ...], rows: np.ndarray) -> tuple[Any, Any] | None:
+def _of_tensors(
+    tensors: tuple[Any, ...], rows: np.ndarray, names: Collection[str]
+) -> tuple[Any, Any] | None:
     """Whole tensors are indexed at once, a hundred times as fast as collating their rows."""
-    if split([tensor[:TRIAL_ROWS] for tensor in tensors], {})[0].dtype == object:
+    dtype = split([tensor[:TRIAL_ROWS] for tensor in tensors], {}, names)[0].dtype
+    if dtype.kind == "O":
         return None  # Ids with their mask.
+    if dtype.names:
+        return split([tensor[rows] for tensor in tensors], {}, names)
     if np.array_equal(rows, np.arange(len(tensors[0]))):
         return split(tensors, {})
     samples = Loaded(lambda keys: (as_array(tensors[0][keys]), None), rows)
     return samples, as_array(tensors[1])[rows] if tensors[1:] else None
 
 
-def _streamed(loader: Any, left: dict[str, bool]) -> Iterator[Batch]:
+def _streamed(loader: Any, left: dict[str, bool], names: Collection[str]) -> Iterator[Batch]:
     """In this process and with the last batch, so that workers and batch sizes change nothing."""
     own = data.DataLoader(loader.dataset, loader.batch_size, collate_fn=loader.collate_fn)
     if not isinstance(loader.dataset, data.IterableDataset):
         sampler = None if type(loader.sampler) is data.RandomSampler else loader.sampler
         own = data.DataLoader(loader.dataset, None, sampler=sampler, collate_fn=loader.collate_fn)
     with _reading():
-        yield from (split(batch, left) for batch in own)
+        yield from (split(batch, left, names) for batch in own)
 
 
 @contextmanager
@@ -183,6 +199,8 @@ def _reading() -> Iterator[None]:
 
 
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.dtype.names:
+        return all(_equal(first[name], second[name]) for name in first.dtype.names)
     if first.dtype == object:
         return first.tolist() == second.tolist()
     return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")

@@ -55,6 +55,7 @@ class WordCodebook(Codebook):
                 dtype = "category" if cells.dtype == "category" else cells.dtype
                 table.isetitem(at, type(cells)(texts, cells.index, dtype))
             else:
+                table = table.copy()  # pandas may have given a view that cannot be written to.
                 table[:, at] = texts
             start += len(words)
         return table

@@ -1,5 +1,6 @@
 """Connecting a model to an array, and finding out whether it holds signals, volumes or images."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import Samples, as_samples
-from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.data.tables.columns import as_frame, is_frame
+from rulelens.errors import DataError, ModelError, OptionError, RulelensError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.measures.axes import Axes
 from rulelens.features.measures.space import Readings
@@ -18,6 +20,7 @@ from rulelens.modalities.connecting import Opening, backend_of, connected, trial
 from rulelens.modalities.grids.roles import (
     EXAMPLES,
     PLANE,
+    channel_names,
     guessed_roles,
     is_long,
     is_told,
@@ -30,6 +33,7 @@ from rulelens.modalities.grids.turning import (
     answers_each,
     may_declare_steps,
     order_for,
+    seem_steps_first,
 )
 from rulelens.modalities.image.modality import Image
 from rulelens.modalities.image.opening import as_image
@@ -43,6 +47,7 @@ from rulelens.models.network import filled
 from rulelens.runtime.channels import MOST_CHANNELS
 
 IMAGES = (PLANE, ("channel", *PLANE), (*PLANE, "channel"))
+STEPS_FIRST, MOST_STEPS = (1, 0, 2), 4096
 
 
 def open_told(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
@@ -50,10 +55,24 @@ def open_told(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Openin
     return open_array(model, backend, inputs, setup) if is_told(setup) else None
 
 
+def open_rows(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening | None:
+    """A table whose rows are signals, for a network that takes none but those."""
+    if not (is_network(model) and is_frame(inputs)) or setup.transformer or setup.columns:
+        return None
+    with suppress(RulelensError, TypeError, ValueError):
+        rows = as_frame(inputs).to_numpy(np.float32)
+        if not answers_each(backend_of(model, setup), np.nan_to_num(rows[:3])):
+            found = open_array(model, backend_of(model, setup), rows, setup)
+            return found if isinstance(found[0].modality, Series) else None
+    return None
+
+
 def open_array(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Opening:
     samples = as_samples(inputs)
     shape, axes = samples.shape[1:], _stated(samples.shape[1:], setup)
     extractor, order = _connected(model, backend, samples, setup)
+    if order == STEPS_FIRST and axes is None and seem_steps_first(samples):
+        raise _steps_first(samples.shape)
     if axes is None and (roles := guessed_roles(shape, extractor.network, setup)):
         axes = told_axes(shape, roles, setup)
     if axes is None:
@@ -110,9 +129,24 @@ def _connected(
         turned = Turned(opened(), order)
         turned.input_shape = samples.shape[1:]
         return connected(model, turned, samples, Array(), setup), order
+    if failure and is_network(model) and len(samples.shape) == 3 and min(samples.shape[:2]) > 1:
+        # A file that declares its steps runs only on as many.
+        turned_back = np.asarray(samples[:MOST_STEPS])[:, :3].swapaxes(0, 1)
+        if order_for(opened, turned_back) == STEPS_FIRST:
+            raise _steps_first(samples.shape) from failure
     if failure:
         raise failure
     return extractor, ()
+
+
+def _steps_first(shape: tuple[int, ...]) -> DataError:
+    """A recurrent network runs with its samples and steps exchanged, and answers with nonsense."""
+    return DataError(
+        f"The network takes the steps first, and the array of shape {shape} seems to hold "
+        f"{shape[0]:,} steps of {shape[1]:,} samples. Put the samples first, as x.swapaxes(0, 1) "
+        "does. The network will still get them in its own order. If the samples are first "
+        "already, give axes='time,channel'."
+    )
 
 
 def _require_run(backend: Backend, signals: np.ndarray) -> None:
@@ -135,5 +169,8 @@ def _banded(extractor: FeatureExtractor, setup: Setup) -> Axes | None:
     geometry = image.geometry
     if geometry.channels <= MOST_CHANNELS and not is_told(setup):
         return None
-    roles = (*PLANE, "band") if geometry.channels_last else ("band", *PLANE)
-    return told_axes(geometry.shape, roles, setup)
+    last, shape, count = geometry.channels_last, geometry.shape, len(channel_names(setup))
+    if count != geometry.channels and count in (shape[0], shape[-1]):
+        last = count == shape[-1]
+    roles = (*PLANE, "band") if last else ("band", *PLANE)
+    return told_axes(shape, roles, setup)

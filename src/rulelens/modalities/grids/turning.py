@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from rulelens.data.samples import Samples
 from rulelens.errors import ModelError
 from rulelens.models.backend import Backend
 from rulelens.models.network import filled
@@ -22,6 +23,8 @@ ORDERS: dict[int, tuple[Order, ...]] = {
 }
 # An output with a row for each step may fit one batch by chance, but not both.
 TRIED_SIZES = (3, 2)
+# So many neighbours are compared along each axis, whose correlations must differ by so much.
+COMPARED, CLEARLY_ALIKE = 128, 0.15
 
 
 class Turned(Prepared):
@@ -54,6 +57,24 @@ def order_for(opened: Callable[[], Backend], batch: np.ndarray) -> Order:
         orders.sort(key=lambda order: not (order and order[0]))
     tried = ((own, Turned(opened(), own) if own else opened()) for own in orders)
     return next((own for own, backend in tried if answers_each(backend, batch)), ())
+
+
+def seem_steps_first(samples: Samples) -> bool:
+    """Whether an array of three axes runs through time along its first, and not its second.
+
+    Neighbouring steps are alike, and neighbouring samples are not. In mere noise, the shorter axis
+    is taken for the steps.
+    """
+    if min(samples.shape[:2]) < 2:
+        return False
+    some = np.nan_to_num(np.array(samples[:COMPARED][:, :COMPARED, :COMPARED], float))
+    # What all samples share at one step, or all steps of one sample, tells neither from the other.
+    some -= some.mean(0)
+    some -= some.mean(1, keepdims=True)
+    some /= some.std((0, 1)).clip(np.finfo(float).tiny)
+    down, across = (some[1:] * some[:-1]).mean(), (some[:, 1:] * some[:, :-1]).mean()
+    clear = abs(down - across) > CLEARLY_ALIKE
+    return bool(down > across if clear else samples.shape[0] < samples.shape[1])
 
 
 def may_declare_steps(backend: Backend, shape: tuple[int, ...]) -> bool:

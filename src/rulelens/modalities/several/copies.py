@@ -8,15 +8,15 @@ import numpy as np
 from rulelens.features.activations import Activations
 from rulelens.features.shards import VALUES_AT_ONCE
 from rulelens.modalities.several.confirming import scores_of
-from rulelens.modalities.several.packing import Packed
+from rulelens.modalities.several.packing import COPIED_VALUES, Packed
 from rulelens.modalities.several.views import views_in
 from rulelens.runtime.progress import task
 from rulelens.search.bins import Binner
 from rulelens.search.problem import SyntheticRows, classes_in
 
-# For each real sample, so many are put together from the inputs of others; within this budget of
-# input values, but never fewer than one.
-MOST_COPIES, COPIED_VALUES = 4, 2**24
+# For each real sample, so many are put together from the inputs of others; fewer if they are
+# large, but never fewer than one.
+MOST_COPIES = 4
 
 
 @dataclass(frozen=True)

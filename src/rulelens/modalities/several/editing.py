@@ -1,6 +1,6 @@
 """An audit of several inputs changes each column of a table, and the marks in each other input."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.columns import ColumnEdit, Variable
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.edits import Candidate, Edit, Mark
-from rulelens.modalities.several.packing import Input, unpacked
+from rulelens.modalities.several.packing import Input, stretches, unpacked
 from rulelens.modalities.several.views import View, views_in
 from rulelens.models.bundle import Convention
 from rulelens.rules.ruleset import RuleSet
@@ -127,6 +127,14 @@ class SeveralEditor(Editor):
         tables = (own for own in self.inputs if own.is_table)
         return [name for own in tables for name in own.modality.editor.names(own.extractor())]
 
+    def sources(self) -> Mapping[int, int]:
+        spans = zip(self._editors, stretches([own.size for own in self.inputs]), strict=True)
+        return {
+            span.start + word: span.start + text
+            for editor, span in spans
+            for word, text in editor.sources().items()
+        }
+
     def known_values(self, index: int, present: np.ndarray) -> np.ndarray:
         editor, at = self._owner(index)
         return editor.known_values(at, present)
@@ -153,7 +161,7 @@ class SeveralEditor(Editor):
         found = {}
         for own, part in zip(self.inputs, unpacked(self.inputs, batch), strict=True):
             part = own.modality.editor.decoded(part, part)
-            found[own.place] = own.name, part[:, 0] if own.flat else part
+            found[own.place] = own.name, own.as_given(part)
         parts = dict(found[place] for place in sorted(found))
         return parts if self.convention.named else tuple(parts.values())
 

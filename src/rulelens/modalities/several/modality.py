@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,7 +24,9 @@ from rulelens.modalities.several.editing import SeveralEditor
 from rulelens.modalities.several.packing import Bundler, Input, Packed, setup_for, unpacked
 from rulelens.modalities.several.showing import SeveralViewer
 from rulelens.modalities.several.space import Joined
+from rulelens.modalities.several.tables import asked_beside
 from rulelens.modalities.several.views import View, views_in, views_of
+from rulelens.modalities.table.modality import Table
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.bundle import Convention
 from rulelens.models.layout import Shape
@@ -56,7 +59,7 @@ class Several(Modality):
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(inputs={own.name: own.modality.wanted for own in self.inputs})
+        return Wanted(inputs={own.name: own.wanted for own in self.inputs})
 
     def dataset(self, inputs: Any) -> Dataset:
         given = as_dataset(inputs, replace(self.wanted, part="test"))
@@ -64,9 +67,13 @@ class Several(Modality):
             names = ", ".join(repr(own.name) for own in self._in_order)
             raise DataError(f"These rules are for several inputs: {names}. Pass a tuple or a dict.")
         parts = given.inputs if isinstance(given.inputs, Inputs) else self._named(given.inputs)
-        found = joined(parts, lambda name, part: self._input(name).modality.dataset(part))
+        found = joined(parts, self._dataset_of)
         labels = found.labels if given.labels is None else given.labels
         return replace(found, labels=labels, names=given.names or found.names)
+
+    def _dataset_of(self, name: str, part: Any) -> Dataset:
+        own = self._input(name)
+        return as_dataset(part, own.wanted) if own.texts else own.modality.dataset(part)
 
     def encode(
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
@@ -77,7 +84,8 @@ class Several(Modality):
             own, part = view.input, given[view.input.name]
             tested = None if needed is None else {view.index(at) for at in needed} - {None}
             with about(own.name):
-                part = as_array(part).reshape(-1, 1) if own.flat else part
+                if own.flat:
+                    part = (np.array(part, object) if own.texts else as_array(part)).reshape(-1, 1)
                 reader, samples = own.extractor().read(part, tested)  # type: ignore[arg-type]
                 reader.conform(samples[:1])
             read.append(replace(own, modality=reader.modality))
@@ -85,7 +93,7 @@ class Several(Modality):
         return replace(self, inputs=tuple(read)).installed(extractor), Packed(read, parts)
 
     def as_batch(self, sample: Any, wiring: Wiring) -> Any:
-        if not isinstance(sample, tuple | Mapping):
+        if not isinstance(sample, tuple | list | Mapping):
             return sample
         parts = {}
         for name, part in self._named(sample).items():
@@ -117,7 +125,7 @@ class Several(Modality):
 
     def equipped(self, model: Any, setup: Setup) -> Self:
         def equip(own: Input) -> Input:
-            options = setup_for(setup, own.name, own.place, own.is_table)
+            options = setup_for(setup, own.name, own.place, own.is_table, bool(own.texts))
             return replace(own, modality=own.modality.equipped(None, options))
 
         return replace(self, inputs=tuple(map(equip, self.inputs)))
@@ -162,10 +170,11 @@ class Several(Modality):
     def with_features(
         self, request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
     ) -> FeatureExtractor:
-        if request.kind != "descriptors" or request.cut not in (None, INPUT):
+        if request.kind == "concepts" or request.cut not in (None, INPUT):
             raise OptionError(
-                "Rules on several inputs test the columns of tables and the descriptors of the "
-                "others, or else the units at a cut. Leave out features and concepts."
+                "Rules on several inputs test the columns of tables, the words of texts and the "
+                "descriptors of the others, or else the units at a cut. Leave out features and "
+                "concepts."
             )
         return replace(extractor, space=self.input_features(extractor, samples, False))
 
@@ -194,9 +203,13 @@ class Several(Modality):
     ) -> tuple[RuleSet, Self]:
         kept = []
         for view in views_in(whole.extractor):
-            own, modality = view.input.modality.summarised(
-                view.rules(rules), view.activations(whole), _among(view, usable)
-            )
+            modality = view.input.modality
+            part = view.rules(rules), view.activations(whole), _among(view, usable)
+            if isinstance(modality, Table):
+                ask = partial(asked_beside, whole.extractor, whole.samples, view)
+                own, modality = modality.summarised(*part, ask)
+            else:
+                own, modality = modality.summarised(*part)
             rules = view.put_back(rules, own)
             kept.append(replace(view.input, modality=modality))
         return rules, replace(self, inputs=tuple(kept))

@@ -11,14 +11,17 @@ from rulelens.data.reading import as_dataset
 from rulelens.data.samples import Samples, as_array, is_lazy
 from rulelens.data.several import are_several, joined
 from rulelens.data.tables.columns import is_frame
+from rulelens.data.texts.strings import as_column, is_prose
 from rulelens.data.texts.vocabulary import as_texts
-from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.errors import ModelError, OptionError
+from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.connecting import Opening, connected, trial_of
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.several.modality import Several, about
 from rulelens.modalities.several.packing import OF_THE_MODEL, Input, Packed, setup_for, undecided
 from rulelens.modalities.several.space import Joined
+from rulelens.modalities.several.tables import with_words
 from rulelens.models.backend import Backend
 from rulelens.models.bundle import Convention
 from rulelens.models.loading import is_network
@@ -46,21 +49,31 @@ def open_several(
             found.append(_opened(open_one, name, place, part, setup, signals))
     own, spaces, parts = zip(*sorted(found, key=lambda one: not one[0].is_table), strict=True)
     samples = Packed(own, parts)
-    modality = _callable(backend, samples, _conventions(model, given.named))
+    convention = _convention(backend, samples, _conventions(model, given.named))
     whole = Setup(**{option: getattr(setup, option) for option in OF_THE_MODEL})
-    extractor = connected(model, modality.adapted(backend, whole), samples, modality, whole)
-    return replace(extractor, space=Joined(spaces, own)), samples
+
+    def reaching(samples: Packed) -> FeatureExtractor:
+        modality = Several(tuple(samples.inputs), convention)
+        extractor = connected(model, modality.adapted(backend, whole), samples, modality, whole)
+        # A table's features are its columns, to which words may have been added.
+        each = zip(modality.inputs, spaces, strict=True)
+        features = (getattr(one.modality, "features", space) for one, space in each)
+        return replace(extractor, space=Joined(tuple(features), modality.inputs))
+
+    extractor = reaching(samples)
+    if setup.columns or (worded := with_words(extractor, samples)) is samples:
+        return extractor, samples
+    return reaching(worded), worded
 
 
 def _opened(
     open_one: Opener, name: str, place: int, part: Any, setup: Setup, signals: bool
 ) -> tuple[Input, FeatureSpace, Samples]:
+    if not is_frame(part) and (texts := as_texts(part)):
+        own = setup_for(setup, name, place, is_table=True, texts=True)
+        if is_prose(texts) or isinstance(part, list) or (own.columns and own.columns.sources):
+            return _opened_texts(open_one, name, place, part, texts, own)
     if not is_frame(part) and not hasattr(part, "dtype"):
-        if as_texts(part) and any(" " in text for text in part[:100]):
-            raise DataError(
-                "Texts cannot be one of several inputs. Make them a column of the table, and pass "
-                "a function that takes that table."
-            )
         part = as_array(part)
     if flat := len(part.shape) == 1:
         part = as_array(part)[:, None]
@@ -74,9 +87,26 @@ def _opened(
     return Input(name, place, extractor.modality, wiring, dtype, flat), extractor.space, samples
 
 
+def _opened_texts(
+    open_one: Opener, name: str, place: int, part: Any, texts: list[str], setup: Setup
+) -> tuple[Input, FeatureSpace, Samples]:
+    plain = Setup(feature_names=[name], columns=setup.columns)
+    (extractor, samples), _ = open_one(undecided, as_column(texts), plain)
+    table = extractor.modality.equipped(None, setup)
+    held: Any = "series" if hasattr(part, "iloc") else "array" if hasattr(part, "ndim") else "list"
+    own = Input(name, place, table, extractor.wiring, samples.dtype.name, flat=True, texts=held)
+    return own, extractor.space, samples
+
+
 def _require_known_inputs(setup: Setup, names: list[str]) -> None:
     if setup.feature_names is not None:
         raise OptionError("With several inputs, name a table's columns by passing a DataFrame.")
+    if setup.tokenizer is not None or setup.vocabulary is not None:
+        raise OptionError(
+            "With several inputs, pass texts as strings, and leave out tokenizer and vocabulary. "
+            "For a network, give the function from a list of texts to its token ids, as in "
+            f"transformer={{{names[0]!r}: encode}}."
+        )
     for option in (field.name for field in fields(setup) if field.name not in OF_THE_MODEL):
         keys = value if isinstance(value := getattr(setup, option), dict) else ()
         if unknown := [key for key in keys if key not in (*names, *range(len(names)))]:
@@ -91,8 +121,8 @@ def _conventions(model: Any, named: bool) -> Iterator[Convention]:
         yield from (Convention(named, whole, floats) for whole in (False, True))
 
 
-def _callable(backend: Backend, samples: Packed, conventions: Iterator[Convention]) -> Several:
-    """With the first way of handing over the inputs that the model takes."""
+def _convention(backend: Backend, samples: Packed, conventions: Iterator[Convention]) -> Convention:
+    """The first way of handing over the inputs that the model takes."""
     errors = []
     for convention in conventions:
         modality = Several(tuple(samples.inputs), convention)
@@ -103,10 +133,11 @@ def _callable(backend: Backend, samples: Packed, conventions: Iterator[Conventio
         except ModelError as error:
             errors.append(error)
         else:
-            return modality
+            return convention
     # A wrong number of arguments says less than what went wrong once the model had them.
     cause = next((own for own in errors if "argument" not in str(own)), errors[0])
     raise ModelError(
-        f"{cause} Give each input in the shape and type that the model takes: as a tuple in the "
-        "order of its arguments, or as a dict with their names. Labels go in labels."
+        f"{str(cause).rstrip('.')}. Give each input in the shape and type that the model takes: "
+        "as a tuple in the order of its arguments, or as a dict with their names. Labels go in "
+        "labels."
     ) from cause

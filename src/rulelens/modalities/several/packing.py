@@ -7,10 +7,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from rulelens.data.reading import Wanted
 from rulelens.data.samples import LazySamples, Samples, part_of
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
@@ -24,6 +25,8 @@ from rulelens.models.predictor import Predictor, Prepared
 
 # The options that speak of the whole model. Each of the others may be a dict with one an input.
 OF_THE_MODEL = ("device", "threshold", "class_names", "output", "target", "bands", "label_names")
+# The values of all the samples that are made up for one purpose.
+COPIED_VALUES = 2**24
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ class Input:
     dtype: str
     flat: bool = False
     """Whether the model takes one value for each sample, without an axis for it."""
+    texts: Literal["", "list", "array", "series"] = ""
+    """What holds them, if those values are texts. They are read as a table of one column."""
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(texts=True) if self.texts else self.modality.wanted
 
     @property
     def is_table(self) -> bool:
@@ -59,9 +68,21 @@ class Input:
     def preparer(self) -> Callable[[np.ndarray], Any]:
         """From shaped values to what the model takes."""
         adapted = self.modality.adapted(Predictor(undecided, None, False), Setup())
-        if isinstance(adapted, Prepared):
-            return adapted.prepare
-        return self.wiring.scaling.for_model if self.wiring.scaling else np.asarray
+        if not isinstance(adapted, Prepared):
+            scaled = self.wiring.scaling.for_model if self.wiring.scaling else np.asarray
+            return lambda values: self.as_given(scaled(values))
+        if self.texts:  # A vectoriser or a tokenizer takes the texts themselves, and no table.
+            return lambda values: adapted.transform(self.as_given(adapted.decode(values)))
+        return lambda values: self.as_given(adapted.prepare(values))
+
+    def as_given(self, part: Any) -> Any:
+        """Without the axis that a flat input has here."""
+        part = part[:, 0] if self.flat else part
+        if self.texts == "series":
+            import pandas as pd
+
+            return pd.Series(part, name=self.name)
+        return part.tolist() if self.texts == "list" else part
 
 
 def undecided(batch: Any) -> np.ndarray:
@@ -110,21 +131,24 @@ class Bundler:
         self.inputs, self.convention = inputs, convention
         self._preparers = [own.preparer() for own in inputs]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bundler, (self.inputs, self.convention)
+
     def __call__(self, rows: np.ndarray) -> Bundle:
         parts = zip(self.inputs, self._preparers, unpacked(self.inputs, rows), strict=True)
         found = {}
         for own, prepare, batch in sorted(parts, key=lambda part: part[0].place):
-            found[own.name] = prepare(batch)[:, 0] if own.flat else prepare(batch)
+            found[own.name] = prepare(batch)
         return Bundle(found, self.convention)
 
 
-def setup_for(setup: Setup, name: str, place: int, is_table: bool) -> Setup:
-    """The options of one input. One that is no dict goes to the tables, or else to the others."""
+def setup_for(setup: Setup, name: str, place: int, is_table: bool, texts: bool = False) -> Setup:
+    """The options of one input. One that is no dict goes to the tables, or else to the arrays."""
     own = {}
     for option in (field.name for field in fields(setup) if field.name not in OF_THE_MODEL):
         if isinstance(value := getattr(setup, option), dict):
             value = value.get(name, value.get(place))
-        elif is_table != (option == "transformer"):
+        elif texts or is_table != (option == "transformer"):
             value = None
         if value is not None:
             own[option] = value

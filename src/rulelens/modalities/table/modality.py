@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.table.editing import TableEditor
 from rulelens.modalities.table.leaks import suspect_columns
-from rulelens.modalities.table.words import text_columns, widened, with_words
+from rulelens.modalities.table.words import Asker, asked_alone, text_columns, widened, with_words
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.by_column import by_column
 from rulelens.models.fingerprint import synthetic_samples
@@ -156,7 +156,11 @@ class Table(Modality):
         raise DataError("Rules on a table's columns come straight from extract: leave out cut.")
 
     def summarised(
-        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+        self,
+        rules: RuleSet,
+        whole: Activations,
+        usable: np.ndarray | None,
+        ask: Asker | None = None,
     ) -> tuple[RuleSet, Self]:
         """Only tested columns keep their values. Those that the model reads get a profile."""
         import pandas as pd
@@ -168,7 +172,7 @@ class Table(Modality):
         if len(used) < len(everything):
             marks = sample_numbers(pd.DataFrame(matrix), used)
             distinct = distinct & first_of_their_kind(marks)
-        names = self._rare_names(whole, marks, tested)
+        names = self._rare_names(whole, marks, tested, ask or partial(asked_alone, whole.extractor))
         for at, column in enumerate(self.columns.columns):
             profile = Profile.of(column, matrix[:, at], distinct) if at in used else None
             column = replace(column, profile=profile)
@@ -191,7 +195,7 @@ class Table(Modality):
         return replace(self, columns=replace(self.columns, columns=tuple(columns)))
 
     def _rare_names(
-        self, whole: Activations, marks: np.ndarray, tested: Collection[int]
+        self, whole: Activations, marks: np.ndarray, tested: Collection[int], ask: Asker
     ) -> dict[str, str]:
         """Digests for the names of nearly empty columns, if the model can do without those."""
         held = np.abs(whole.samples[:]) > 0
@@ -205,10 +209,10 @@ class Table(Modality):
             names = {name: rare_name(name) for name in rare.values()}
             rows = np.r_[0, np.flatnonzero(held[:, list(rare)].any(1))[:TRIED_ROWS]]
             codebook = replace(self.codebook, columns=self.codebook.columns.renamed(names))
-            network = replace(self, read_with=codebook).installed(whole.extractor).network
+            tolerance = whole.extractor.network.backend.tolerance
             with suppress(ModelError):
-                scores = network.forward(whole.inputs(rows))[1]
-                if same_scores(scores, whole.scores[rows], network.backend.tolerance):
+                scores = ask(replace(self, read_with=codebook), whole.inputs(rows), rows)
+                if same_scores(scores, whole.scores[rows], tolerance):
                     return names
         return {}
 

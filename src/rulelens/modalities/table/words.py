@@ -1,6 +1,8 @@
 """Finding the words that a model heeds in a table's columns of free text."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +28,17 @@ if TYPE_CHECKING:
 MOST_WORDS = 100
 COPIES_OF_A_ROW, MOST_COPIES, MOST_CHARACTERS = 8, 40_000, 10_000_000
 
+Asker = Callable[["Table", np.ndarray, np.ndarray], np.ndarray]
+"""From a table, rows in its codes and the samples that those are from, to the model's scores."""
+
+
+def asked_alone(
+    extractor: FeatureExtractor, table: "Table", rows: np.ndarray, sources: np.ndarray
+) -> np.ndarray:
+    """For a model that has no other input."""
+    network = table.installed(extractor).network
+    return answers(lambda x: network.forward(x)[1], rows, network.example)
+
 
 def text_columns(codebook: Codebook) -> list[int]:
     """Those with more values than can be listed, which read like sentences."""
@@ -39,14 +52,24 @@ def text_columns(codebook: Codebook) -> list[int]:
 def with_words(
     table: "Table", request: FeatureRequest, extractor: FeatureExtractor, samples: Samples
 ) -> FeatureExtractor:
-    """With a column for each of the words that move the model most."""
-    codebook, matrix, added = table.codebook, samples[:], list[Column]()
+    table = word_columns(table, request, samples[:], partial(asked_alone, extractor))
+    shape, network = (len(table.columns.columns),), extractor.network
+    wiring = replace(extractor.wiring, input_shape=shape, feature_shape=shape)
+    network = replace(network, wiring=wiring, example=widened(table.codebook, network.example))
+    return table.installed(replace(extractor, wiring=wiring, model=network, space=table.features))
+
+
+def word_columns(
+    table: "Table", request: FeatureRequest, matrix: np.ndarray, ask: Asker, most: int = MOST_COPIES
+) -> "Table":
+    """With a column for each of the words that move the model most, in `most` edited texts."""
+    codebook, added = table.codebook, list[Column]()
     rng = np.random.default_rng([request.seed, 14])
     for at in text_columns(codebook):
         name = codebook.columns.names[at]
         try:
             with task("Swapping words"):
-                words = _heeded(table, extractor, matrix, at, rng)
+                words = _heeded(table, ask, matrix, at, most, rng)
         except ModelError:  # Its encoder may take the texts for categories, and refuse new ones.
             if request.chosen:
                 raise
@@ -58,11 +81,7 @@ def with_words(
             if own not in codebook.columns.names
         )
     columns = replace(codebook.columns, columns=(*codebook.columns.columns, *added))
-    table = replace(table, columns=columns, read_with=codebook_for(columns, codebook.met))
-    shape, network = (len(columns.columns),), extractor.network
-    wiring = replace(extractor.wiring, input_shape=shape, feature_shape=shape)
-    network = replace(network, wiring=wiring, example=widened(table.codebook, network.example))
-    return table.installed(replace(extractor, wiring=wiring, model=network, space=table.features))
+    return replace(table, columns=columns, read_with=codebook_for(columns, codebook.met))
 
 
 def widened(codebook: Codebook, matrix: np.ndarray) -> np.ndarray:
@@ -73,9 +92,8 @@ def widened(codebook: Codebook, matrix: np.ndarray) -> np.ndarray:
 
 
 def _heeded(
-    table: "Table", extractor: FeatureExtractor, matrix: np.ndarray, at: int,
-    rng: np.random.Generator,
-) -> list[Word]:  # fmt: skip
+    table: "Table", ask: Asker, matrix: np.ndarray, at: int, most: int, rng: np.random.Generator
+) -> list[Word]:
     """Single words, so that any mixture of them is a possible text."""
     import pandas as pd
 
@@ -86,13 +104,12 @@ def _heeded(
     texts = np.array([cell if isinstance(cell, str) else "" for cell in cells], object)
     if not (counts := shared_words(texts.tolist(), splitter, longest=1)):
         return []
-    most = min(MOST_COPIES, MOST_CHARACTERS * len(texts) // sum(map(len, texts)))
+    most = min(most, MOST_CHARACTERS * len(texts) // sum(map(len, texts)))
     sources = families(np.arange(len(texts)), min(COPIES_OF_A_ROW * len(texts), most), rng)
     copies, rows = swapped(texts[sources], counts, splitter, rng), matrix[sources]
     categories, rows[:, at] = categories.read(pd.Series(copies, dtype=object))
     codebook = replace(table.codebook, met={**table.codebook.met, at: categories})
-    network = replace(table, read_with=codebook).installed(extractor).network
-    scores = answers(lambda x: network.forward(x)[1], rows, network.example)
+    scores = ask(replace(table, read_with=codebook), rows, sources)
     kept, words = np.flatnonzero(~rejected(scores)), list(counts)
     features = Words(tuple(words)).sparsely(copies)[kept].matrix.astype(np.float32)
     found, sure = effects(features, contrasts(scores[kept]), sources[kept])
