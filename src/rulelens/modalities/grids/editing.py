@@ -175,22 +175,8 @@ class PartEdit(Mark):
             # Pasted as it is, a part of a sample with another baseline would itself be a mark.
             small = 2 * own[index].size <= own.size
             gap = np.median(own, grid, keepdims=True) - np.median(other, grid, keepdims=True)
-            other = other + small * gap
-            if self.axes.is_signal:
-                own += _fade(self.part.spans[0], own.shape[-1]) * (other - own)
-            own[index] = other[index]
+            own[index] = other[index] + small * gap
         return own
-
-
-def _fade(span: tuple[int, int], steps: int) -> np.ndarray:
-    """How much of another signal is taken around a stretch. A sudden seam would be a spike itself.
-
-    >>> _fade((4, 24), 28)[:6].round(2).tolist()
-    [0.0, 0.25, 0.5, 0.75, 1.0, 1.0]
-    """
-    (start, stop), at = span, np.arange(steps)
-    outside = np.maximum(start - at, at - stop + 1).clip(0)
-    return (1 - outside / (1 + round(MARGIN * (stop - start)))).clip(0)
 
 
 def _telling(splitter: Splitter, own: np.ndarray) -> Iterator[tuple[int, Look]]:
