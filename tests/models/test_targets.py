@@ -109,6 +109,17 @@ def test_bands_are_named_and_their_error_is_in_the_outputs_units(tmp_path):
     assert "usual is 800 to 1200" in str(again) and "miss the model's output by" in str(again)
 
 
+def test_contributions_to_a_middle_band_are_in_the_outputs_units():
+    def visitors(days):
+        return 500 + 100 * days.sun - 10 * days.rain
+
+    found = rulelens.extract(visitors, ROWS, bands=[800, 1200], max_rules=3)
+    reason = found.explain(pd.Series({"rain": 1.0, "wind": 5.0, "sun": 7.0}))
+    sun, rain = (item.contribution for item in reason.evidence[:2])
+    assert sun == pytest.approx(100 * (7 - ROWS.sun.mean()), abs=15)
+    assert rain == pytest.approx(-10 * (1 - ROWS.rain.mean()), abs=3)
+
+
 def test_a_number_of_bands_gives_round_edges_with_even_shares():
     model = LinearRegression().fit(ROWS, rent(ROWS))
     with pytest.raises(ModelError, match=r"regression.*bands=3"):

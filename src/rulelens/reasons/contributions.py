@@ -9,10 +9,9 @@ from rulelens.rules.feature import Feature
 # Each value costs a run of the model.
 TRIED = 16
 FROM_ZERO = "Each contribution is measured against that feature at zero."
-FROM_AVERAGE = (
-    "Each contribution is measured against the average over the data's values. It is in logits or "
-    "log-probabilities, if the model gives either."
-)
+FROM_AVERAGE = "Each contribution is measured against the average over the data's values."
+IN_LOGITS = "It is in logits or log-probabilities, if the model gives either."
+IN_ITS_UNITS = "It is what the feature adds to the model's output, in that output's own units."
 FROM_TYPICAL = (
     "This rule file keeps no averages, so each contribution is measured against the median or "
     "commonest value. Give samples to compare with."
@@ -43,8 +42,19 @@ def contributions(
     if not moves or sample.extractor.model is None:
         return "", {}
     places, values, weights = map(np.array, zip(*moves, strict=True))
-    changes = sample.scores[0] - space.moved(sample, places, values)
-    drops = changes[:, sample.classes[0]] - (0 if space.from_zero else changes.mean(1))
+    moved, target = space.moved(sample, places, values), sample.extractor.wiring.target
+    if (
+        target
+        and (before := target.quantities(sample.scores))
+        and (after := target.quantities(moved))
+    ):
+        # Against the other bands, a middle one gains as much as it loses, whatever changes.
+        drops = before.values[0] - after.values
+        baseline = f"{baseline} {IN_ITS_UNITS}"
+    else:
+        changes = sample.scores[0] - moved
+        drops = changes[:, sample.classes[0]] - (0 if space.from_zero else changes.mean(1))
+        baseline += f" {IN_LOGITS}" * (baseline == FROM_AVERAGE)
     parts = {index: (places == index) & np.isfinite(drops) for index in features}
     return baseline, {
         index: float(np.average(drops[at], weights=weights[at]))
