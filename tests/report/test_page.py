@@ -183,6 +183,7 @@ def test_the_first_screen_says_what_does_not_hold(reports, visit, tmp_path):
     expect(page.locator("header")).to_contain_text(f"{explanation.baseline:.1%}")
     x = zoo.images(seed=1)
     given, own = zoo.classes_of(zoo.cnn(), x), explanation.parent.predict(x)
+    assert (given != own).any()
     for label, name in enumerate(HOSTILE):
         missed = f"{(own[given == label] != label).sum()} of {(given == label).sum()} for {name}"
         expect(page.locator("[data-test=misses]")).to_contain_text(missed)

@@ -80,6 +80,8 @@ class Trust:
     @property
     def misses(self) -> str:
         """For the few classes that are matched least often, in one sentence."""
+        if self.scores.fidelity == 1:
+            return ""
         worst = sorted(self.classes, key=lambda own: own[1].share)[:MOST_MISSED]
         counts = (f"{r.total - r.count:,} of {r.total:,} for {name}" for name, r in worst)
         most = " most often" * (len(worst) < len(self.classes))
@@ -88,7 +90,7 @@ class Trust:
     @property
     def notes(self) -> list[str]:
         """A chart says of other rules than a page's how often they must vote."""
-        return self.page.notes if self.whole else self.page.notes[: len(self.page.notes) - 1]
+        return self.page.notes if self.whole else self.page.notes[:-1]
 
     @cached_property
     def errors(self) -> list[tuple[str, Rate, str]]:
@@ -131,9 +133,9 @@ class Trust:
         if self.traced and (failed := sum(not own.expressed for own in self.traced.matches)):
             subject = self.traced.extractor.space.subject
             yield (
-                f"The rules were also traced, that is, written anew as rules on {subject}. But "
-                f"{subject} cannot express {failed:,} of the "
-                f"{plural(len(self.traced.matches), 'rule')}, so do not rely on those tracings."
+                f"Rules on {subject} cannot express {failed:,} of the "
+                f"{plural(len(self.traced.matches), 'rule')}, so do not rely on what those were "
+                "traced to."
             )
 
     def _rough(self) -> Iterator[str]:
