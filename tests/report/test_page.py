@@ -283,6 +283,7 @@ def test_a_row_has_its_index_its_values_and_no_empty_evidence(reports, visit, tm
         names, values = (card.locator(f".cells {tag}").all_text_contents() for tag in ("dt", "dd"))
         assert names == list(rows.columns)
         assert float(values[names.index(HOSTILE[1])]) == row[HOSTILE[1]]
+        assert values[names.index("income")] == str(row.income).replace("nan", "missing")
     for kind in ("table", "text", "image"):
         text = visit(reports[kind][2]).locator("#samples").text_content()
         assert not re.search(r"[-+]0\.00\b|<padding>|activation", text)

@@ -14,7 +14,7 @@ from rulelens.report.cards import Cards, ClauseCard
 from rulelens.rules.feature import Feature
 from rulelens.rules.model import Case
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.wording import clauses, value_text
+from rulelens.rules.wording import clauses, number, value_text
 
 # Of a wider table's row, the tested columns come first.
 MOST_CELLS, LONGEST_CELL = 40, 400
@@ -100,6 +100,8 @@ def _cells(rules: RuleSet, one: Activations) -> tuple[tuple[str, str], ...]:
     def cell(at: int, feature: Feature) -> str:
         """A rare category has no name in the rules, but its sample is shown anyway."""
         value = float(one.features[0, at])
+        if np.isfinite(value) and not (feature.categories or feature.flag or feature.clock):
+            return number(float(str(one.features[0, at])))  # All its digits, and no more.
         names = modality.category_names(at) if feature.categories else ()
         real = names[int(value)] if 0 <= value < len(names) else None
         return (real or value_text(feature, value))[:LONGEST_CELL]
