@@ -68,7 +68,7 @@ class Highlight:
             return f"Points for {self.towards}: start {start}, {marked}{rest}, in all {total}."
         if all(own.points is None for own in self.stretches):
             return ""
-        rest = f", weaker ones {signed(self.rest)}" * bool(self.rest)
+        rest = f", weaker ones {signed(self.rest)}" * bool(round(self.rest, 2))
         return f"Added to the model's score for {self.towards}: {marked}{rest}, in all {total}."
 
     def strength(self, stretch: Stretch) -> float:
