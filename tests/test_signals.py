@@ -181,6 +181,16 @@ def test_a_frames_rows_are_signals_for_a_network_that_takes_no_others():
     np.testing.assert_array_equal(found.predict(rows), Y == 1)
 
 
+def test_a_long_strip_of_bytes_stays_an_image():
+    strips = np.random.default_rng(0).integers(256, size=(20, 8, 64), dtype=np.uint8)
+
+    def noun(x):
+        opened = open_model(lambda x: x[:, 0, 0] > x[:, 0, 1], x, Setup())
+        return opened.extractor.modality.viewer.noun
+
+    assert (noun(strips), noun(strips / 255)) == ("image", "signal")
+
+
 def test_slow_signals_are_worded_in_hours():
     hourly = {"channel_names": LEADS, "sampling_rate": 1 / 3600}
     found = rulelens.describe(lambda x: x[:, 1, 40:60].max(1) > 2, X, size=1, **hourly)

@@ -73,7 +73,8 @@ def open_array(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Openi
     extractor, order = _connected(model, backend, samples, setup)
     if order == STEPS_FIRST and axes is None and seem_steps_first(samples):
         raise _steps_first(samples.shape)
-    if axes is None and (roles := guessed_roles(shape, extractor.network, setup)):
+    pictures = samples.dtype == np.uint8 or setup.image_shape is not None
+    if axes is None and (roles := guessed_roles(shape, extractor.network, setup, pictures)):
         axes = told_axes(shape, roles, setup)
     if axes is None:
         extractor = as_image(extractor, samples) if not order else extractor

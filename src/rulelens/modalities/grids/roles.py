@@ -68,8 +68,11 @@ def parsed(roles: Any) -> Roles:
     return tuple(str(role).strip().lower().removesuffix("s") for role in listed)
 
 
-def guessed_roles(shape: Shape, network: Network, setup: Setup) -> Roles | None:
-    """None for samples that seem to be ordinary images, or plain numbers."""
+def guessed_roles(shape: Shape, network: Network, setup: Setup, pictures: bool) -> Roles | None:
+    """None for samples that seem to be ordinary images, or plain numbers.
+
+    `pictures` are said to be images, or come as bytes. Their length alone makes them no signals.
+    """
     layers, names = network.layers(), channel_names(setup)
     first = next((own for own in layers if own.role == "convolution" or is_recurrent(own)), None)
     # The number of axes that the first such layer runs along, if it shows.
@@ -84,7 +87,7 @@ def guessed_roles(shape: Shape, network: Network, setup: Setup) -> Roles | None:
         return ("time",) if is_told(setup) or (along == 1 and not takes_ids) else None
     if len(shape) == 2 or (len(sizes) <= 2 and len(shape) == 3 and (timed or len(names) > 1)):
         shape = shape if len(shape) == 2 else (*sizes, 1, 1)[:2]
-        if not (is_told(setup) or along == 1 or is_long(shape, along)):
+        if not (is_told(setup) or along == 1 or (is_long(shape, along) and not pictures)):
             return None
         last = _has_time_first(shape, counts, first if along == 1 else None, network)
         return ("time", "channel") if last else ("channel", "time")
