@@ -87,6 +87,14 @@ def test_among_many_features_one_exact_threshold_needs_no_mending():
     assert size_of(found.rules) == 1 and (found.model.predict(found.rules, x) == y).all()
 
 
+def test_a_line_that_fits_only_mixed_samples_is_left_out():
+    x, real = X[:400], (X[:400, 0] > 0).astype(int)
+    mixed, options = real | (x[:, 1] > 1), Options(size=2)
+    assert choose_rules(Problem(x, mixed), options, ALONE, method="compact").size == 2
+    found = choose_rules(Problem(x, mixed, unmixed=(x, real)), options, ALONE, method="compact")
+    assert found.size == 1 and (found.model.predict(found.rules, x) == real).mean() > 0.98
+
+
 def test_no_line_repeats_another():
     page = rulelens.describe(worlds.corner_cnn(), worlds.corners(400), method="points", size=3)
     lines = [rule.conditions for rule in page.rules]

@@ -151,8 +151,8 @@ def _binned(
 
 
 def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Problem]:
-    extractor = split.training.extractor
-    confirmed = extractor.space.confirmed(split.training, options.seed, workers)
+    real, extractor = split.training, split.training.extractor
+    confirmed = extractor.space.confirmed(real, options.seed, workers)
     training, steps = confirmed.samples, extractor.network.backend.steps
     return replace(split, broken_cues=confirmed.broken_cues), Problem(
         training.features,
@@ -167,6 +167,7 @@ def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Pro
         sources=confirmed.sources,
         clocks=extractor.space.clocks,
         copier=extractor.modality.copier(training, options.seed, workers),
+        unmixed=(real.features, real.classes) if confirmed.broken_cues else None,
     )
 
 

@@ -84,6 +84,10 @@ def _found(
         sets = [BinnedRuleSet(compact_rules(binned.rows, options, workers, until), Vote())]
         each = [options]
     found, *others = (_with_a_default(own, commonest) for own in map(binned.placed, sets, each))
+    if page and size and size > 1:
+        whole, half = (binned.rows.fidelity(own, binned.rows.counted) for own in sets[:2])
+        if others[0].size < found.size and (half >= whole or _truer(others[0], found, problem)):
+            found = replace(others[0], options=found.options)
     # Where the page leaves room unused, another limit may give nothing new.
     others = [
         other
@@ -91,6 +95,15 @@ def _found(
         if (other.size - found.size) * ((other.options.size or 0) - (size or 0)) > 0
     ]
     return replace(binned.tidied(found), alternatives=tuple(others))
+
+
+def _truer(own: Found, other: Found, problem: Problem) -> bool:
+    """On the real samples. A line may fit only the mixed ones that stood in for those."""
+    if problem.unmixed is None:
+        return False
+    features, classes = problem.unmixed
+    first, second = (one.model.predict(one.rules, features) == classes for one in (own, other))
+    return bool(first.sum() > second.sum())
 
 
 def _sparse(

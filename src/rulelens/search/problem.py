@@ -79,6 +79,8 @@ class Problem:
     """The model's, with a column for each class: probabilities, or logits on any scale."""
     sources: np.ndarray | None = None
     """For sparse features: each row's real one, which is itself unless it is an edited copy."""
+    unmixed: tuple[np.ndarray, np.ndarray] | None = None
+    """The real samples' features and classes, where mixed samples have taken their place."""
 
     def __post_init__(self) -> None:
         if getattr(self.features, "dtype", None) == np.uint8:  # Words are held as bytes.
