@@ -97,7 +97,7 @@ def _heeded(
     """Single words, so that any mixture of them is a possible text."""
     import pandas as pd
 
-    from rulelens.search.sparse.effects import contrasts, effects  # `load` needs no numba.
+    from rulelens.search.sparse.effects import SURE_Z, contrasts, effects  # `load` needs no numba.
 
     categories, splitter = table.codebook.categories(at), Splitter()
     cells = categories.cells(matrix[:, at]).tolist()
@@ -112,6 +112,6 @@ def _heeded(
     scores = ask(replace(table, read_with=codebook), rows, sources)
     kept, words = np.flatnonzero(~rejected(scores)), list(counts)
     features = Words(tuple(words)).sparsely(copies)[kept].matrix.astype(np.float32)
-    found, sure = effects(features, contrasts(scores[kept]), sources[kept])
-    worth = (found**2 * sure).sum(1) * [counts[word] for word in words]
+    found, z = effects(features, contrasts(scores[kept]), sources[kept])
+    worth = (found**2 * (z > SURE_Z)).sum(1) * [counts[word] for word in words]
     return [words[own] for own in np.argsort(-worth, kind="stable")[:MOST_WORDS] if worth[own]]

@@ -28,7 +28,7 @@ def contrasts(scores: np.ndarray) -> np.ndarray:
 
 
 def effects(features: Any, scores: np.ndarray, families: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each feature and class, the change in the score, or zero; and whether it is sure."""
+    """For each feature and class, the change in the score, or zero; and its z-score."""
     _, families, sizes = np.unique(families, return_inverse=True, return_counts=True)
     count = len(families)
     members = csr_array((np.ones(count, np.float32), (families, np.arange(count))))
@@ -62,4 +62,4 @@ def effects(features: Any, scores: np.ndarray, families: np.ndarray) -> tuple[np
         found = found - np.median(found, axis=1, keepdims=True)
     signal = found**2 * diagonal
     kept = np.where(signal > LEAST_Z**2 * errors.mean(0), found, 0).astype(np.float32)
-    return kept, signal > SURE_Z**2 * noise
+    return kept, np.sqrt(signal / np.maximum(noise, tiny))

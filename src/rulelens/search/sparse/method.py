@@ -1,6 +1,7 @@
 """The search for a long list of features with points, and for the few that other methods get."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from rulelens.runtime.progress import task
 from rulelens.search.choosing import ERROR_FLOOR, VALIDATION_SHARE
 from rulelens.search.points.targets import log_odds, soften
 from rulelens.search.problem import Found, Problem, stratified_mask
-from rulelens.search.sparse.effects import contrasts, effects
-from rulelens.search.sparse.weights import Rows, Weights
+from rulelens.search.sparse.effects import LEAST_Z, SURE_Z, contrasts, effects
+from rulelens.search.sparse.weights import Rows, Weights, calibrated_chances
 
 HALF = 0.5
 # The sizes that are tried. The thousand words of two classes fill a page.
@@ -31,6 +32,10 @@ MOST_DENSE, MOST_DENSE_ROWS = 300, 40_000
 # Where points need more words than this, IF-THEN rules would need many times as many.
 MOST_FOR_RULES = 40
 NEGLIGIBLE = 0.005
+# Effects under each of these many standard errors are dropped unless, together, they gain so many.
+BARS, GAIN_Z = (SURE_Z, 3.0, 2.25, LEAST_Z), 2.0
+# Rules are fitted freely, so each condition is taken to get so many samples right by chance.
+LUCK_OF_A_CONDITION = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Measured:
     sources: np.ndarray
     real: np.ndarray
     effects: np.ndarray
-    sure: np.ndarray
+    z: np.ndarray
+    """The size of each effect, in standard errors."""
 
     @staticmethod
     def of(problem: Problem, seed: int) -> "Measured":
@@ -61,12 +67,30 @@ class Measured:
         masses = np.where(real, 1, COPY_MASS).astype(np.float32)
         rows = Rows(features, np.ascontiguousarray(targets), masses).only(kept)
         own = Measured(rows, problem.classes[kept], sources[kept], real[kept], *found)
-        if not 0 < own.sure.sum() <= MOST_DENSE:
-            return own
         # A model that heeds a few words needs no others, whatever room there is.
-        sure = replace(own, effects=own.effects * own.sure)
-        few, many = (max(one.validated(own.sizes[:3], seed).values()) for one in (sure, own))
-        return sure if few >= many - NEGLIGIBLE else own
+        for z, lower in pairwise(BARS if 0 < own.sure.sum() <= MOST_DENSE else ()):
+            if not own.gains_below(z, lower):
+                return replace(own, effects=own.effects * (own.z > z))
+        return own
+
+    @property
+    def sure(self) -> np.ndarray:
+        return self.z > SURE_Z
+
+    def gains_below(self, z: float, lower: float) -> bool:
+        """Whether the effects under `z` foretell what the others get wrong, by a score test.
+
+        The real rows had no part in measuring them, so effects that are chance fail it. Those
+        over `lower` are also tested alone, lest one true word drown among many.
+        """
+        weights = Weights.of(self.effects * (self.z > z), self.rows).fitted(self.rows)
+        rows = self.rows.only(np.flatnonzero(self.real))
+        if (weights.classes(rows.features) != self.classes[self.real]).mean() <= NEGLIGIBLE:
+            return False
+        errors = rows.targets - calibrated_chances(rows, weights.totals(rows.features))
+        weak = self.effects * (self.z <= z)
+        gains = ((errors * (rows.features @ own)).sum(1) for own in (weak, weak * (self.z > lower)))
+        return any(own.sum() > GAIN_Z * own.std() * len(own) ** 0.5 for own in gains)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -93,6 +117,8 @@ class Measured:
         numbers = {feature: at for at, feature in enumerate(tested)}
         own = renumbered(replace(found, alternatives=()), numbers)
         errors = (own.model.predict(own.rules, matrix) != self.classes[rows]).mean()
+        if not isinstance(found.model, Points):
+            errors += LUCK_OF_A_CONDITION * found.size / self.real.sum()
         return (errors + ERROR_FLOOR) * max(found.size, 1) ** SIZE_EXPONENT
 
 

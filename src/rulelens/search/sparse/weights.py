@@ -141,6 +141,12 @@ class Weights:
         return min(choices, key=lambda choice: choice[0])[1]
 
 
+def calibrated_chances(rows: Rows, sums: np.ndarray) -> np.ndarray:
+    """On the scale, and from the start, that suit these rows."""
+    (scale,), start = _calibrated(rows, sums)
+    return rows.loss(scale * sums + start)[1]
+
+
 def _calibrated(rows: Rows, sums: np.ndarray) -> list[np.ndarray]:
     """The factor on the sums, and the start of each class, that give the least loss."""
     mass = rows.masses.sum()
