@@ -96,6 +96,8 @@ class Feature:
     """For words: the word or phrase. The feature is 1 where the text in `column` has it."""
     first: bool = False
     """Whether the phrase counts only at the start of the text."""
+    reach: int = 0
+    """If not zero, the phrase is sought only in so many characters, as the model reads no more."""
     column: str = ""
     examples: tuple[str, ...] = ()
     """For a concept in texts: the words or phrases that show it."""

@@ -53,6 +53,9 @@ def sums(rules: "RuleSet") -> list[Sum]:
 def instructions(rules: "RuleSet") -> str:
     """How to get from the lines of `sums` to the class."""
     each = "word that the text has" if is_word_list(rules) else "line that holds"
+    reach = max((rules.feature(at).reach for at in rules.tested), default=0)
+    if reach and is_word_list(rules):
+        each += f" in its first {reach:,} characters"
     if len(rules.class_names) != 2:
         return (
             f"For each class, take its start, and add the points of each {each}.\n"
@@ -74,7 +77,8 @@ def word_lists(rules: "RuleSet", points: Mapping[int, int | None]) -> dict[int, 
         feature = rules.feature(rules[number].conditions[0].feature)
         # Quotes keep a mark apart from the commas of the list.
         bare = not feature.first and not MARK.fullmatch(feature.phrase)
-        word = feature.phrase if bare else f'"{feature.phrase}"' + " at the start" * feature.first
+        quoted = "'\"'" if feature.phrase == '"' else f'"{feature.phrase}"'
+        word = feature.phrase if bare else quoted + " at the start" * feature.first
         found.setdefault(own or 0, []).append(word + f" ({feature.alias})" * bool(feature.alias))
     return found
 

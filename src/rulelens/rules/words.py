@@ -68,6 +68,11 @@ def words_of(text: str) -> Words:
     return tuple(WORD.findall(lowered(text)))
 
 
+def within(text: str, reach: int) -> str:
+    """The part that counts: so many characters, or all of it if that is zero."""
+    return text[: reach or None]
+
+
 def places(text: str, phrase: Words, first: bool = False) -> list[tuple[int, int]]:
     """The characters from and to which the text has the phrase; with `first`, at its start.
 

@@ -207,6 +207,7 @@ class Strings(Schema):
 class Word(Schema):
     phrase: str
     first: bool = False
+    reach: int = Field(0, ge=0)
 
 
 class Words(Schema):

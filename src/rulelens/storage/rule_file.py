@@ -83,6 +83,7 @@ class Feature(Schema):
     part: Part | None = None
     phrase: str = ""
     first: bool = False
+    reach: int = Field(0, ge=0)
     column: str = ""
     examples: tuple[str, ...] = ()
     contexts: tuple[str, ...] = ()

@@ -54,7 +54,7 @@ def _values(row):
     named = hasattr(row, "keys")
     if TEXTS and not named:
         raise ValueError("These rules test words, so a row must be a dict or a text.")
-    texts = {name: _spaced(row[_column_name(row, name)]) for name in TEXTS}
+    texts = {name: _spaced(row[_column_name(row, name)], REACH) for name in TEXTS}
     if not named and len(row) != N_FEATURES:
         raise ValueError(f"A row needs {N_FEATURES} values, but this one has {len(row)}.")
     values = {}
@@ -148,7 +148,9 @@ def source(rules: "RuleSet") -> str:
         "# Each column that a rule tests: its place among all the features, and its kind.\n"
         f"COLUMNS = {{\n{columns}}}\n"
         f"N_FEATURES = {rules.n_features}\n"
-        f"TEXTS = {texts}\n\n"
+        f"TEXTS = {texts}\n"
+        "# So many characters of a text count, or all.\n"
+        f"REACH = {max((column.feature.reach for column in tested), default=0) or None}\n\n"
         f"GAPS = {sorted(GAPS)}\n"
         f"TRUTHS = {TRUTHS}\n"
         "# Full-width letters become plain ones, and a file's byte-order mark goes.\n"

@@ -27,9 +27,9 @@ def _kind(char):
     return KINDS[char]
 
 
-def _spaced(text):
+def _spaced(text, reach=None):
     """The words in lower case, each between spaces. An apostrophe between letters is a letter."""
-    text = " " + (text if isinstance(text, str) else "").translate(RESPELLED).lower() + " "
+    text = " " + (text[:reach] if isinstance(text, str) else "").translate(RESPELLED).lower() + " "
     parts = []
     for before, char, after in zip(text, text[1:], text[2:]):
         inside = char == "'" and _kind(before) == _kind(after) == "letter"
@@ -57,6 +57,9 @@ def sql_words(cell: str, features: Iterable[Feature]) -> str:
     """The engines share no regular expressions, so a recursive query walks along the text."""
     char, rest = "SUBSTR(rest, 1, 1)", "SUBSTR(rest, 2)"
     text = f"COALESCE(CAST({cell} AS TEXT), '')"
+    features = list(features)
+    if reach := max(feature.reach for feature in features):
+        text = f"SUBSTR({text}, 1, {reach:d})"
     for old, new in RESPELLED.items():
         text = f"REPLACE({text}, {string(old)}, {string(new)})"
     # SQLite's LOWER knows only ASCII. Other letters matter only if a tested word has them.
