@@ -17,19 +17,18 @@ from rulelens.extraction.record import Record
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 
-ADVICE = "Check that the inputs are scaled, normalised and ordered as they were in training."
 FEWEST_SAMPLES, MOST_LISTED = 30, 12
 # With few classes one may rightly have nearly all samples. With many, it hardly ever does.
 NEARLY_ALL, NEARLY_ALL_OF_MANY, MANY_CLASSES = 0.99, 0.9, 5
 LEAST_KAPPA, LEAST_RANKING, MOSTLY = 0.1, 0.65, 0.6
 
 
-def require_several_classes(classes: np.ndarray, class_names: Sequence[str]) -> None:
+def require_several_classes(classes: np.ndarray, class_names: Sequence[str], advice: str) -> None:
     if (classes == classes[0]).all():
         raise OneClassError(
-            f"The network gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
+            f"The model gives {class_names[classes[0]]!r} for all {len(classes):,} samples, so "
             "rules would have nothing to tell apart. Is it a classifier, and is the "
-            f"preprocessing right? {ADVICE} If it gives a quantity or a risk, cut that with bands."
+            f"preprocessing right? {advice} If it gives a quantity or a risk, cut that with bands."
         )
 
 
@@ -58,6 +57,7 @@ def check_answers(
     `new` samples may have been picked by its answers: those of one class, or its errors.
     """
     classes, labels, count = activations.observed.classes, activations.labels, len(activations)
+    advice = activations.extractor.modality.advice
     order = None if labels is None else better_order(classes, labels, len(class_names))
     if new and labels is not None and not (classes == labels).any():
         # Errors scatter, and a wrong order does not. With two classes, these are the same.
@@ -67,7 +67,7 @@ def check_answers(
     if order is not None:
         listed = ", ".join(repr(class_names[at]) for at in order[:MOST_LISTED])
         _doubt(
-            f"The network is right on {(classes == labels).mean():.0%} of the labels, but on "
+            f"The model is right on {(classes == labels).mean():.0%} of the labels, but on "
             f"{(order[classes] == labels).mean():.0%} if its outputs stand for {listed}"
             f"{', ...' * (len(order) > MOST_LISTED)}. Give class_names, or --class-names, in the "
             "order of the outputs, and labels that match them.",
@@ -88,18 +88,18 @@ def check_answers(
         # A sound model may hardly ever choose a rare class, but it still ranks those samples first.
         if unskilled and (many or _ranking(activations.scores, labels) < LEAST_RANKING):
             _doubt(
-                f"The network is right on {accuracy:.0%} of the labels, where chance gives "
-                f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {ADVICE}",
+                f"The model is right on {accuracy:.0%} of the labels, where chance gives "
+                f"{chance:.0%}. Is the preprocessing right, and the order of the classes? {advice}",
                 anyway,
             )
     elif given[commonest] >= (NEARLY_ALL_OF_MANY if many else NEARLY_ALL):
-        found = f"The network gives {class_names[commonest]!r} for {given.max():.1%} of the samples"
+        found = f"The model gives {class_names[commonest]!r} for {given.max():.1%} of the samples"
         if activations.extractor.modality.are_blank(activations):
             _doubt(f"{found}, which are blank or all alike. Is the preprocessing right?", anyway)
         elif activations.extractor.wiring.target:
             return  # Most labels of a multi-label model are rare, and so is a high risk.
         elif not new and (labels is None or labels[0] != commonest):
-            _warn(f"{found}. Is the preprocessing right? {ADVICE}")
+            _warn(f"{found}. Is the preprocessing right? {advice}")
 
 
 def check_leaks(whole: Activations, usable: np.ndarray, n_classes: int) -> None:

@@ -47,7 +47,7 @@ def extract_rules(
     # A loader's labels are known only now that all its samples are read.
     class_names, own, truth = connection.classes(labels, lambda: split.classes)
     split = split.labelled(own, truth, connection.given.names)
-    require_several_classes(split.classes, class_names)
+    require_several_classes(split.classes, class_names, extractor.modality.advice)
     check_answers(split.whole, class_names, anyway)
     check_leaks(split.whole, problem.usable, len(class_names))
 

@@ -44,6 +44,10 @@ class Modality(ABC):
 
     has_gaps: ClassVar[bool] = False
     """Whether NaN stands for a missing value, and is no fault."""
+    advice: ClassVar[str] = (
+        "Check that the inputs are scaled, normalised and ordered as they were in training."
+    )
+    """What to look at if the model's answers make no sense."""
 
     # Reading samples.
 
