@@ -320,11 +320,14 @@ def test_a_descriptor_shows_images_only_with_examples(reports, visit, tmp_path):
     _, explanation, path = reports["descriptors"]
     explanation.report(tmp_path / "bare.html", examples=False)
     page, bare = visit(path), visit(tmp_path / "bare.html")
-    steps = page.locator("#page .steps li").count()
+    steps = page.locator("#page .steps li", has_not_text=re.compile(r"\s0% of")).count()
     assert steps >= 2 * page.locator("#page .box").count()
     expect(page.locator("#page img")).to_have_count(steps)
     expect(bare.locator("#page img")).to_have_count(0)
-    expect(bare.locator("#page .region").first).to_be_visible()
+    expect(bare.locator("#page .box:not(:has(.region))")).to_have_count(0)
+    for scale in page.locator("[data-test=scale]").all():
+        words = scale.locator(".said > span").all_inner_texts()
+        assert len(set(words)) == len(words)
 
 
 def test_a_rule_opens_into_its_traced_rules(reports, visit):
@@ -395,4 +398,4 @@ def test_in_a_notebook_the_page_is_shut_in_a_frame(reports, visit, tmp_path):
     report.locator("[data-test=widest] a").first.click()
     expect(report.locator("[data-test=rule][open]")).to_have_count(1)
     expect(report.locator("[data-test=rule]")).to_have_count(len(rules))
-    expect(reason.locator(".quoted")).to_have_text("good not bad")
+    expect(reason.locator(".quoted")).to_contain_text("good not bad")

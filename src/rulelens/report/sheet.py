@@ -8,6 +8,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from rulelens.modalities.pictures import Picture
 from rulelens.modalities.showing import Focus
 from rulelens.report.cards import FEWEST_IN_A_MEAN, Cards, ClauseCard, ConceptCard, RuleCard
 from rulelens.report.concepts import concepts
@@ -55,6 +56,7 @@ class Scale:
     steps: tuple[tuple[Step, int], ...]
     """Each with the points of the lines that hold there."""
     concept: ConceptCard | None
+    region: Picture | None
 
     @property
     def lean(self) -> int:
@@ -207,16 +209,17 @@ def _boxes(lines: Mapping[int, int | None], cards: Cards) -> list[Line | Scale]:
         title, steps = _titled(rules.feature(index), cards.steps(tests))
         points = [lines[at] or 0 for at in numbers]
         scored = tuple((step, int(np.dot(step.holds, points))) for step in steps)
-        boxes.append(
-            Scale(tuple(numbers), rules.feature(index), title, scored, cards.concept(index))
-        )
+        shown = cards.concept(index), cards.viewer.region(cards.space, index)
+        boxes.append(Scale(tuple(numbers), rules.feature(index), title, scored, *shown))
     return boxes
 
 
 def _titled(feature: Feature, steps: Sequence[Step]) -> tuple[str, Sequence[Step]]:
     """Where all the steps of a descriptor begin alike, that beginning is said once."""
     said = [step.words.split() for step in steps if any(step.holds)]
-    shared = takewhile(lambda own: len(set(own)) == 1, zip(*said, strict=False))
+    shared = takewhile(
+        lambda own: len(set(own)) == 1, zip(*(own[:-1] for own in said), strict=False)
+    )
     lead = " ".join(own[0] for own in shared)
     if feature.concept or feature.alias or not feature.noun or len(said) < 2 or " " not in lead:
         return feature.title, steps

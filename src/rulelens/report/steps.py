@@ -55,10 +55,12 @@ def steps_of(feature: Feature, tests: Sequence[Clause], known: Activations | Non
         ]
     else:
         cuts = sorted({own.threshold for own in conditions if own.op in ("<", ">=")})
-        found = [
-            step(_range(feature, conditions, low, high), low, (values >= low) & (values < high))
-            for low, high in pairwise([-np.inf, *cuts, np.inf])
-        ]
+        ranges = list(pairwise([-np.inf, *cuts, np.inf]))
+        said, found = [_range(feature, conditions, *ends) for ends in ranges], []
+        for words, (low, high) in zip(said, ranges, strict=True):
+            # Close thresholds can read alike.
+            exact = f" ({_range(feature, [], low, high)})" * (said.count(words) > 1)
+            found.append(step(words + exact, low, (values >= low) & (values < high)))
     gap = step(MISSING, np.nan, np.isnan(values))
     return found + [gap] * bool(np.isnan(values).any() or any(gap.holds))
 
