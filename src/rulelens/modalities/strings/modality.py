@@ -1,14 +1,11 @@
 """Texts that reach the model as strings."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from rulelens.data.dataset import Dataset
-from rulelens.data.reading import Wanted
 from rulelens.data.samples import Samples, as_array, spread
 from rulelens.data.tables.columns import as_frame, is_frame
 from rulelens.data.tables.profiles import grown
@@ -22,12 +19,12 @@ from rulelens.features.space import FeatureSpace
 from rulelens.features.words.budget import WITNESSES, Budget
 from rulelens.features.words.candidates import CandidateWords
 from rulelens.modalities.asking import FeatureRequest, Features
-from rulelens.modalities.base import Modality
 from rulelens.modalities.connecting import backend_of
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.strings.editing import StringsEditor
 from rulelens.modalities.strings.showing import StringsViewer
 from rulelens.modalities.strings.tokenized import Tokenized, Tokens
+from rulelens.modalities.text.base import Texts, require_fitting
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.layout import Shape
 from rulelens.models.network import Network, Wiring
@@ -40,7 +37,7 @@ WORDS_IN_A_WITNESS = 8
 
 
 @dataclass(frozen=True)
-class Strings(Modality):
+class Strings(Texts):
     """A batch is a column of objects."""
 
     tokens: Tokens | None = None
@@ -57,15 +54,6 @@ class Strings(Modality):
 
     # Strings cannot be tested for NaN.
     has_gaps = True
-
-    @property
-    def wanted(self) -> Wanted:
-        return Wanted(texts=True)
-
-    def dataset(self, inputs: Any) -> Dataset:
-        if isinstance(inputs, str) and " " in inputs and not os.path.exists(inputs):  # noqa: PTH110
-            raise DataError("A single string is taken for a path. Pass texts in a list.")
-        return super().dataset(inputs)
 
     def encode(
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
@@ -102,8 +90,8 @@ class Strings(Modality):
         return {"vocabulary": own.words, "tokenizer": self.tokenizer, "text_length": own.least}
 
     def equipped(self, model: Any, setup: Setup) -> Self:
-        if self.tokens and not self.tokens.words.fits(setup.tokenizer):
-            raise RuleFileError("These rules were made with another tokenizer. Pass that one.")
+        if self.tokens:
+            require_fitting(self.tokens.words, setup.tokenizer)
         return replace(self, tokenizer=setup.tokenizer)
 
     def adapted(self, backend: Backend, setup: Setup) -> Backend:

@@ -1,28 +1,25 @@
 """Texts, as strings or as rows of token ids, for a network with a vocabulary."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from rulelens.data.dataset import Dataset
-from rulelens.data.reading import Wanted
 from rulelens.data.samples import Samples, spread
 from rulelens.data.tables.profiles import MOST_ROWS, grown
 from rulelens.data.texts.encodings import as_encodings
 from rulelens.data.texts.vocabulary import Vocabulary, as_texts
-from rulelens.errors import DataError, OptionError, RuleFileError
+from rulelens.errors import DataError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.lists import phrase_lists
 from rulelens.features.phrases.space import PhraseUnits
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.asking import FeatureRequest, Features
-from rulelens.modalities.base import Modality
 from rulelens.modalities.setup import Setup
 from rulelens.modalities.strings.opening import on_words
+from rulelens.modalities.text.base import Texts, require_fitting
 from rulelens.modalities.text.concepts import on_concepts
 from rulelens.modalities.text.editing import TextEditor
 from rulelens.modalities.text.showing import TextViewer
@@ -36,20 +33,11 @@ LISTS_FOR_A_FILTER = 4
 
 
 @dataclass(frozen=True)
-class Text(Modality):
+class Text(Texts):
     words: Vocabulary
     tokenizer: Any = field(default=None, compare=False)
     blank: float = 0.1
     """The share of the texts that had no known word. The default is for files that do not say."""
-
-    @property
-    def wanted(self) -> Wanted:
-        return Wanted(texts=True)
-
-    def dataset(self, inputs: Any) -> Dataset:
-        if isinstance(inputs, str) and " " in inputs and not os.path.exists(inputs):  # noqa: PTH110
-            raise DataError("A single string is taken for a path. Pass texts in a list.")
-        return super().dataset(inputs)
 
     def encode(
         self, extractor: FeatureExtractor, inputs: Any, needed: Collection[int] | None
@@ -79,8 +67,7 @@ class Text(Modality):
         return {"vocabulary": self.words, "tokenizer": self.tokenizer, "text_length": length}
 
     def equipped(self, model: Any, setup: Setup) -> Self:
-        if not self.words.fits(setup.tokenizer):
-            raise RuleFileError("These rules were made with another tokenizer. Pass that one.")
+        require_fitting(self.words, setup.tokenizer)
         return replace(self, tokenizer=setup.tokenizer)
 
     def plainest_features(self, extractor: FeatureExtractor) -> Features:
