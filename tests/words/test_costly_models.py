@@ -41,14 +41,26 @@ def test_an_audit_keeps_to_the_limit_too():
     assert 0 < len(service.asked) <= 700
 
 
-def test_both_methods_of_an_object_count():
+def test_an_audit_without_a_limit_tells_all_its_calls(capsys):
+    found = described(service := Service(), labels=moods(TEXTS), class_names=["bad", "good"])
+    service.batches.clear()
+    capsys.readouterr()
+    found.audit()
+    told = re.findall(r"at most ([\d,]+)", capsys.readouterr().err)
+    assert len(told) == 2 and len(service.asked) <= sum(int(n.replace(",", "")) for n in told)
+
+
+def test_an_object_with_two_methods_is_asked_once_and_by_the_one_that_decides(capsys):
     class Model:
         classes_ = ("bad", "good")
-        predict = Service(moods)
+        predict = Service(lambda texts: np.where(chances(texts) > 0.9, "good", "bad"))
         predict_proba = Service(lambda texts: np.c_[1 - chances(texts), chances(texts)])
 
-    described(Model(), max_calls=800)
-    assert len(Model.predict.asked) + len(Model.predict_proba.asked) <= 800
+    found = described(Model(), max_calls=800)
+    asked = Model.predict.asked + Model.predict_proba.asked
+    assert len(set(asked)) == len(asked) <= 800
+    assert "pass its predict_proba" in capsys.readouterr().err
+    assert (found.predict(TEXTS) == (chances(TEXTS) > 0.9)).mean() > 0.93
 
 
 @pytest.mark.parametrize("lasts", [200, 1000])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -34,22 +36,24 @@ def test_places_are_in_the_text_as_it_was_written():
     assert [text[a:b] for a, b in places(text, ("gem",))] == ["Gem", "GEM"]
 
 
-def rules_of(seed):
+def rules_of(words):
     """Many classes with random points, so that nearly any word that is missed changes the class."""
-    rng, count = np.random.default_rng(seed), WORDS.n_features
+    rng, count = np.random.default_rng(0), words.n_features
     lines = [
         Rule(label, (Condition(at, rng.choice([">=", "<"]).item(), 0.5),), points=int(points))
         for label in range(12)
         for at, points in enumerate(rng.integers(-9, 10, count))
     ]
-    features = {at: word.feature() for at, word in enumerate(WORDS.words)}
+    features = {at: word.feature() for at, word in enumerate(words.words)}
     return RuleSet(tuple(lines), tuple("abcdefghijkl"), count, features, Points((0,) * 12))
 
 
-def test_every_export_reads_words_as_predict_does():
-    rng, rules = np.random.default_rng(0), rules_of(0)
+@pytest.mark.parametrize("reach", [0, 11])
+def test_every_export_reads_words_as_predict_does(reach):
+    words = Words(tuple(replace(word, reach=reach) for word in WORDS.words))
+    rng, rules = np.random.default_rng(0), rules_of(words)
     texts = ["".join(rng.choice(PIECES, rng.integers(1, 9))) for _ in range(600)] + ["", None]
-    matrix = WORDS.of(np.array([text or "" for text in texts], object)[:, None])
+    matrix = words.of(np.array([text or "" for text in texts], object)[:, None])
     assert matrix.any(0).all()
     wanted = [rules.class_names[at] for at in rules.predict(matrix)]
     columns = {"id": list(range(len(texts))), "my text": texts}

@@ -8,6 +8,7 @@ import pytest
 import torch
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -57,6 +58,29 @@ def test_a_word_that_only_goes_with_the_class_gets_no_points():
     assert (found.predict(reversed_) == WANTED).mean() > 0.97
 
 
+@pytest.mark.parametrize("seed", [1, 3])
+def test_with_labels_alone_spare_size_is_not_filled_by_chance(seed):
+    found = described(moods, reviews(seed=seed), seed=seed)
+    assert set(points(found)) <= set(WEIGHTS) and (found.predict(NEW) == WANTED).all()
+
+
+def test_many_faint_words_are_kept():
+    rng = np.random.default_rng(0)
+    weights = {f"w{at}": weight for at, weight in enumerate([3, -3, *rng.normal(0, 0.5, 60)])}
+    texts = [" ".join(rng.choice([*weights], 12)) for _ in range(900)]
+
+    def model(texts):
+        return [sum(map(weights.get, set(text.split()))) > 0 for text in texts]
+
+    found = described(model, texts[:600], size=60, max_calls=3000)
+    assert found.size > 30 and (found.predict(texts[600:]) == model(texts[600:])).mean() > 0.85
+
+
+def test_a_model_with_one_answer_gets_advice_on_texts():
+    with pytest.raises(DataError, match=r"The model gives 'same' for all.*kind and language"):
+        described(lambda texts: ["same"] * len(texts))
+
+
 def test_a_phrase_and_a_first_word_are_found():
     def model(texts):
         return [text.startswith("sorry") or "not happy" in text for text in texts]
@@ -85,11 +109,14 @@ def test_each_of_several_classes_gets_its_words():
     assert (found.predict(NEW) == model(NEW).argmax(1)).all()
 
 
-@pytest.mark.parametrize("head", [LogisticRegression(C=10), LinearSVC()])
-def test_a_pipeline_encodes_each_text_once(head):
+@pytest.mark.parametrize(
+    ("head", "searched"), [(LogisticRegression(C=10), True), (LinearSVC(), False)]
+)
+def test_a_pipeline_encodes_each_text_once(head, searched):
     met = []
     spy = FunctionTransformer(lambda texts: met.extend(texts) or texts)
-    model = make_pipeline(spy, TfidfVectorizer(), head).fit(TEXTS, moods(TEXTS))
+    model = make_pipeline(spy, make_pipeline(TfidfVectorizer(), head))
+    model = (GridSearchCV(model, {}, cv=2) if searched else model).fit(TEXTS, moods(TEXTS))
     met.clear()
     found = described(model, pd.Series(TEXTS), labels=moods(TEXTS))
     assert len(met) == len(set(met)) and found.class_names == ("bad", "good")
@@ -103,7 +130,7 @@ def test_a_model_that_needs_a_series_gets_one():
 
 def test_answers_in_the_form_of_a_transformers_pipeline():
     found = described(lambda texts: [{"label": mood, "score": 0.9} for mood in moods(texts)])
-    assert found.class_names == ("bad", "good") and points(found) == points(described(moods))
+    assert found.class_names == ("bad", "good") and set(points(found)) == set(WEIGHTS)
 
 
 def test_a_label_and_a_score_of_texts():

@@ -21,6 +21,10 @@ from rulelens.runtime.foreign import is_a
 Method = Callable[[Any], Any]
 # The explanations of one model's several labels share its answers.
 _SHARED: WeakKeyDictionary[Memory, AnswerCache] = WeakKeyDictionary()
+LABELS_ALONE = (
+    " Only its predict is called, so that no text goes twice. If that gives the likeliest class, "
+    "pass its predict_proba as the model instead: probabilities give more faithful rules."
+)
 
 
 def takes_strings(model: Any) -> bool:
@@ -41,20 +45,32 @@ def reading_strings(
     whole: Predictor, opened: Callable[[Any], Any], cache: FilePath | None
 ) -> Predictor:
     """It takes a column of strings. `opened` gives the predictor of a pipeline's last step."""
-    model, predictor, front = whole.model, whole, []
     # The steps in front, which may be a large encoder, then serve both of the last one's methods.
-    if is_a(model, "sklearn.pipeline", "Pipeline") and type(model).__name__ == "Pipeline":
-        *front, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-        predictor = opened(last)
+    *front, last = _steps(whole.model)
+    predictor, note = whole if last is whole.model else opened(last), ""
+    if not front or takes_strings(last):
+        # Each method would read the text anew, and only `predict` is sure to give the class.
+        note = LABELS_ALONE * hasattr(last, "predict_proba") * (len(predictor.methods) > 1)
+        vars(predictor).update(_scorer=None, _decider=None)
     methods = predictor.methods
     name = f"{digest(whole)[:16]} {'+'.join(name.strip('_') for name in methods)}"
     answers = (whole.memory and _SHARED.get(whole.memory)) or AnswerCache(name, cache)
     if whole.memory:
         _SHARED[whole.memory] = answers
     steps = [step.transform for step in front]
-    predictor.reader = reader = Reader(steps, [*methods.values()], answers)
+    predictor.reader = reader = Reader(steps, [*methods.values()], answers, note)
     vars(predictor).update({name: partial(reader.result, at) for at, name in enumerate(methods)})
     return predictor
+
+
+def _steps(model: Any) -> list[Any]:
+    """What a text goes through. A search over settings predicts by its best estimator."""
+    if type(model).__module__.startswith("sklearn.") and hasattr(model, "best_estimator_"):
+        return _steps(model.best_estimator_)
+    if not (is_a(model, "sklearn.pipeline", "Pipeline") and type(model).__name__ == "Pipeline"):
+        return [model]
+    *front, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+    return front + _steps(last)
 
 
 def answers_guarded(backend: Backend) -> AbstractContextManager[None]:
@@ -66,14 +82,12 @@ def answers_guarded(backend: Backend) -> AbstractContextManager[None]:
 class Reader:
     """Calls all the methods of a model on a new text, and keeps what they give."""
 
-    def __init__(self, front: list[Method], methods: list[Method], cache: AnswerCache) -> None:
-        self._front, self._methods, self.cache = front, methods, cache
+    def __init__(
+        self, front: list[Method], methods: list[Method], cache: AnswerCache, note: str
+    ) -> None:
+        self._front, self._methods, self.cache, self.note = front, methods, cache, note
         self._series: bool | None = None
         """Whether the model takes a pandas Series and no list. Known once it has answered."""
-
-    @property
-    def calls_for_a_text(self) -> int:
-        return 1 if self._front else len(self._methods)
 
     def fetch(self, texts: Sequence[str], title: str) -> None:
         self.cache.fetch(texts, self._ask, title)

@@ -37,6 +37,9 @@ class CandidateWords(Words):
         require_words(counts := shared_words(texts, splitter))
         return CandidateWords(tuple(counts), counts, splitter, copies)
 
+    def reaching(self, reach: int) -> "CandidateWords":
+        return replace(self, words=tuple(replace(word, reach=reach) for word in self.words))
+
     def of(self, batch: np.ndarray) -> Any:
         return self.sparsely(batch[:, 0])
 

@@ -23,6 +23,12 @@ class Word:
 
     phrase: str
     first: bool = False
+    reach: int = 0
+    """If not zero, it is sought only in so many characters of a text."""
+
+    @staticmethod
+    def of(feature: Feature) -> "Word":
+        return Word(feature.phrase, feature.first, feature.reach)
 
     def __post_init__(self) -> None:
         if not 0 < len(self.words) <= LONGEST_PHRASE:
@@ -37,11 +43,13 @@ class Word:
         return (START,) * self.first + self.words
 
     def places(self, text: str) -> list[tuple[int, int]]:
-        return reading.places(text, self.words, self.first)
+        return reading.places(reading.within(text, self.reach), self.words, self.first)
 
     def feature(self, column: str = TEXT) -> Feature:
         name = f'{column} {"starts with" if self.first else "has"} "{self.phrase}"'
-        return Feature(name, flag=True, phrase=self.phrase, first=self.first, column=column)
+        return Feature(
+            name, flag=True, phrase=self.phrase, first=self.first, reach=self.reach, column=column
+        )
 
 
 @dataclass(frozen=True)
@@ -50,14 +58,27 @@ class Words(FeatureSpace):
 
     movable = False
     subject = "words"
-    introduction = (
-        "A word counts once, however often a text has it, and in any letter case. A phrase counts "
-        "beside its words. Each was tried on the model, by swapping it into texts and out of them."
-    )
 
     def __post_init__(self) -> None:
         if len(self._columns) != len(self.words):
             raise ValueError("a word is listed twice")
+        if len({word.reach for word in self.words}) > 1:
+            raise ValueError("the words are sought in different parts of a text")
+
+    @property
+    def reach(self) -> int:
+        return self.words[0].reach if self.words else 0
+
+    @property
+    def introduction(self) -> str:  # type: ignore[override]
+        return (
+            "A word counts once, however often a text has it, and in any letter case. "
+            + "A text that has a phrase also has each of its words. "
+            * any(len(word.words) > 1 for word in self.words)
+            + f"Only a text's first {self.reach:,} characters count: the model reads about so far. "
+            * bool(self.reach)
+            + "Each word was tried on the model, by swapping it into texts and out of them."
+        )
 
     @property
     def n_features(self) -> int:
@@ -73,7 +94,7 @@ class Words(FeatureSpace):
         return SparseRows.of(list(map(self.found_in, texts)), self.n_features)
 
     def found_in(self, text: str) -> list[int]:
-        words, columns = (START, *reading.words_of(text)), self._columns
+        words, columns = (START, *reading.words_of(reading.within(text, self.reach))), self._columns
         return sorted(
             columns[key] for size in self._sizes for key in columns.keys() & runs(words, size)
         )

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,14 @@ from rulelens.features.words.space import LONGEST_PHRASE, Word
 from rulelens.modalities.editing import Editor
 from rulelens.modalities.edits import Candidate, Edit, Mark
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.words import MARK, starts, words_of, written
+from rulelens.rules.words import MARK, starts, within, words_of, written
 from rulelens.runtime.progress import announce
 
 MOST_PHRASES, MOST_WORDS = 60, 200
 # The audit first tries each word on a few texts. Under a limit, fewer words are tried, and less.
 SCREENED, LARGEST_TRIAL, CALLS_FOR_A_PHRASE = 40, 400, 200
+# The search for contrary evidence takes each word out of at most so many texts.
+TEXTS_WITHOUT = 40
 NEARLY_ALWAYS = 0.85
 
 
@@ -58,7 +60,7 @@ class StringsEditor(Editor):
         announce(f"The model will be asked about at most {calls:,} edited texts.")
         for index, label in ranked:
             feature, having = rules.feature(index), activations.features[:, index] > 0
-            edit = WordEdit(Word(feature.phrase, feature.first))
+            edit = WordEdit(Word.of(feature))
             longer = edit.extended(texts[having, 0])
             if longer != edit and activations.shared(rows := longer.has(texts)):
                 edit, having = longer, rows
@@ -70,8 +72,9 @@ class StringsEditor(Editor):
         """The commonest words."""
         common = sorted(rules.tested, key=lambda at: -int(activations.features[:, at].sum()))
         features = [rules.feature(at) for at in common[:MOST_WORDS]]
-        announce(f"It will also be asked about texts without each of {len(features):,} words.")
-        return [WordEdit(Word(own.phrase, own.first)) for own in features]
+        calls = len(features) * TEXTS_WITHOUT
+        announce(f"It will also be asked about at most {calls:,} texts that lack a common word.")
+        return [WordEdit(Word.of(own)) for own in features]
 
     def tries_evidence(self, space: FeatureSpace) -> bool:
         """Under a limit on calls, all of them go to the cues."""
@@ -115,8 +118,9 @@ class WordEdit(Mark):
         return np.array([bool(self.word.places(text)) for text in texts[:, 0]], bool)
 
     def put(self, texts: np.ndarray, donors: np.ndarray, rng: Generator) -> np.ndarray:
-        """At a random place among the words."""
-        shares = rng.random(len(texts)) * (not self.word.first)
+        """At a random place among the words that the model reads."""
+        read = [len(within(text, self.word.reach)) / max(len(text), 1) for text in texts[:, 0]]
+        shares = rng.random(len(texts)) * read * (not self.word.first)
         pairs = zip(self.take(texts, donors, rng)[:, 0], shares, strict=True)
         return as_column([with_phrase(text, self.word.phrase, share) for text, share in pairs])
 
@@ -136,7 +140,7 @@ class WordEdit(Mark):
                 if count < max(NEARLY_ALWAYS * len(near), 2) or (MARK.match(word) and word != "-"):
                     break
                 phrase = (word, *phrase) if leftwards else (*phrase, word)
-        return WordEdit(Word(written(phrase), first))
+        return WordEdit(replace(self.word, phrase=written(phrase)))
 
     def overlaps(self, other: Edit) -> bool:
         if not isinstance(other, WordEdit):

@@ -1,5 +1,6 @@
 """Reaching a model with strings: one that takes them, or a network on token ids."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,11 @@ from rulelens.data.reading import FileTable
 from rulelens.data.samples import Samples, spread
 from rulelens.data.texts.strings import as_column, is_prose
 from rulelens.data.texts.vocabulary import as_texts
-from rulelens.errors import DataError, OptionError
+from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.words.budget import Budget
 from rulelens.features.words.candidates import CandidateWords
+from rulelens.features.words.reach import reach
 from rulelens.modalities.asking import FeatureRequest
 from rulelens.modalities.connecting import TRIAL_SAMPLES, Opening, connected
 from rulelens.modalities.setup import Setup
@@ -23,6 +25,9 @@ from rulelens.models.backend import INPUT, Backend
 from rulelens.models.network import Network, filled, same_scores
 from rulelens.models.predictor import Predictor
 from rulelens.models.strings import answers_guarded, takes_strings
+
+# No model that takes strings is expected to stop before so many characters.
+SURELY_READ = 300
 
 
 def sole_texts(model: Any, dataset: Dataset) -> Dataset:
@@ -52,15 +57,16 @@ def open_strings(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Ope
     strings = Strings(max_calls=setup.max_calls, tokenizer=setup.tokenizer)
     backend = strings.adapted(backend, setup)
     assert isinstance(backend, Predictor) and backend.reader
-    budget = Budget.of(texts, setup.max_calls, backend.reader.calls_for_a_text)
+    budget = Budget.of(texts, setup.max_calls, SURELY_READ)
     # All that can be refused is refused before the model is asked.
     words = CandidateWords.among(texts, setup.tokenizer, budget.copies)
-    strings = replace(strings, words=words, budget=budget)
-    budget.tell(len(backend.reader.cache))
+    budget.tell(len(backend.reader.cache), backend.reader.note)
     backend.reader.fetch(budget.asked, "Asking the model")
     asked, setup = as_column(budget.asked), replace(setup, scaling=None)
     with answers_guarded(backend):
-        return connected(model, backend, asked, strings, setup), as_column(texts)
+        opened = connected(model, backend, asked, strings, setup)
+        words = _within_reach(words, opened.network, budget)
+    return replace(opened, modality=replace(strings, words=words, budget=budget)), as_column(texts)
 
 
 def on_words(
@@ -74,16 +80,28 @@ def on_words(
     texts = as_texts(request.texts) or tokens.texts(np.asarray(samples[:]))
     budget = Budget.of(texts, request.max_calls)
     words = CandidateWords.among(texts, None, budget.copies)
-    strings = Strings(
-        tokens, max_calls=request.max_calls, tokenizer=text.tokenizer, words=words, budget=budget
-    )
     wiring = replace(extractor.wiring, cut=INPUT, input_shape=(1,), feature_shape=(1,))
     backend = Tokenized(extractor.network.backend, tokens, text.tokenizer)
     network = Network(backend, wiring, filled(as_column(texts[:2]), 2))
     if not request.texts:
         _require_same_answers(extractor.network, samples, network, texts)
     budget.tell()
+    words = _within_reach(words, network, budget)
+    strings = Strings(
+        tokens, max_calls=request.max_calls, tokenizer=text.tokenizer, words=words, budget=budget
+    )
     return FeatureExtractor(strings, wiring, words, extractor.own_labels, None, network)
+
+
+def _within_reach(words: CandidateWords, network: Network, budget: Budget) -> CandidateWords:
+    def scores(texts: list[str]) -> np.ndarray:
+        return network.forward(as_column(texts))[1]
+
+    # A model may refuse the long texts that are made for this, and then it cuts none.
+    with suppress(ModelError):
+        if found := budget.longest and reach(scores, budget.longest):
+            return words.reaching(found)
+    return words
 
 
 def _require_same_answers(on_ids: Network, ids: Samples, own: Network, texts: list[str]) -> None:
