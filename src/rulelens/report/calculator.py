@@ -133,7 +133,11 @@ class Calculator:
         feature, key = column.feature, self._key(column)
         found = {"field": key, "kind": column.kind}
         if column.kind == "words":
-            return found | {"needle": needle(feature), "first": feature.first}
+            return found | {
+                "needle": needle(feature),
+                "first": feature.first,
+                "reach": feature.reach,
+            }
         if key != str(column.index):
             return found | {"kind": "whole", "categories": feature.categories}
         if feature.clock and feature.clock.zone:

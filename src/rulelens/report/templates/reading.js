@@ -48,7 +48,7 @@ function reader({ spelling, word, mayLack }) {
   return (text, feature) => {
     if (feature.kind === "whole") return category(text, feature);
     if (feature.kind !== "words") return isGap(text) ? null : { number, date, duration }[feature.kind](folded(text), feature);
-    const at = spaced(text).indexOf(feature.needle);
+    const at = spaced([...text].slice(0, feature.reach || undefined).join("")).indexOf(feature.needle);
     return Number(feature.first ? at === 0 : at >= 0);
   };
 }
