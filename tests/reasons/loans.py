@@ -32,8 +32,12 @@ def bank(t):
     return np.where(sound | ((t.home == "own") & (t.grade == "high")), "grant", "refuse")
 
 
-@cache
 def explained(method="points"):
+    return _explained(method)
+
+
+@cache
+def _explained(method):
     return rulelens.extract(bank, loans(), method=method, size=6)
 
 

@@ -16,7 +16,7 @@ def asked(command):
     table = loans()[["income", "age"]]
     model = DecisionTreeClassifier().fit(table, (table.income >= 50_000) & (table.age >= 30))
     Path("model.pkl").write_bytes(pickle.dumps(model))
-    rulelens.extract(model, table, size=2, class_names=["no", "yes"]).save("rules.json")
+    rulelens.extract(model, table, max_rules=2, class_names=["no", "yes"]).save("rules.json")
     table.sort_values(["income", "age"], ascending=[True, False]).to_csv("rows.csv", index=False)
     known = "rules.json", "rows.csv", "--model", "model.pkl", "--trust"
     return lambda name, *more: command(name, *known, *more).out

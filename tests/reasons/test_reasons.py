@@ -8,6 +8,8 @@ import pytest
 
 import rulelens
 from rulelens.errors import DataError, OptionError
+from rulelens.models.network import Network
+from rulelens.rules.rate import Rate
 from tests.reasons.loans import applicant, bank, explained, loans
 
 
@@ -93,6 +95,37 @@ def test_the_indicators_of_one_category_change_together():
     row = table[table.home_rent & (table.age < 60)][:1]
     changes = found.counterfactual(row, fixed="age").changes
     assert changes == {"home_own": True, "home_rent": False}
+
+
+def test_no_value_is_shown_that_fewer_than_five_rows_share():
+    table = pd.DataFrame({"months": np.repeat([6, 12, 17, 24, 97], [90, 90, 3, 90, 4])})
+    table["number"] = np.random.default_rng(0).permutation(len(table))
+    found = rulelens.extract(lambda t: t.months >= 15, table, size=1)
+    assert found.counterfactual(table[:1]).changes == {"months": 24}
+    assert found.explain(table[200:201]).anchor.parts[0].words == "months >= 24"
+    rare = rulelens.extract(lambda t: t.months > 50, table, size=1)
+    assert rare.counterfactual(table[:1]) is None
+    reason = rare.explain(table[-1:])
+    assert "Fewer than five real samples" in str(reason) and not reason.anchor.real.total
+
+
+def test_ranges_that_fail_together_are_cut_until_they_hold():
+    x = np.random.default_rng(0).random((1200, 3))
+    found = rulelens.extract(lambda t: t[:, 0] + t[:, 1] > 1.2, x, size=2)
+    anchor = found.explain(np.array([0.9, 0.9, 0.5])).anchor
+    lows = {part.features[0]: float(part.words.split(" >= ")[1]) for part in anchor.parts}
+    inside = x[(x[:, 0] >= lows[0]) & (x[:, 1] >= lows[1])]
+    assert anchor.real == Rate.of(inside[:, 0] + inside[:, 1] > 1.2) and anchor.real.share >= 0.94
+    # The largest square that always holds has 16% of the rows.
+    assert len(inside) > 0.16 * len(x)
+
+
+def test_both_searches_share_their_calls_and_find_what_they_would_alone(monkeypatch):
+    found, calls, forward = explained(), [], Network.forward
+    monkeypatch.setattr(Network, "forward", lambda *given: calls.append(1) or forward(*given))
+    reason = found.explain(applicant())
+    assert len(calls) <= 14
+    assert reason.counterfactual == found.counterfactual(applicant())
 
 
 def test_an_estimator_is_held_to_its_own_predict():

@@ -39,6 +39,7 @@ class Anchor:
             its answer.
         widened: The same, where they are given any real values within the ranges.
         real: Of the known rows that lie within the ranges as they are, the ones with that answer.
+            Empty where they are fewer than five.
     """
 
     parts: tuple[Part, ...]
@@ -66,13 +67,14 @@ class Anchor:
         these, ranges = map(
             ("these {}s" if self.parts[1:] else "this {}").format, ("value", "range")
         )
-        real = f"{plural(self.real.total, 'real sample')} fit{'s' * (self.real.total == 1)}"
+        count, total = self.real.count, self.real.total
+        agreeing = "all of them" if count == total else f"{count:,} of them"
         return [
             f"Given {these}, other samples get the same answer: {share_text(self.kept)}.",
             f"Given any values in {ranges}: {share_text(self.widened)}.",
-            f"{real} {ranges}, and the model says {answer} for {self.real.count:,}."
-            if self.real.total
-            else f"No real sample fits {ranges}.",
+            f"{total:,} real samples fit {ranges}, and the model says {answer} for {agreeing}."
+            if total
+            else f"Fewer than five real samples fit {ranges}.",
         ]
 
     def as_dict(self) -> dict[str, Any]:

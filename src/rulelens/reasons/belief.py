@@ -9,6 +9,7 @@ import numpy as np
 from rulelens.errors import DataError
 from rulelens.features.activations import Activations
 from rulelens.reasons.anchor import rate_as_dict, share_text
+from rulelens.reasons.asking import answered
 from rulelens.reasons.fields import Field
 from rulelens.reasons.population import FEWEST_ROWS, MOST_COLUMNS, Subject, population_of
 from rulelens.rules.condition import Condition
@@ -63,6 +64,8 @@ class Belief(Viewable):
         if missed := self.real.total - self.real.count:
             fitting = f"{self.real.total:,} real samples that fit"
             return f"Not always: it fails for {missed:,} of the {fitting}."
+        if not self.real.total:
+            return "Not always: no real sample fits it, and some made-up ones break it."
         return "Not always: no real sample breaks it, but made-up ones do."
 
     @property
@@ -135,7 +138,7 @@ def _forced(found: Belief, rule: Rule, subject: Subject) -> Belief:
         edges[:, at] = rng.choice(ends, len(rows)) if len(ends) else rows[:, at]
         bounded |= bool(len(ends))
     tried = np.concatenate([rows, edges] if bounded else [rows])
-    classes = subject.classes(tried)
+    (classes,) = answered(subject.sample.extractor.network, subject.classes(tried))
     forced, at_bounds = (
         Rate.of(part[part >= 0] == rule.label) for part in np.split(classes, [len(rows)])
     )

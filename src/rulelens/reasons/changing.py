@@ -15,6 +15,7 @@ from rulelens.data.samples import as_array
 from rulelens.data.tables.columns import is_frame
 from rulelens.errors import DataError, OptionError
 from rulelens.models.answers import classes_or_none
+from rulelens.reasons.asking import Asking
 from rulelens.reasons.counterfactual import Constraints, Counterfactual, Step
 from rulelens.reasons.fields import spaced
 from rulelens.reasons.population import Subject, lead
@@ -24,7 +25,7 @@ WAYS = 3
 MORE_COLUMNS = 2
 # The values that one column is tried with at first, and all of them together.
 MOST_OF_A_COLUMN, MOST_SINGLES = 64, 2048
-BEST_COLUMNS, NEIGHBOURS, MIXTURES = 10, 96, 1024
+BEST_COLUMNS, NEIGHBOURS, MIXTURES = 10, 64, 576
 MIXED_SIZES = (2, 2, 2, 3, 3, 4, 6, 10)
 MOST_CLIMBS, MOST_ROUNDS, POLISHED, MOST_KEPT = 6, 24, 5, 512
 # Another category is as far as half of a column's range. A row unlike any real one is worse than
@@ -34,9 +35,9 @@ CATEGORY_DISTANCE, CLASH_COST = 0.5, 1.5
 COMMON_BONUS = 0.1
 
 
-def counterfactual_of(subject: Subject, constraints: Constraints) -> Counterfactual | None:
+def counterfactual_of(subject: Subject, constraints: Constraints) -> Asking[Counterfactual | None]:
     search = _Search(subject, _wanted(subject, constraints.to), _allowed(subject, constraints))
-    ways = [_way(subject, row, label) for row, label in search.run()]
+    ways = [_way(subject, row, label) for row, label in (yield from search.run())]
     return replace(ways[0], alternatives=tuple(ways[1:])) if ways else None
 
 
@@ -51,40 +52,41 @@ class _Search:
     found: dict[frozenset[int], tuple[float, np.ndarray, int]] = field(default_factory=dict)
     """For each set of fields, the cheapest row that turned the answer, with its cost and class."""
 
-    def run(self) -> list[tuple[np.ndarray, int]]:
+    def run(self) -> Asking[list[tuple[np.ndarray, int]]]:
         own, free = self.subject.values, [at for at, own in enumerate(self.allowed) if len(own)]
         if not free:
             return []
-        best, gains = self._singles(own, free)
+        best, gains = yield from self._singles(own, free)
         # Whatever goes with a change that is enough alone would be dropped again.
         alone = {at for (at,), (cost, *_) in self.found.items() if cost < 1 + CLASH_COST}
         if len(alone) < WAYS and len(rest := [at for at in free if at not in alone]) > 1:
             rows = np.concatenate([self._combined(best, gains, rest), self._mixed(gains, rest)])
-            self._remember(rows, self.subject.classes(rows))
+            self._remember(rows, (yield from self.subject.classes(rows)))
             if not self.found:
-                self._climb(rows[self._ask(rows).argmax()], rest)
+                leads = yield from self._ask(rows)
+                yield from self._climb(rows[leads.argmax()], rest)
         polished: set[bytes] = set()
         for _ in range(MOST_ROUNDS):
             if not (rough := [r for r, _ in self._leaders() if r.tobytes() not in polished]):
                 break
             polished.update(row.tobytes() for row in rough)
             rows = np.concatenate([self._nearer(row) for row in rough])
-            self._remember(rows, self.subject.classes(rows))
+            self._remember(rows, (yield from self.subject.classes(rows)))
         leaders = self._leaders()
         return [*leaders[:1], *(way for way in leaders[1:] if way[0].tobytes() in polished)][:WAYS]
 
-    def _ask(self, rows: np.ndarray) -> np.ndarray:
+    def _ask(self, rows: np.ndarray) -> Asking[np.ndarray]:
         """How near each row is to a wanted class. Those that get one are remembered."""
-        scores = self.subject.scores(rows)
+        scores = yield from self.subject.scores(rows)
         self._remember(rows, classes_or_none(scores))
         return np.nan_to_num(lead(scores, self.wanted), nan=-np.inf)
 
     def _remember(self, rows: np.ndarray, classes: np.ndarray) -> None:
         turned = np.flatnonzero((classes >= 0) & self.wanted[classes] & self._changed(rows).any(1))
         costs = self._costs(rows[turned])
+        changed = self._changed(rows[turned])
         for at in np.argsort(costs, kind="stable")[:MOST_KEPT]:
-            row = rows[turned[at]]
-            fields = frozenset(np.flatnonzero(self._changed(row)).tolist())
+            row, fields = rows[turned[at]], frozenset(changed[at].nonzero()[0].tolist())
             if fields not in self.found or costs[at] < self.found[fields][0]:
                 self.found[fields] = costs[at], row.copy(), int(classes[turned[at]])
 
@@ -117,7 +119,7 @@ class _Search:
                 chosen.append(fields)
         return [self.found[own][1:] for own in chosen]
 
-    def _singles(self, start: np.ndarray, free: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _singles(self, start: np.ndarray, free: list[int]) -> Asking[tuple[np.ndarray, np.ndarray]]:
         """Each field's most helpful value, of equals the nearest, and how much that helps."""
         count = int(np.clip(MOST_SINGLES // len(free), 2, MOST_OF_A_COLUMN))
         values = [spaced(self.allowed[at], count) for at in free]
@@ -125,7 +127,7 @@ class _Search:
         places = np.repeat(free, list(map(len, values)))
         rows = np.tile(start, (len(places) + 1, 1))
         rows[np.arange(len(places)), places] = np.concatenate(values)
-        leads, best, gains = self._ask(rows), start.copy(), np.zeros(len(start))
+        leads, best, gains = (yield from self._ask(rows)), start.copy(), np.zeros(len(start))
         for at, own in zip(free, values, strict=True):
             some = leads[:-1][places == at]
             best[at], gains[at] = own[some.argmax()], max(some.max() - leads[-1], 0)
@@ -163,12 +165,12 @@ class _Search:
         parts = np.where(turns < rng.choice(MIXED_SIZES, (MIXTURES, 1)), donors, own)
         return np.concatenate([whole, parts])
 
-    def _climb(self, row: np.ndarray, free: list[int]) -> None:
+    def _climb(self, row: np.ndarray, free: list[int]) -> Asking[None]:
         """While there is no way at all, go on from the row that comes nearest."""
         for _ in range(MOST_CLIMBS):
             if self.found:
                 return
-            best, gains = self._singles(row, free)
+            best, gains = yield from self._singles(row, free)
             if not gains.any():
                 return
             row = np.where(np.arange(len(row)) == gains.argmax(), best, row)
@@ -266,7 +268,7 @@ def _way(subject: Subject, row: np.ndarray, label: int) -> Counterfactual:
         population.clashes(row[None], changed[None]),
         population.expanded(np.array([own, row])),
     )
-    steps, changes = [], {}
+    steps, changes, cells = [], {}, _cells(sample)
     for at in np.flatnonzero(changed):
         field = population.fields[at]
         columns = tuple(column for column in field.columns if old[column] != new[column])
@@ -274,6 +276,6 @@ def _way(subject: Subject, row: np.ndarray, label: int) -> Counterfactual:
         texts = field.text(float(own[at])), field.text(float(row[at]))
         steps.append(Step(field.feature.title, *texts, columns, clash))
         for column in columns:
-            cell = _cells(sample)[subject.origins[column]]
+            cell = cells[subject.origins[column]]
             changes[subject.names[column]] = cell.item() if isinstance(cell, np.generic) else cell
     return Counterfactual(sample, changes, label, population.rules.class_names[label], tuple(steps))

@@ -85,8 +85,8 @@ class Counterfactual(Viewable):
         """Which changes make a row that is unlike any real one."""
         steps = (step for way in self.ways for step in way.steps)
         notes = (
-            f"Unusual: no known sample has {step.name} at or near {step.new} together with such "
-            f"a value of {step.clash}."
+            f"Unusual: changing {step.name} to {step.new} fits badly with this row's "
+            f"{step.clash}. No known sample is alike in both."
             for step in steps
             if step.clash
         )

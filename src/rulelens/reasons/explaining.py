@@ -11,6 +11,7 @@ from rulelens.features.activations import Activations
 from rulelens.modalities.pictures import Picture
 from rulelens.reasons.anchor import Anchor
 from rulelens.reasons.anchoring import anchor_of
+from rulelens.reasons.asking import answered
 from rulelens.reasons.changing import counterfactual_of
 from rulelens.reasons.contributions import contributions
 from rulelens.reasons.counterfactual import Constraints, Counterfactual
@@ -37,7 +38,8 @@ def explain(
 def counterfactual(
     rules: RuleSet, sample: Activations, known: Activations | None, constraints: Constraints
 ) -> Counterfactual | None:
-    return counterfactual_of(subject_of(rules, sample, known), constraints)
+    search = counterfactual_of(subject_of(rules, sample, known), constraints)
+    return answered(sample.extractor.network, search)[0]
 
 
 @dataclass
@@ -57,7 +59,8 @@ class Explainer:
         subject, note = self._subject(sample)
         anchor, change, features = None, None, {}
         if subject:
-            anchor, change = anchor_of(subject), counterfactual_of(subject, self.constraints)
+            searches = anchor_of(subject), counterfactual_of(subject, self.constraints)
+            anchor, change = answered(extractor.network, *searches)
             note = "" if change else self._none_found
             if extractor.space.independent:
                 steps = (step for way in change.ways for step in way.steps) if change else ()

@@ -12,10 +12,12 @@ from rulelens.features.averages import rounded
 from rulelens.rules.clock import UNITS
 from rulelens.rules.feature import Feature
 from rulelens.rules.wording import number, value_text
+from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
 MOST_RUNGS, FEWEST_STEPS = 1024, 100
-# Values that come this often on average are the only ones that a column has, as with sizes.
-REPEATS = 4
+# Where so many rows have a common value, a column takes no others, as with sizes.
+# More than a few such values are steps, such as days, and a step that is rare does as well.
+MOSTLY, FEW_SIZES, MOST_SIZES = 0.8, 12, 256
 # How `get_dummies`, `OneHotEncoder` and `DictVectorizer` join a column's name to a category's.
 STEM = re.compile(r".+[_=]")
 
@@ -29,7 +31,7 @@ class Field:
     cells: np.ndarray
     """Its value in each known row."""
     ladder: np.ndarray
-    """The values that it may be given, in order. Each could be a real one."""
+    """The values that it may be given, in order. Each could be a real one, and gives away none."""
 
     @property
     def numeric(self) -> bool:
@@ -64,21 +66,32 @@ def spaced(values: np.ndarray, count: int) -> np.ndarray:
     return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
 
 
-def ladder_of(values: np.ndarray, rows: int, feature: Feature) -> np.ndarray:
-    """Round numbers all over the range of some distinct values, or those themselves.
+def ladder_of(cells: np.ndarray, feature: Feature) -> np.ndarray:
+    """The values that five rows share, and round numbers. None lies beyond the outer five rows.
 
-    >>> ladder_of(np.array([6.0, 12, 24]), 100, Feature("months")).tolist()
+    >>> ladder_of(np.repeat([6.0, 12, 17, 24, 97], [30, 30, 2, 30, 4]), Feature("months")).tolist()
     [6.0, 12.0, 24.0]
-    >>> ladder_of(np.array([0.5, 31.4159, 100.5]), 3, Feature("weight"))[:3].tolist()
-    [0.5, 0.7, 0.9]
+    >>> ladder_of(np.arange(40) * np.pi, Feature("weight"))[:3].tolist()
+    [12.6, 12.7, 12.8]
     """
-    if len(values) <= max(2, min(rows // REPEATS, MOST_RUNGS // REPEATS)):
-        return spaced(values, MOST_RUNGS)
-    half = MOST_RUNGS // 2
-    shares = np.linspace(0, 1, half)
-    wanted = np.r_[np.quantile(values, shares), values[0] + shares * np.ptp(values)]
+    present = np.sort(cells[~np.isnan(cells)])
+    values, counts = np.unique(present, return_counts=True)
+    if np.isin(values, (0, 1)).all():
+        return values
+    common = values[is_shared(counts)]
+    if len(present) < 2 * FEWEST_SHARING:
+        return common
+    low, high = present[[FEWEST_SHARING - 1, -FEWEST_SHARING]]
+    shares = np.linspace(0, 1, MOST_RUNGS // 2)
+    wanted = np.r_[np.quantile(values, shares), low + shares * (high - low)]
     rungs = np.unique((_round_times if feature.clock else rounded)(wanted, values))
-    return rungs[(rungs >= values[0]) & (rungs <= values[-1])] + 0.0
+    rungs = rungs[(rungs >= low) & (rungs <= high)] + 0.0
+    if len(common) <= MOST_SIZES and counts[is_shared(counts)].sum() >= MOSTLY * len(present):
+        kept = (rungs < common[0]) | (rungs > common[-1])
+        if len(common) > FEW_SIZES:
+            kept |= (rungs - common[0]) % np.median(np.diff(common)) == 0
+        return np.union1d(common, rungs[kept])
+    return rungs
 
 
 def _round_times(wanted: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,9 @@ import numpy as np
 
 from rulelens.data.tables.columns import is_frame
 from rulelens.errors import DataError, LimitError, OptionError
-from rulelens.features.activations import Activations
-from rulelens.models.answers import answers, classes_or_none
-from rulelens.models.network import Network
-from rulelens.models.predictor import without_scores
+from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.models.answers import classes_or_none
+from rulelens.reasons.asking import Asking, Question
 from rulelens.reasons.fields import Field, hot, indicator_field, indicator_runs, ladder_of
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.spelling import folded
@@ -56,8 +55,9 @@ class Population:
         )
         runs = list(indicator_runs(numbers, names)) if tied else []
         fields = [indicator_field(run, matrix, names) for run in runs]
+        single = first_of_their_kind(known.identities)
         for at in set(range(width)).difference(*runs):
-            fields.append(_field(at, rules, known))
+            fields.append(_field(at, rules, known, single))
         return Population(known, rules, tuple(sorted(fields, key=lambda own: own.columns)))
 
     @cached_property
@@ -157,16 +157,13 @@ class Subject:
     def label(self) -> int:
         return int(self.sample.classes[0])
 
-    def scores(self, rows: np.ndarray) -> np.ndarray:
+    def scores(self, rows: np.ndarray) -> Asking[np.ndarray]:
         """The model's, or NaN for a row that it rejects."""
-        return self._asked(self.sample.extractor.network, rows)
+        return (yield Question(self._inputs(rows), scored=True))
 
-    def classes(self, rows: np.ndarray) -> np.ndarray:
-        """The model's, or -1 for a row that it rejects. For an estimator, that is half the work."""
-        network = self.sample.extractor.network
-        return classes_or_none(
-            self._asked(replace(network, backend=without_scores(network.backend)), rows)
-        )
+    def classes(self, rows: np.ndarray) -> Asking[np.ndarray]:
+        """The model's, or -1 for a row that it rejects."""
+        return classes_or_none((yield Question(self._inputs(rows), scored=False)))
 
     def decoded(self, rows: np.ndarray) -> Any:
         """In the form that the model takes."""
@@ -186,10 +183,6 @@ class Subject:
         """For each column, its place in a decoded row. That of a word is its text's."""
         sources = self.sample.extractor.modality.editor.sources()
         return [sources.get(at, at) for at in range(self.population.rules.n_features)]
-
-    def _asked(self, network: Network, rows: np.ndarray) -> np.ndarray:
-        inputs = self._inputs(rows)
-        return answers(lambda x: network.forward(x)[1], inputs, network.example, share=1)
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
         real, matrix = self.sample.inputs(slice(1)), self.population.expanded(rows)
@@ -238,7 +231,8 @@ def as_written(values: np.ndarray) -> np.ndarray:
     return (values.astype(str) if values.dtype == np.float32 else values).astype(float)
 
 
-def _field(index: int, rules: RuleSet, known: Activations) -> Field:
+def _field(index: int, rules: RuleSet, known: Activations, single: np.ndarray) -> Field:
+    """`single` marks the rows that are no copy of another."""
     feature, cells = rules.feature(index), known.features[:, index]
     values = known.extractor.modality.editor.values(index, cells)
     values = values[~np.isnan(values)]
@@ -246,7 +240,6 @@ def _field(index: int, rules: RuleSet, known: Activations) -> Field:
         # Any other category is too rare to be named, or to be a realistic thing to change to.
         ladder = values[values < listed].astype(float)
     else:
-        exact = as_written(values)
-        ladder = ladder_of(exact, len(cells), feature)
-        cells = np.r_[exact, np.nan][np.searchsorted(values, cells)]
+        cells = np.r_[as_written(values), np.nan][np.searchsorted(values, cells)]
+        ladder = ladder_of(cells[single], feature)
     return Field((index,), feature, cells.astype(float), ladder)

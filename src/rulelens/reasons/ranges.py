@@ -5,18 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rulelens.reasons.asking import Asking
 from rulelens.reasons.fields import Field, spaced
 from rulelens.reasons.population import Subject
+from rulelens.reasons.sureness import FLATTERY, WANTED_SHARE, least_share
 from rulelens.rules.condition import NAMES_IN_A_CONDITION, Condition
+from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import premise
 
-# Each value is tried on so many rows, of which so many may lose the answer. A range that held
-# only on average could reach far into values that never do.
-DONORS, MISSES = 48, 2
+# Each value is tried on so many rows, of which so many more may lose the answer than with the row's
+# own. A range that held only on average could reach far into values that never do.
+DONORS, MISSES = 32, 1
 # The values that are tried on each side: first all over it, then between the last two.
 PROBES = (7, 6, 6)
-MOST_ROWS = 8192
+MOST_ROWS = 4096
+# Ranges that fail together are cut so many times at most, each time by such a share of a side.
+MOST_PEELS, PEELS = 16, np.array([0.1, 0.25, 0.5, 1])
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,27 @@ class Range:
         return ((values >= self.low) & (values <= self.high)) | (np.isnan(values) & self.gaps)
 
     @property
+    def point(self) -> "Range":
+        """With the row's own value alone."""
+        categories = tuple(code for code in self.categories if code == self.value)
+        gaps = bool(np.isnan(self.value))
+        return replace(self, low=self.value, high=self.value, categories=categories, gaps=gaps)
+
+    def cuts(self, values: np.ndarray) -> Iterator["Range"]:
+        """Narrower ones that keep the row's own value, each without some of these values."""
+        if self.gaps and not np.isnan(self.value):
+            yield replace(self, gaps=False)
+        for code in set(self.categories) - {self.value}:
+            yield replace(self, categories=tuple(own for own in self.categories if own != code))
+        if self.field.numeric:
+            rungs, values = np.union1d(self.field.ladder, self.value), np.sort(values)
+            below, above = values[values < self.value], values[values > self.value][::-1]
+            for end in _peels(below):
+                yield replace(self, low=float(rungs[rungs > end][0]))
+            for end in _peels(above):
+                yield replace(self, high=float(rungs[rungs < end][-1]))
+
+    @property
     def words(self) -> str:
         field, name = self.field, self.field.feature.title
         if self._condition:
@@ -47,7 +73,7 @@ class Range:
         low, high = (np.isfinite(bound) and field.text(bound) for bound in (self.low, self.high))
         if not field.numeric:
             text = f"{name} is as in this sample"
-        elif self.holds(np.r_[field.ladder, field.present]).all():
+        elif not (low or high):
             text = f"{name} is present"
         elif field.feature.phrase:
             text = field.feature.name if self.value else field.feature.lacking
@@ -72,7 +98,7 @@ class Range:
         return Condition(0, "in", categories=inside, or_missing=self.gaps)
 
 
-def widest(subject: Subject, chosen: Sequence[int], donors: np.ndarray) -> list[Range]:
+def widest(subject: Subject, chosen: Sequence[int], donors: np.ndarray) -> Asking[list[Range]]:
     """The values of each chosen field that do as well, while the others keep the row's own."""
     fields, values = subject.population.fields, subject.values
     rows = donors[: int(np.clip(MOST_ROWS // (2 * PROBES[0] * len(chosen) or 1), 8, DONORS))].copy()
@@ -85,7 +111,7 @@ def widest(subject: Subject, chosen: Sequence[int], donors: np.ndarray) -> list[
         moves = [(s.place, s.rungs[i]) for s, own in zip(sides, probes, strict=True) for i in own]
         if not (moves or loose):
             break
-        good = iter(_keeping(subject, rows, [*moves, *loose]))
+        good = iter((yield from _keeping(subject, rows, [*moves, *loose])))
         for side, own in zip(sides, probes, strict=True):
             side.learn(own, [next(good) for _ in own])
         passed, loose = passed + [move for move in loose if next(good)], []
@@ -106,26 +132,36 @@ def widest(subject: Subject, chosen: Sequence[int], donors: np.ndarray) -> list[
     return ranges
 
 
-def narrower(ranges: list[Range]) -> Iterator[list[Range]]:
-    """These ranges, then less and less of them, and last the row's own values."""
-    yield ranges
-    yield [replace(own, low=_halfway(own, own.low), high=_halfway(own, own.high)) for own in ranges]
-    points = [
+def peeled(ranges: list[Range], rows: np.ndarray, kept: np.ndarray) -> list[Range]:
+    """Without the edges at which most of these rows lost the answer, as in Friedman's PRIM."""
+    ranges = list(ranges)
+    for _ in range(MOST_PEELS):
+        now = Rate.of(kept)
+        best: tuple[float, int, Range, np.ndarray] | None = None
+        if least_share(now) >= WANTED_SHARE + FLATTERY:
+            break
+        for at, own in enumerate(ranges):
+            for cut in own.cuts(rows[:, own.place]):
+                rate = Rate.of(kept[inside := cut.holds(rows[:, own.place])])
+                if least_share(rate) > least_share(now):
+                    gain = (rate.share - now.share) / (now.total - rate.total)
+                    best = best if best and best[0] >= gain else (gain, at, cut, inside)
+        if best is None:
+            break
+        _, at, ranges[at], inside = best
+        rows, kept = rows[inside], kept[inside]
+    return ranges
+
+
+def one_sided(ranges: list[Range]) -> list[Range]:
+    """The row's own values, and each side that never ends: the one that helps the answer."""
+    return [
         replace(
-            own, low=own.value, high=own.value, gaps=bool(np.isnan(own.value)),
-            categories=tuple(code for code in own.categories if code == own.value),
+            own.point, low=own.low if np.isinf(own.low) else own.value,
+            high=own.high if np.isinf(own.high) else own.value,
         )
         for own in ranges
     ]  # fmt: skip
-    # A side that never ends is the one that helps the answer.
-    yield [
-        replace(
-            point, low=own.low if np.isinf(own.low) else own.value,
-            high=own.high if np.isinf(own.high) else own.value,
-        )
-        for own, point in zip(ranges, points, strict=True)
-    ]  # fmt: skip
-    yield points
 
 
 def drawn(ranges: Sequence[Range], donors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -165,6 +201,11 @@ class _Side:
         return float(self.rungs[self.good]) if self.good >= 0 else value
 
 
+def _peels(side: np.ndarray) -> np.ndarray:
+    """Of some values from the outside in, the last that each peel takes."""
+    return np.unique(side[(PEELS * (len(side) - 1)).astype(int)]) if len(side) else side
+
+
 def _outwards(field: Field, value: float) -> list[np.ndarray]:
     if not field.numeric or np.isnan(value):
         return []
@@ -176,18 +217,13 @@ def _unordered(field: Field, value: float) -> list[float]:
     return gap if field.numeric else [*field.ladder[field.ladder != value].tolist(), *gap]
 
 
-def _keeping(subject: Subject, rows: np.ndarray, moves: list[tuple[int, float]]) -> list[bool]:
+def _keeping(
+    subject: Subject, rows: np.ndarray, moves: list[tuple[int, float]]
+) -> Asking[list[bool]]:
     """Whether each other value keeps the answer in about as many of the rows as the own does."""
     batch = np.tile(rows, (len(moves) + 1, 1, 1))
     for own, (place, value) in zip(batch, moves, strict=False):
         own[:, place] = value
-    classes = subject.classes(batch.reshape(-1, rows.shape[1]))
+    classes = yield from subject.classes(batch.reshape(-1, rows.shape[1]))
     misses = (classes != subject.label).reshape(len(batch), -1).sum(1)
-    return (misses[:-1] <= max(misses[-1], MISSES * len(rows) // DONORS)).tolist()
-
-
-def _halfway(own: Range, bound: float) -> float:
-    if not own.field.numeric or not np.isfinite(bound):
-        return bound
-    rungs = np.r_[own.value, own.field.ladder]
-    return float(rungs[np.abs(rungs - (own.value + bound) / 2).argmin()])
+    return (misses[:-1] <= misses[-1] + MISSES * len(rows) // DONORS).tolist()
