@@ -103,28 +103,45 @@ class Swaps:
         )
         # Of two groups, one's loss is the other's gain, and is listed once.
         known = [own.fires(side) for own in earlier for side in (within, without)]
-        fair = ~np.any([inside < 0, outside < 0, *known], axis=0)
-        has, had = inside[fair] == label, outside[fair] == label
-        lost, gained = int((had & ~has).sum()), int((has & ~had).sum())
-        least = min(LEAST_GAP * len(had), LEAST_LOSS * had.sum())
-        if others.conditions:
-            least = BAN * max(had.sum(), USUAL * (activations.classes == label).mean() * len(had))
-        if lost - gained < least or not activations.shared(members):
-            return None
-        if not lost or bdtrc(lost - 1, lost + gained, 0.5) > chance:
+        answered = (inside >= 0) & (outside >= 0)
+        has, had = answered & (inside == label), answered & (outside == label)
+        # What is printed holds for all the rows, and also for those that no earlier group explains.
+        for own in (answered, ~np.any([~answered, *known], axis=0)):
+            lost, gained = int((own & had & ~has).sum()), int((own & has & ~had).sum())
+            least = min(LEAST_GAP * own.sum(), LEAST_LOSS * had[own].sum())
+            if others.conditions:
+                usual = USUAL * (activations.classes == label).mean() * own.sum()
+                least = BAN * max(had[own].sum(), usual)
+            if lost - gained < least or not lost or bdtrc(lost - 1, lost + gained, 0.5) > chance:
+                return None
+        if not activations.shared(members):
             return None
         members = members[spread(len(members), affordable(activations))]
         otherwise = self.given(members, np.flatnonzero(~marked), columns)[1]
         gets = Rate.of(activations.classes[members] == label)
-        return gets, Rate.of(otherwise[otherwise >= 0] == label), Rate(lost, int(had.sum()))
+        return gets, Rate.of(otherwise[otherwise >= 0] == label), Rate.of(~has[had])
 
 
 def _tried(swaps: Swaps, labels: list[int]) -> list[tuple[Rule, Rate, Rate, Rate]]:
     half, single = first_half(swaps.activations), first_of_their_kind(swaps.activations.identities)
-    candidates = sorted(swaps.candidates(np.flatnonzero(half), labels), key=lambda own: -own[0])
+
+    def narrowed(rule: Rule) -> bool:
+        return any(own.feature not in swaps.columns for own in rule.conditions)
+
+    def order(loss: float, rule: Rule) -> tuple[bool, int, float]:
+        """Whole groups first, or "men with a high income are never refused" would hide "women"."""
+        return narrowed(rule), len(rule.conditions) * (loss < BAN), -loss
+
+    candidates = sorted(swaps.candidates(np.flatnonzero(half), labels), key=lambda own: order(*own))
     found: list[tuple[Rule, Rate, Rate, Rate]] = []
     for _, rule in candidates:
-        earlier, chance = [own for own, *_ in found], CHANCE / len(candidates)
+        # A ban within a group is news, where the whole group loses that class only now and then.
+        earlier = [
+            own
+            for own, *_, lost in found
+            if not (narrowed(rule) and own.label == rule.label and lost.share < BAN)
+        ]
+        chance = CHANCE / len(candidates)
         if figures := swaps.confirmed(rule, np.flatnonzero(~half & single), earlier, chance):
             found.append((rule, *figures))
     return found[: 2 * MOST_SLICES]

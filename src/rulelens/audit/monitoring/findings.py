@@ -133,9 +133,10 @@ class Check(Viewable):
                 yield f"{name} is {score.now}, under the limit of {percent(least)}."
         most = limits.max_shift
         if past := [own for own in self.shifted if most is not None and own.psi > most]:
-            others = f", as in {len(past) - 1:,} more" * (len(past) > 1)
-            largest = f"{past[0].name} is {past[0].psi:.3g}"
-            yield f"The shift in {largest}, over the limit of {most:g}{others}."
+            others = f", and so are {len(past) - 1:,} more" if past[2:] else ""
+            others = others or "".join(f", and so is that in {own.name}" for own in past[1:])
+            largest = f"{past[0].name} ({past[0].psi:.3g})"
+            yield f"The shift in {largest} is over the limit of {most:g}{others}."
         for own in self.unknown:
             if limits.max_unknown is not None and own.now.share - own.before > limits.max_unknown:
                 yield (

@@ -70,7 +70,10 @@ def column_histograms(
         present = cells[at][~np.isnan(cells[at])]
         if column.kind == "category":
             names = modality.category_names(at)[: len(column.values)]
-            bins = [*(f"is {name or 'a category that is gone'}" for name in names), "is another"]
+            bins = [
+                *(f"is {name or 'a category that is gone'}" for name in names),
+                "is a new or rare category",
+            ]
             shares, codes = np.array(known.shares), np.minimum(present, len(names)).astype(int)
         else:
             bins, shares, codes = _ranges(column, known, present)
