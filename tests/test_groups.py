@@ -13,6 +13,7 @@ from rulelens import RulelensError
 from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from tests import worlds
+from tests.features import test_image_concepts as pictures
 
 TAKEN = ["income", "age", "sex", "nation", "home"]
 
@@ -37,13 +38,27 @@ def bank(table):
     return (table.income + 2 * (table.sex == "M") > 50).to_numpy(int)
 
 
-def banning(banned):
-    return lambda table: bank(table) * ~banned(table).to_numpy()
+class Banning:
+    """An audit asks the model, so one explanation serves for any ban."""
+
+    @staticmethod
+    def banned(table):
+        return table.income < -99
+
+    def __call__(self, table):
+        return bank(table) * ~self.banned(table).to_numpy()
 
 
 @cache
-def explained(model=bank):
-    return rulelens.extract(model, people(600, 0)[TAKEN], class_names=["no", "yes"], max_rules=2)
+def explained():
+    x = people(600, 0)[TAKEN]
+    return rulelens.extract(Banning(), x, class_names=["no", "yes"], max_rules=2)
+
+
+@pytest.fixture
+def ban(monkeypatch):
+    explained()
+    return lambda banned: monkeypatch.setattr(Banning, "banned", staticmethod(banned))
 
 
 def noisy(answers, chances):
@@ -79,13 +94,36 @@ def test_rates_errors_and_turns_by_group():
         (lambda t: (t.nation == "B") & (t.home == "boat"), {"nation is B", "home is boat"}),
     ],
 )
-def test_a_ban_on_a_small_group_is_found(banned, words):
+def test_a_ban_on_a_small_group_is_found(ban, banned, words):
+    ban(banned)
     x = people()
-    audit = explained(banning(banned)).audit(x, protected=["sex", "age", "nation"])
+    audit = explained().audit(x, protected=["sex", "age", "nation"])
     (found,) = audit.treated
     assert set(found.text.split(" AND ")) == words
     assert (found.outcome, found.gets, found.lost.share) == ("yes", Rate(0, banned(x).sum()), 1)
     assert found.tried and found.others.count
+
+
+def test_a_groups_loss_is_counted_on_all_rows_and_not_on_what_earlier_groups_leave(ban):
+    ban(lambda t: ((t.nation == "B") & (t.age % 5 < 3)) | ((t.sex == "F") & (t.age % 3 == 1)))
+    x = people()
+    found = {own.text: own for own in explained().audit(x, protected=["sex", "nation"]).treated}
+    had, has = (Banning()(x.assign(sex=value)) == 1 for value in "MF")
+    assert list(found)[:2] == ["nation is B", "sex is F"]
+    women = found["sex is F"]
+    assert women.lost.share == pytest.approx(1 - has[had].mean(), abs=0.05)
+    assert women.lost.total == pytest.approx(had.sum() / 2, rel=0.07)
+
+
+@pytest.mark.parametrize("features", ["concepts", "descriptors"])
+def test_images_have_weak_spots_on_the_features_of_their_rules(features, tmp_path):
+    model, (x, red, _) = pictures.cnn(), pictures.scenes(200, seed=1)
+    found = rulelens.extract(model, x[:100], features=features, size=1)
+    found.save(tmp_path / "rules.json")
+    y = noisy(red.astype(int), np.where(red, 0.5, 0.02))
+    (spot,) = rulelens.load(tmp_path / "rules.json", model).audit(x, y).weak_spots
+    assert "red" in spot.text
+    assert spot.samples == pytest.approx(red.sum(), rel=0.15) and spot.of_all_errors > 0.8
 
 
 def test_a_column_that_the_model_does_not_take():
@@ -151,7 +189,7 @@ def test_copies_of_one_error_are_no_weak_spot():
 
 def test_texts_have_weak_spots_and_protected_values():
     texts, model = worlds.as_strings(worlds.reviews(800)), worlds.praise_cnn()
-    found = rulelens.extract(model, texts, vocabulary=worlds.WORDS)
+    found = rulelens.extract(model, texts[:300], vocabulary=worlds.WORDS)
     harsh = np.array(["bad" in text or "dull" in text for text in texts])
     y = noisy(found.observe(texts).classes, np.where(harsh, 0.4, 0.02))
     audit = found.audit(texts, y, protected={"critic": harsh})
@@ -178,7 +216,7 @@ def test_the_command_and_the_report(command, tmp_path):
     assert result["protected"]["faith"]["groups"][1]["samples"] == (x.faith == "q").sum()
 
 
-def test_a_weak_spot_on_words_is_quoted():
+def test_a_weak_spot_on_words_is_quoted(capsys):
     def critic(texts):
         return np.array([int("good" in text and "bad" not in text) for text in texts])
 
@@ -187,4 +225,6 @@ def test_a_weak_spot_on_words_is_quoted():
     harsh = np.array(["bad" in text for text in texts])
     (spot,) = found.audit(texts, noisy(critic(texts), np.where(harsh, 0.4, 0.02))).weak_spots
     assert '"bad"' in spot.text and spot.samples == harsh.sum()
+    capsys.readouterr()
+    assert found.check(texts[:2], model=critic).agreement.share == 1 and not capsys.readouterr().err
     assert not found.check(texts[:100] + ["good"] * 100, model=critic, max_shift=0.25).passed

@@ -72,12 +72,14 @@ def test_whichever_cell_was_edited_counts():
 
 
 def test_rules_from_nothing_are_scored_saved_and_exported(tmp_path):
-    found, test = rulelens.extract(bank, loans(), size=1), loans(1)
+    found, test = explained().with_rules("IF age > 30 THEN grant"), loans(1)
     found.save(tmp_path / "old.json")
     own = rulelens.load(tmp_path / "old.json", bank).with_rules(TRUE, test)
     assert (own.scores.fidelity, own.scores.basis, own.size) == (1, "test", 4)
     own.save(tmp_path / "own.json")
     loaded = rulelens.load(tmp_path / "own.json")
+    assert loaded.record.written and not explained().record.written
+    assert "a person wrote the rules" in str(loaded) and "never saw" not in str(loaded)
     assert (np.take(own.class_names, loaded.predict(test)) == bank(test)).all()
     database = sqlite3.connect(":memory:")
     test.to_sql("samples", database)
@@ -123,3 +125,4 @@ def test_a_belief_that_real_rows_bear_out_is_tried_at_its_bounds():
     assert belief.real.share == 1 and belief.at_bounds.share < 0.2 and belief.holds is False
     assert (belief.made_up.income == 49_500).all() and (bank(belief.made_up) == "refuse").all()
     assert explained().test("IF age < 3 THEN grant").holds is None
+    assert "no real sample fits" in explained().test("IF age > 200 THEN grant").verdict

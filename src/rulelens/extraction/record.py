@@ -60,6 +60,8 @@ class Record:
     sizes: Sizes | None = None
     broken_cues: tuple[str, ...] = ()
     own_concepts: OwnConcepts | None = None
+    written: bool = False
+    """Whether a person wrote or edited the rules. Then nobody knows which samples they saw."""
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.extractor.n_features:

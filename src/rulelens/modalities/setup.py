@@ -55,6 +55,8 @@ class Setup:
     bands: int | Sequence[float] | None = None
     label_names: Sequence[str] = ()
     """The header of labels that come as a table."""
+    only_asked: bool = False
+    """Whether the model just answers these samples, and no rules are sought for it."""
 
     @staticmethod
     def of(extractor: FeatureExtractor, class_names: Sequence[str]) -> "Setup":

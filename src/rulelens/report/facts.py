@@ -20,9 +20,9 @@ def facts(record: Record) -> tuple[tuple[str, str], ...]:
         *([("Outputs", wiring.reading)] if wiring.reading else []),
         ("Input shape", " x ".join(map(str, wiring.input_shape))),
         ("What is tested", space.subject + cut * (space.movable and not space.on_input)),
-        ("Method", method),
+        ("Method", "written or edited by a person" if record.written else method),
         ("Options", listed or "the defaults"),
         ("Seed", str(options.seed)),
-        ("Made from", f"{record.training.samples:,} samples"),
+        ("Counted on" if record.written else "Made from", f"{record.training.samples:,} samples"),
         ("Versions", ", ".join(f"{name} {version}" for name, version in record.versions.items())),
     )

@@ -18,10 +18,12 @@ BASES = {
     "training": "{} of the training data; the rules were made from these, so new ones score lower",
     "mixed": "{}, some of them from the training data; new ones score lower",
 }
+WRITTEN = "{}; a person wrote the rules, and if these guided that, new ones score lower"
 
 
-def measured_on(scores: Scores | Sizes) -> str:
-    return BASES[scores.basis].format(plural(scores.samples, "sample"))
+def measured_on(scores: Scores | Sizes, written: bool = False, noun: str = "sample") -> str:
+    """Nobody knows which samples the writer of some rules has looked at."""
+    return (WRITTEN if written else BASES[scores.basis]).format(plural(scores.samples, noun))
 
 
 def cues_note(record: Record) -> str:

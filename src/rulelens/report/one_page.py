@@ -120,9 +120,12 @@ class OnePage:
             found.append("The exact test is in square brackets.")
         if any(c.size > 1 for rule in rules for c in rule.conditions):
             found.append("A list of names counts as one condition for every three.")
-        found.append(f'"Holds for" is the share of the training {noun}s that meet a line.')
+        written = self.record.written
+        known = plural(rules[0].training.samples, noun) if written else f"the training {noun}s"
+        found.append(f'"Holds for" is the share of {known} that meet a line.')
         if not self.adds:
             unseen = f"held-out {noun}s, which had no part in making the lines"
+            unseen = f"the {noun}s that were scored" if written else unseen
             among = unseen if rules[0].held_out else "them too"
             found.append(f'"Model agrees" is counted on {among}.')
         return list(filter(None, found))
@@ -138,7 +141,7 @@ class OnePage:
 
     @property
     def choices(self) -> dict[str, list[Choice]]:
-        return self.compared(measured_on)
+        return self.compared(lambda scores: measured_on(scores, self.record.written))
 
     def compared(self, samples: Callable[[Scores | Sizes], str]) -> dict[str, list[Choice]]:
         """For each set of samples, in words, what was measured on it."""

@@ -130,7 +130,8 @@ class Summary(Viewable):
         # What cannot be set in the model is neither its input nor one of its layers.
         yield literal(f"{size}, on {place if space.movable else space.subject}.", "bold")
         yield Text(
-            f"Measured on {measured_on(self.scores)}.", "" if self.scores.held_out else "red"
+            f"Measured on {measured_on(self.scores, self.record.written)}.",
+            "" if self.scores.held_out else "red",
         )
         if self.reading:
             yield literal(self.reading, "dim")

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulelens.extraction.record import Record, Sizes
 from rulelens.features.activations import Activations
+from rulelens.report.measures import measured_on
 from rulelens.report.one_page import MOST_CLASSES, Choice, OnePage
 from rulelens.rules.rate import Rate
 from rulelens.rules.scores import Scores
@@ -53,6 +54,8 @@ class Trust:
 
     def samples(self, scores: Scores | Sizes) -> str:
         """Which samples some figures were counted on."""
+        if self.page.record.written:
+            return measured_on(scores, True, self.page.noun)
         return BASES[scores.basis].format(plural(scores.samples, self.page.noun), self.name)
 
     @property

@@ -204,6 +204,7 @@ class Explanation(Schema):
     sizes: Sizes | None = None
     broken_cues: tuple[str, ...] = ()
     own_concepts: OwnConcepts | None = None
+    written: bool = False
 
 
 class RuleFile(Schema):

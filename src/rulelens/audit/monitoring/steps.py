@@ -116,7 +116,7 @@ def _new_answers(
 ) -> np.ndarray:
     """Its classes, numbered as in the rules. It reads samples as the rules' own model did."""
     model, names = as_model(model), record.rules.class_names
-    setup = replace(Setup.of(extractor, extractor.own_labels or names), feed=None)
+    setup = replace(Setup.of(extractor, extractor.own_labels or names), feed=None, only_asked=True)
     takes = getattr(
         model if setup.transformer is None else setup.transformer, "feature_names_in_", None
     )

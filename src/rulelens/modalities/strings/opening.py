@@ -57,12 +57,17 @@ def open_strings(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Ope
     strings = Strings(max_calls=setup.max_calls, tokenizer=setup.tokenizer)
     backend = strings.adapted(backend, setup)
     assert isinstance(backend, Predictor) and backend.reader
+    setup = replace(setup, scaling=None)
+    if setup.only_asked:
+        backend.reader.fetch(texts, "Asking the model")
+        with answers_guarded(backend):
+            return connected(model, backend, as_column(texts), strings, setup), as_column(texts)
     budget = Budget.of(texts, setup.max_calls, SURELY_READ)
     # All that can be refused is refused before the model is asked.
     words = CandidateWords.among(texts, setup.tokenizer, budget.copies)
     budget.tell(len(backend.reader.cache), backend.reader.note)
     backend.reader.fetch(budget.asked, "Asking the model")
-    asked, setup = as_column(budget.asked), replace(setup, scaling=None)
+    asked = as_column(budget.asked)
     with answers_guarded(backend):
         opened = connected(model, backend, asked, strings, setup)
         words = _within_reach(words, opened.network, budget)
