@@ -20,6 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, normalize
 import rulelens
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MOST_CALLS = {"embeddings": 8000}
 
 
 def reviews():
@@ -51,14 +52,17 @@ def embeddings(rows):
 
     tokenizer, network = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
 
+    known = {}
+
     @torch.inference_mode()
     def encode(texts):
-        found = np.empty((len(texts), network.config.hidden_size), np.float32)
-        for at in np.array_split(np.argsort(list(map(len, texts))), -(-len(texts) // 32)):
-            batch = tokenizer([texts[row] for row in at], padding=True, return_tensors="pt")
+        new = sorted(set(texts) - set(known), key=lambda text: (len(text), text))
+        for some in (new[at : at + 16] for at in range(0, len(new), 16)):
+            batch = tokenizer(some, padding=True, return_tensors="pt")
             states = network(**batch).last_hidden_state * batch.attention_mask[..., None]
-            found[at] = torch.nn.functional.normalize(states.sum(1))
-        return found
+            vectors = torch.nn.functional.normalize(states.sum(1)).numpy()
+            known.update(zip(some, vectors, strict=True))
+        return np.array([known[text] for text in texts])
 
     some = rows[np.random.default_rng(0).permutation(len(rows))[:2000]]
     return make_pipeline(FunctionTransformer(encode), LogisticRegression(C=3)), some
@@ -72,8 +76,9 @@ def main(names):
         train, test = list(texts[rows]), list(texts[held])
         wanted = model.fit(train, labels[rows]).predict(test)
         with tempfile.TemporaryDirectory() as folder:
+            options = {"cache": Path(folder, "answers"), "max_calls": MOST_CALLS.get(make.__name__)}
             for size in (1000, 3000):
-                page = rulelens.describe(model, train, size=size, cache=Path(folder, "answers"))
+                page = rulelens.describe(model, train, size=size, **options)
                 print(make.__name__, page.size, f"{(page.predict(test) == wanted).mean():.1%}")
 
 
