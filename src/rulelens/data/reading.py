@@ -111,8 +111,9 @@ def as_dataset(inputs: Any, wanted: Wanted) -> Dataset:
     def loaded(keys: Collection[str] = ()) -> Dataset:
         found = read_loader(dataset.inputs, keys)
         # What goes with token ids is no input of its own.
-        shape, dtype = (getattr(found.inputs, own, ()) for own in ("shape", "dtype"))
-        again = loaded if found.others and shape and (shape[2:] or dtype.kind == "f") else None
+        shape = getattr(found.inputs, "shape", ())
+        measured = shape and (shape[2:] or found.inputs.dtype.kind == "f")
+        again = loaded if found.others and measured else None
         return replace(found, labels=found.labels_or(dataset.labels), with_others=again)
 
     return loaded(list(wanted.inputs))

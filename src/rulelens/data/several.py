@@ -46,7 +46,7 @@ def are_several(inputs: Any) -> bool:
         return any(getattr(part, "shape", ()) or isinstance(part, Dataset) for part in inputs)
     if isinstance(inputs, list) and 1 < len(inputs) <= MOST_IN_A_TUPLE:
         # As Keras takes them. Samples may differ in size, but not in their number of axes.
-        shapes = [getattr(part, "shape", ()) for part in inputs]
+        shapes: list[Any] = [getattr(part, "shape", ()) for part in inputs]
         return all(shapes) and len({own[0] for own in shapes}) == 1 < len({*map(len, shapes)})
     return isinstance(inputs, Inputs)
 

@@ -122,8 +122,9 @@ def _table(cells: list[list[str]], place: Callable[[int], str]) -> list[Row]:
         raise DataError(f"The table of rules has two columns {twice[0]!r}. Remove one.")
     for at, row in enumerate(cells[head + 1 :], head + 1):
         named = dict(zip(names, map(_bare, row), strict=False))
-        if any(own := [named.get(name, "") for name in ("text", "class", "points")]):
-            found.append(Row(place(at), *own, named.get("rule", "")))
+        text, label, points = (named.get(name, "") for name in ("text", "class", "points"))
+        if text or label or points:
+            found.append(Row(place(at), text, label, points, named.get("rule", "")))
     return found
 
 

@@ -78,7 +78,7 @@ class Activations(Remembering, Viewable):
     @property
     def observed(self) -> Observed:
         target = self.extractor.wiring.target
-        quantities = target and target.quantities(self.scores)
+        quantities = target.quantities(self.scores) if target else None
         return Observed(self.features, self.classes, self.labels, quantities)
 
     @cached_property

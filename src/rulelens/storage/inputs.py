@@ -262,9 +262,9 @@ class Extractor(Schema):
             case Grid(axes=axes):
                 fits = math.prod(axes.shape) == size
             case Table(columns=table):
-                own = sum(not column.word for column in table.columns)
+                plain = sum(not column.word for column in table.columns)
                 fits = len(table.columns) == size
-                fits &= all(c.word and 0 <= c.source < own for c in table.columns[own:])
+                fits &= all(c.word and 0 <= c.source < plain for c in table.columns[plain:])
             case Several(inputs=inputs):
                 fits = sum(math.prod(own.wiring.input_shape) for own in inputs) == size
             case other:

@@ -36,7 +36,7 @@ def records(inputs: Any) -> np.ndarray:
     """With a field for each input."""
     parts = {}
     for name, part in parts_of(inputs)[0].items():
-        if not (are_texts(part) or getattr(part, "shape", ())):
+        if not (are_texts(part) or len(getattr(part, "shape", ()))):
             raise DataError(f"The loader gives {name!r} as a {type(part).__name__}, not a tensor.")
         parts[name] = np.array(part, object) if are_texts(part) else as_array(part)
     if len(counts := {len(part) for part in parts.values()}) > 1:
