@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -288,6 +289,7 @@ def test_a_saved_folder_brings_its_tokenizer_to_every_command(command):
     command("extract", "model", *data, "--threshold", threshold, "--max-rules", 2, "-o", "out")
     later = "out", *data, "--model", "model"
     assert json.loads(command("evaluate", *later, "--json").out)["network_accuracy"] == 1
-    assert TEXTS[3] in command("explain", *later, "-i", 3).out
+    unmarked = re.sub(r"\[| [+-][\d.]+\]", "", command("explain", *later, "-i", 3).out)
+    assert TEXTS[3] in unmarked
     with pytest.raises(RulelensError, match="another tokenizer"):
         rulelens.load("out", "model", tokenizer=tokenizer(tokens=TOKENS[:4] + WORDS[::-1]))

@@ -36,6 +36,10 @@ class RuleFileError(RulelensError):
     """A rule file that is damaged, or that belongs to another model."""
 
 
+class UnfitFeaturesError(DataError):
+    """These samples cannot be given the kind of feature that was asked for."""
+
+
 class OtherModelError(RuleFileError):
     """The rules were made for another model."""
 

@@ -12,7 +12,7 @@ from rulelens.data.dataset import Dataset, UnreadLabels
 from rulelens.data.labels import as_labels, better_order, name_classes, own_labels
 from rulelens.data.samples import Samples
 from rulelens.data.texts.vocabulary import as_texts
-from rulelens.errors import OptionError
+from rulelens.errors import OptionError, UnfitFeaturesError
 from rulelens.extraction.request import AUTO, Request
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.asking import FeatureRequest, Features
@@ -114,7 +114,12 @@ class Connection:
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
             workers, deadline, self.texts, self.max_calls, request.options.size,
         )  # fmt: skip
-        return modality.with_features(asked, self.extractor, self.samples)
+        try:
+            return modality.with_features(asked, self.extractor, self.samples)
+        except UnfitFeaturesError:
+            if chosen:
+                raise
+            return self.cut_at(cut)
 
     def cut_at(self, cut: str | None, named: bool = False) -> FeatureExtractor:
         """With the values at the cut as features."""

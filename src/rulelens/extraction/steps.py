@@ -61,8 +61,8 @@ def extract_rules(
     found = by_presence(found) if extractor.space.adds_up else found
     record = record_of(found, split, class_names, names, problem.usable)
     if request.concepts:
-        own = own_alone(split, problem, found.options, class_names, workers, deadline)
-        record = replace(record, own_concepts=own)
+        alone = own_alone(split, problem, found.options, class_names, workers, deadline)
+        record = replace(record, own_concepts=alone)
     record, whole = narrowed(record, split.whole)
     return record, whole.bounded()
 

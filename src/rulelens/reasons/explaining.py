@@ -1,7 +1,6 @@
 """The steps from one sample to its `Reason`."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -59,12 +58,12 @@ class Explainer:
         subject, note = self._subject(sample)
         anchor, change, features = None, None, {}
         if subject:
-            searches = anchor_of(subject), counterfactual_of(subject, self.constraints)
+            searches: list[Any] = [anchor_of(subject), counterfactual_of(subject, self.constraints)]
             anchor, change = answered(extractor.network, *searches)
             note = "" if change else self._none_found
             if extractor.space.independent:
                 steps = (step for way in change.ways for step in way.steps) if change else ()
-                named = [at for own in chain(anchor.parts, steps) for at in own.features]
+                named = [at for own in (*anchor.parts, *steps) for at in own.features]
                 features = {at: subject.population.rules.feature(at) for at in named}
         if label is not None and self._wants_local(decisions, label, anchor):
             made = _local(rules, self.known, sample)

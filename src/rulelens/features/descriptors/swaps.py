@@ -42,7 +42,7 @@ def swaps_for(frame: Frame, mixes: Mixes, images: np.ndarray, classes: np.ndarra
         ("the position", _position),
     ]
     if (mask := telling(frame.levels(images), classes, FAINT).any(2, keepdims=True)).any():
-        edits.append(("the pixels that give the class away", partial(_part, mask)))
+        edits.append(("the pixels that give the class away", partial(_part, np.asarray(mask))))
     for place in (CELLS[0], CELLS[4], CELLS[-5], CELLS[-1], CORNERS, *SIDES, BORDER, *HALVES):
         mask = place.mask(frame.height, frame.width)[..., None]
         edits.append((f"what is {place.where}", partial(_part, mask)))
