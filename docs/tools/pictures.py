@@ -2,12 +2,13 @@
 
 python -m docs.tools.pictures                  # all that need no data
 python -m docs.tools.pictures audit signal     # some of them
-python -m docs.tools.pictures --lesions out/report.html
+python -m docs.tools.pictures --lesions out/report.html --lines 2 18
 """
 
 import argparse
 import io
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -41,16 +42,20 @@ SHOTS = {
     "audit": Shot("how-to/audit.md", "audit.html", "[data-test=cue]", "[data-test=cue]"),
     "traced": Shot("how-to/units.md", "traced.png"),
 }
-LESIONS = Shot("", "", "header", ".group", width=1100)
+LESIONS = Shot("", "", "header", ".group", width=1000)
 
 
-def photograph(file: Path, shot: Shot) -> Image.Image:
+def photograph(file: Path, shot: Shot, lines: Sequence[int] = ()) -> Image.Image:
+    """Given `lines`, the page keeps only the boxes that start with one of those."""
     if file.suffix == ".png":
         return Image.open(file).convert("RGB")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": shot.width, "height": 3000})
         tab.goto(f"{file.resolve().as_uri()}#{shot.opened}")
+        if lines:
+            kept = ", ".join(f"#box-{line}" for line in lines)
+            tab.add_style_tag(content=f".box:not({kept}) {{ display: none !important }}")
         tab.evaluate("scrollTo({top: 0, behavior: 'instant'})")  # Boxes are relative to the window.
         first, last = (tab.locator(part).first.bounding_box() for part in (shot.first, shot.last))
         top, bottom = max(first["y"] - MARGIN, 0), last["y"] + last["height"] + MARGIN
@@ -75,11 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(SHOTS)}")
     parser.add_argument("--lesions", type=Path, help="the report of examples/skin_resnet.py")
+    parser.add_argument("--lines", type=int, nargs="+", default=(), help="of it, to show")
     given = parser.parse_args()
     if unknown := set(given.names) - set(SHOTS):
         parser.error(f"there is no picture {unknown.pop()!r}")
     if given.lesions:
-        save(photograph(given.lesions, LESIONS), "lesions.jpg")
+        save(photograph(given.lesions, LESIONS, given.lines), "lesions.jpg")
     with TemporaryDirectory() as work:
         for name in given.names or ([] if given.lesions else SHOTS):
             shot = SHOTS[name]
