@@ -31,7 +31,9 @@ MOST_CELLS = 2**22
 MOST_DENSE, MOST_DENSE_ROWS = 300, 40_000
 # Where points need more words than this, IF-THEN rules would need many times as many.
 MOST_FOR_RULES = 40
-NEGLIGIBLE = 0.005
+# Words that miss more answers than the second share are not all that the model heeds, even where
+# the texts are too few for a test to show it.
+NEGLIGIBLE, MANY_ERRORS = 0.005, 0.1
 # Effects under each of these many standard errors are dropped unless, together, they gain so many.
 BARS, GAIN_Z = (SURE_Z, 3.0, 2.25, LEAST_Z), 2.0
 # Rules are fitted freely, so each condition is taken to get so many samples right by chance.
@@ -85,8 +87,9 @@ class Measured:
         """
         weights = Weights.of(self.effects * (self.z > z), self.rows).fitted(self.rows)
         rows = self.rows.only(np.flatnonzero(self.real))
-        if (weights.classes(rows.features) != self.classes[self.real]).mean() <= NEGLIGIBLE:
-            return False
+        wrong = (weights.classes(rows.features) != self.classes[self.real]).mean()
+        if not NEGLIGIBLE < wrong <= MANY_ERRORS:
+            return bool(wrong > MANY_ERRORS)
         errors = rows.targets - calibrated_chances(rows, weights.totals(rows.features))
         weak = self.effects * (self.z <= z)
         gains = ((errors * (rows.features @ own)).sum(1) for own in (weak, weak * (self.z > lower)))
