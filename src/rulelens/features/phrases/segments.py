@@ -121,7 +121,8 @@ def closed_up(pieces: Sequence[str]) -> list[str]:
 
 def body_of(words: Vocabulary, text: np.ndarray) -> Ids:
     """The tokens of a text, without its padding and marks."""
-    return tuple(text[~np.isin(text, [words.padding, *words.marks])].tolist())
+    unsaid = {words.padding, *words.marks}
+    return tuple(token for token in text.tolist() if token not in unsaid)
 
 
 def framed(words: Vocabulary, like: np.ndarray, bodies: Sequence[Ids]) -> np.ndarray:

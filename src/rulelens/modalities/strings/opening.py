@@ -11,7 +11,7 @@ from rulelens.data.reading import FileTable
 from rulelens.data.samples import Samples, spread
 from rulelens.data.texts.strings import as_column, is_prose
 from rulelens.data.texts.vocabulary import as_texts
-from rulelens.errors import DataError, ModelError, OptionError
+from rulelens.errors import ModelError, OptionError, UnfitFeaturesError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.words.budget import Budget
 from rulelens.features.words.candidates import CandidateWords
@@ -113,7 +113,7 @@ def _require_same_answers(on_ids: Network, ids: Samples, own: Network, texts: li
     rows = spread(len(texts), TRIAL_SAMPLES)
     found = own.forward(as_column([texts[at] for at in rows]))[1]
     if not same_scores(found, on_ids.forward(ids[rows])[1], own.backend.tolerance):
-        raise DataError(
+        raise UnfitFeaturesError(
             "The model answers otherwise when these token ids are written out as words and read "
             "again. For features='words', pass the texts as strings."
         )
