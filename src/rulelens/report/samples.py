@@ -59,7 +59,7 @@ def sample_cards(
             reason, noun = explainer.reason(one), cards.viewer.noun
             name = f"{noun} {shown.names[row]}" if shown.names else f"one {noun}"
             label = None if labels is None else rules.class_names[labels[row]]
-            typed = calculator and calculator.values(one)
+            typed = calculator.values(one) if calculator else None
             cells, local = _cells(rules, one), _local(cards, reason)
             found.append(SampleCard(name, group, label, reason, cells, local, typed))
     return tuple(found)

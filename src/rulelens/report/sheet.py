@@ -207,8 +207,8 @@ def _boxes(lines: Mapping[int, int | None], cards: Cards) -> list[Line | Scale]:
             boxes.append(Line(numbers[0], rule, lines[numbers[0]], tuple(map(cards.clause, tests))))
             continue
         title, steps = _titled(rules.feature(index), cards.steps(tests))
-        worth = [lines[at] or 0 for at in numbers]
-        scored = tuple((step, int(np.dot(step.holds, worth))) for step in steps)
+        gains = [lines[at] or 0 for at in numbers]
+        scored = tuple((step, int(np.dot(step.holds, gains))) for step in steps)
         shown = cards.concept(index), cards.viewer.region(cards.space, index)
         boxes.append(Scale(tuple(numbers), rules.feature(index), title, scored, *shown))
     return boxes
