@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +15,12 @@ import rulelens
 from rulelens.data.images.geometry import Geometry
 from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.extraction.opening import open_model
+from rulelens.extraction.split import may_be_held_back
+from rulelens.features.concepts.images import finding
 from rulelens.features.concepts.images.grid import Grid, find_grid
+from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.modalities.setup import Setup
+from rulelens.runtime.deadline import NEVER, Deadline
 from tests import zoo
 
 SIDE, PATCH, WIDTH = 24, 4, 12
@@ -108,6 +113,51 @@ def test_putting_a_concept_in_and_taking_it_out_turn_the_answers(found):
     assert put.turned == (0, put.tried)
     assert taken.turned[0] >= 0.8 * taken.tried
     assert f"Put into {put.tried} images, it turned {put.tried} to marked." in str(found)
+
+
+def test_lines_say_what_an_image_has(found):
+    assert {tuple(own.op for own in rule.conditions) for rule in found.rules} == {(">=",)}
+
+
+def test_edits_refute_a_line_with_the_wrong_sign_unless_time_is_up(found):
+    space, line = found.extractor.space, max(found.rules, key=lambda rule: abs(rule.points))
+    wrong = replace(line, points=-line.points)
+    assert space.refuted([line], found.observe(scenes()[0]), NEVER) == set()
+    assert space.refuted([wrong], found.observe(scenes()[0]), NEVER) == {strongest(found)}
+    assert space.refuted([wrong], found.observe(scenes()[0]), Deadline.after(0)) == set()
+
+
+def test_a_refuted_concept_is_in_no_line_and_held_back_answers_shape_none(found, monkeypatch):
+    def vectors(space, rules):
+        tested = {own.feature for rule in rules for own in rule.conditions}
+        return {at: space.dictionary.directions[at].vector for at in tested}
+
+    def refuted(space, rules, *_):
+        return {at for at, own in vectors(space, rules).items() if own in first}
+
+    first, fitted, heeded = (
+        [*vectors(found.extractor.space, found.rules).values()],
+        [],
+        finding.heeded,
+    )
+    monkeypatch.setattr(ImageConcepts, "refuted", refuted)
+    monkeypatch.setattr(finding, "heeded", lambda *own: fitted.append(own[1]) or heeded(*own))
+    page = described(cnn(), scenes()[0])
+    assert page.rules.tested and not refuted(page.extractor.space, page.rules)
+    seen = page.observe(scenes()[0])
+    free = ~may_be_held_back(seen.checksums, page.record.options.seed)
+    assert not free.all()
+    assert np.allclose(fitted[0], seen.scores[free], atol=1e-4)
+
+
+def test_a_colour_that_all_images_have_describes_no_concept():
+    x, red, _ = scenes()
+    plain = (abs(x - 0.5) < 0.3).all(1, keepdims=True)
+    x = np.where(plain, x + np.float32([0, 0, 0.4])[:, None, None], x)
+    page = described(cnn(), x)
+    title = page.rules.feature(strongest(page)).title
+    assert (page.predict(x) == red).mean() >= 0.95
+    assert "red" in title and "blu" not in title
 
 
 def test_a_concept_that_only_goes_with_the_class_is_shown_to_turn_nothing():

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -14,6 +14,7 @@ from rulelens.data.samples import Samples
 from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import OptionError, UnfitFeaturesError
 from rulelens.extraction.request import AUTO, Request
+from rulelens.extraction.split import may_be_held_back
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.connecting import trial_of
@@ -113,6 +114,7 @@ class Connection:
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
             workers, deadline, self.texts, self.max_calls, request.options.size,
+            partial(may_be_held_back, seed=request.options.seed),
         )  # fmt: skip
         try:
             return modality.with_features(asked, self.extractor, self.samples)

@@ -103,6 +103,11 @@ def held_back(whole: Activations, options: Options) -> np.ndarray:
     return _drawn(whole.checksums, options, len(whole)) & _holdable(whole.classes)
 
 
+def may_be_held_back(checksums: np.ndarray, seed: int) -> np.ndarray:
+    """No other sample is, however many there are."""
+    return _lots(checksums, seed) < HELD_BACK_SHARE
+
+
 def split_samples(
     extractor: FeatureExtractor, samples: Samples, kept: np.ndarray | None, options: Options,
     workers: Workers,
@@ -173,15 +178,17 @@ def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Pro
 
 def _drawn(checksums: np.ndarray, options: Options, total: int) -> np.ndarray:
     """Which of some samples the lot holds back, when there are `total` in all."""
-    # A sample's lot follows from its values, so that its copies go with it, and so that tracing
-    # holds back the same samples.
-    salt = np.uint64(zlib.crc32(str(options.seed).encode()))
-    drawn = stirred(stirred(checksums ^ salt)) / 2**32 < min(
-        HELD_BACK_SHARE, MOST_HELD_BACK / total
-    )
+    drawn = _lots(checksums, options.seed) < min(HELD_BACK_SHARE, MOST_HELD_BACK / total)
     _, kinds, copies = np.unique(checksums, return_inverse=True, return_counts=True)
     rare = copies <= max(1, COMMON_SHARE * len(kinds))
     return drawn & rare[kinds] & (options.method != "dimlp" and rare.sum() >= FEWEST_TO_HOLD_BACK)
+
+
+def _lots(checksums: np.ndarray, seed: int) -> np.ndarray:
+    # A sample's lot follows from its values, so that its copies go with it, and so that tracing
+    # holds back the same samples.
+    salt = np.uint64(zlib.crc32(str(seed).encode()))
+    return stirred(stirred(checksums ^ salt)) / 2**32
 
 
 def _holdable(classes: np.ndarray) -> np.ndarray:

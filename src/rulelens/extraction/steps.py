@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from rulelens.search.streamed import kept_rows
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
 BYTES_FOR_A_FLOAT, BYTES_FOR_A_CODE = 12, 2
+# So often, a search starts again without the features whose edits contradict its rules.
+MOST_RETRIES = 3
 
 
 def extract_rules(
@@ -51,13 +54,20 @@ def extract_rules(
     check_answers(split.whole, class_names, anyway)
     check_leaks(split.whole, problem.usable, len(class_names))
 
+    search = find_rules
     if request.sized or request.any_method:
         method = None if request.any_method else options.method
         if extractor.space.adds_up and method in (None, "points"):
             method, options = "points", replace(options, max_conditions=options.max_conditions or 1)
-        found = choose_rules(problem, options, workers, deadline, split.binned, method=method)
-    else:
-        found = find_rules(problem, options, workers, deadline, split.binned)
+        search = partial(choose_rules, method=method)
+    found, allowed = search(problem, options, workers, deadline, split.binned), problem.usable
+    for _ in range(MOST_RETRIES):
+        refuted = extractor.space.refuted(found.rules, split.whole, deadline)
+        allowed = np.setdiff1d(allowed, [*refuted])
+        if not refuted or not len(allowed) or deadline.passed:
+            break
+        rest = replace(problem, allowed=allowed)
+        found = search(rest, found.options, workers, deadline, split.binned)
     found = by_presence(found) if extractor.space.adds_up else found
     record = record_of(found, split, class_names, names, problem.usable)
     if request.concepts:

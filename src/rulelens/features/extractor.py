@@ -111,7 +111,10 @@ class FeatureExtractor(Remembering):
             if self.hidden:
                 _require_numbers(hidden := at_cut, shard.rows)
         features = self.space.of(batch) if self.space.on_input else hidden
-        return features, scores, hidden, _checksums(self.modality.stable(batch, self.wiring))
+        return features, scores, hidden, self.checksums(batch)
+
+    def checksums(self, batch: np.ndarray) -> np.ndarray:
+        return _checksums(self.modality.stable(batch, self.wiring))
 
     def witnesses(self, whole_inputs: bool) -> np.ndarray:
         """Synthetic samples on which a model shows who it is."""

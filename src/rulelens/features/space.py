@@ -17,6 +17,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Distribution, Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -127,6 +128,12 @@ class FeatureSpace(ABC):
     def confirmed(self, training: "Activations", seed: int, workers: Workers) -> Confirmed:
         """A feature that is not `movable` can go with the class although the model ignores it."""
         return Confirmed(training)
+
+    def refuted(
+        self, rules: Sequence[Rule], activations: "Activations", deadline: Deadline
+    ) -> set[int]:
+        """The tested features that, when edited, move the model against what the rules say."""
+        return set()
 
     def probe(self, activations: "Activations", seed: int = 0) -> "Probe | BlockProbe":
         """Asks the model what happens when single features move."""

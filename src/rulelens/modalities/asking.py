@@ -1,8 +1,10 @@
 """What a kind of data is told when it is asked for features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
 
 from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.workers import ALONE, Workers
@@ -25,3 +27,5 @@ class FeatureRequest:
     """The samples as they were written, if they came as strings."""
     max_calls: int | None = None
     size: int | None = None
+    withheld: Callable[[np.ndarray], np.ndarray] | None = None
+    """From checksums to the samples that may be held back. Their answers must shape no feature."""

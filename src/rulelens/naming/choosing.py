@@ -33,11 +33,14 @@ class Likeness:
 
     def suggestion(self, concept: int, candidates: Sequence[int]) -> int | None:
         """The best of some names, unless it is doubtful."""
-        own = np.flatnonzero(self.owners == concept)
-        if len(own) < FEWEST_CROPS:
+        if (self.owners == concept).sum() < FEWEST_CROPS:
             return None
-        best = candidates[self.fits[own[::2]].mean(0)[list(candidates)].argmax()]
+        best = self.best(concept, candidates)
         return best if self.holds(concept, best) else None
+
+    def best(self, concept: int, candidates: Sequence[int]) -> int:
+        choosing = self.fits[self.owners == concept][::2]
+        return candidates[choosing.mean(0)[list(candidates)].argmax()]
 
     def holds(self, concept: int, name: int) -> bool:
         """Whether the crops that had no part in the choice bear a name out."""

@@ -70,11 +70,14 @@ class Effect:
         edit: What was done.
         tried: The samples that were edited.
         turned: For each class, how many of them the edit turned to it.
+        leaned: For each class, how many it moved towards that class, less those that it moved
+            away. An answer need not turn for that. Empty where only answers were counted.
     """
 
     edit: Edit
     tried: int
     turned: tuple[int, ...]
+    leaned: tuple[int, ...] = ()
 
     def words(self, class_names: Sequence[str], noun: str) -> str:
         """
@@ -104,18 +107,17 @@ class Concept:
     suggested_by: str = ""
 
     def opposes(self, label: int, raises: bool) -> bool:
-        """Whether the edits clearly contradict that more of it `raises`, or else lowers, a class.
+        """Whether either edit clearly denies that more of it `raises`, or else lowers, a class.
 
         A line can have that sign, where it makes up for other lines that go with it.
 
-        >>> ruler = Concept((Effect("put in", 20, (0, 5)), Effect("taken out", 20, (3, 1))))
-        >>> ruler.opposes(1, raises=True), ruler.opposes(1, raises=False)
-        (False, True)
+        >>> put, taken = Effect("put in", 20, (0, 5), (-9, 9)), Effect("taken out", 9, (), (5, -5))
+        >>> [Concept((put, taken)).opposes(1, raises) for raises in (True, False)]
+        [False, True]
         """
-        more = less = 0
-        for own in self.effects:
-            # Of more than two classes, it is not known which one an answer has left.
-            to, away = own.turned[label], own.turned[1 - label] if len(own.turned) == 2 else 0
-            more += to if own.edit == "put in" else away
-            less += away if own.edit == "put in" else to
-        return (less - more if raises else more - less) > SURE * (more + less) ** 0.5
+        return any(
+            own.leaned[label] * (-1 if raises == (own.edit == "put in") else 1)
+            > SURE * own.tried**0.5
+            for own in self.effects
+            if own.leaned
+        )

@@ -16,6 +16,7 @@ class Effect(Schema):
     edit: Literal["put in", "taken out"]
     tried: int
     turned: tuple[int, ...]
+    leaned: tuple[int, ...] = ()
 
 
 class Concept(Schema):

@@ -114,7 +114,7 @@ class Image(Modality):
     ) -> FeatureExtractor:
         return find_concepts(
             self.geometry, extractor, samples, request.cut, request.concepts, request.seed,
-            request.workers, request.deadline,
+            request.workers, request.deadline, request.withheld,
         )  # fmt: skip
 
     def units(self, count: int) -> FeatureSpace:

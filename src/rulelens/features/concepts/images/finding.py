@@ -1,6 +1,6 @@
 """From a network and its images to a dictionary of concepts that show what they are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from rulelens.features.concepts.dictionary import (
     packed,
 )
 from rulelens.features.concepts.images.grid import find_grid
+from rulelens.features.concepts.images.metric import heeded, stretched
 from rulelens.features.concepts.images.places import as_mask, as_pixels, crop_at, transplanted
 from rulelens.features.concepts.images.space import ImageConcepts, Runs
 from rulelens.features.concepts.own import own_concepts
@@ -36,9 +37,6 @@ IMAGES_FOR_A_CONCEPT, FEWEST_CONCEPTS, MOST_CONCEPTS = 10, 24, 256
 SCALES = (1 / 12, 1 / 4, 2 / 3)
 # Concepts whose matches correlate so well over the patches are one.
 ALIKE = 0.93
-# A few directions hold most of a layer's variance, and would take most of the concepts. So each
-# direction is shrunk by this power of its variance, to which this share of the mean one is added.
-WHITENING, ADDED_VARIANCE = 0.25, 0.05
 # A patch clearly has a concept this far from the median match to that of the concept's own patches.
 CLEAR_SHARE = 0.6
 # A concept is legible if so many of its crops bring it into an image that lacks it.
@@ -52,6 +50,7 @@ class NoConceptsError(ModelError):
 def find_concepts(
     geometry: Geometry, extractor: FeatureExtractor, samples: Samples, cut: str | None,
     own: Mapping[str, Any], seed: int, workers: Workers, deadline: Deadline,
+    withheld: Callable[[np.ndarray], np.ndarray] | None,
 ) -> FeatureExtractor:  # fmt: skip
     """The extractor, which is cut at its input, with the user's `own` concepts and found ones."""
     rng = np.random.default_rng([seed, 21])
@@ -63,12 +62,17 @@ def find_concepts(
     positions, scores = space.surveyed(extractor, samples, rows, workers, "Seeking concepts")
     if not (finite := np.isfinite(positions.vectors).all((1, 2))).all():
         raise ModelError(f"The network gives NaN or infinity for sample {rows[finite.argmin()]}.")
-    keys = [Runs.key(x) for shard in shards_of(samples, rows) for x in extractor.batch(shard)]
+    keys, checksums = list[bytes](), list[np.ndarray]()
+    for batch in map(extractor.batch, shards_of(samples, rows)):
+        keys += map(Runs.key, batch)
+        checksums.append(extractor.checksums(batch))
     distinct = np.sort(np.unique(keys, return_index=True)[1])
     if len(distinct) < len(rows):
         rows, positions, scores = rows[distinct], positions[distinct], scores[distinct]
 
-    space = space.having(_clustered(positions, count, rng))
+    free = ~withheld(np.concatenate(checksums)[distinct]) if withheld else slice(None)
+    weights = heeded(positions.vectors.mean(1)[free], scores[free])
+    space = space.having(_clustered(positions, weights, count, rng))
     learned = own_concepts(own, space, extractor, samples, positions, rng, workers)
     learned = [_with_level(direction, space.dictionary, positions) for direction in learned]
     legible = _legible(space, extractor, samples, rows, positions, rng, deadline)
@@ -106,13 +110,15 @@ def _tapped(
     return replace(extractor, wiring=network.wiring, model=network), space, vectors.shape[2]
 
 
-def _clustered(positions: Positions, count: int, rng: np.random.Generator) -> Dictionary:
+def _clustered(
+    positions: Positions, weights: np.ndarray, count: int, rng: np.random.Generator
+) -> Dictionary:
     """Without near-duplicates. An image's value is how much of it has the concept, how clearly."""
     drawn = rng.permutation(positions.mask.size)[:MOST_PATCHES]
     images, places = np.unravel_index(drawn, positions.mask.shape)
     patches, usual = positions.vectors[images, places], positions.vectors.mean(0)
     # Less what is usual at its place, or one thing would be a concept in each corner.
-    spread_out = _whitened(patches - usual[places])
+    spread_out = stretched(patches - usual[places], weights)
     found = Dictionary(packed(usual.mean(0)))
     for share in SCALES:
         found = found.extended(
@@ -141,12 +147,6 @@ def _with_level(own: Direction, dictionary: Dictionary, positions: Positions) ->
     matches = _matches(replace(dictionary, directions=(own,)), positions)
     middle, best = np.quantile(matches, [0.5, 0.99])
     return replace(own, clear=float(middle + CLEAR_SHARE * (best - middle)))
-
-
-def _whitened(centred: np.ndarray) -> np.ndarray:
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    variances = variances.clip(0) + ADDED_VARIANCE * variances.mean() + 1e-30
-    return centred @ (axes * variances**-WHITENING @ axes.T)
 
 
 def _legible(

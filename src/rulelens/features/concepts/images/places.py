@@ -66,6 +66,14 @@ def transplanted(
     return edited
 
 
+def emptied(images: np.ndarray, masks: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """Each image with its mask filled by the mean colour of the rest."""
+    empty = np.array(images, np.float32, order="C")
+    for picture, mask in zip(geometry.pictures(empty), masks, strict=True):
+        picture[mask] = picture[~mask].mean(0)
+    return empty
+
+
 def likest(
     images: np.ndarray, donors: np.ndarray, masks: np.ndarray, geometry: Geometry
 ) -> np.ndarray:

@@ -3,33 +3,36 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, get_args
+from typing import Self
 
 import numpy as np
 
 from rulelens.data.images.geometry import Geometry, within
 from rulelens.features.activations import Activations
 from rulelens.features.concepts.dictionary import Positions
-from rulelens.features.concepts.images.editing import edited
+from rulelens.features.concepts.images.editing import Trials
 from rulelens.features.concepts.images.grid import Grid
 from rulelens.features.concepts.images.overlooked import overlooked
 from rulelens.features.concepts.images.places import (
-    MOST_COVERED,
     as_pixels,
     crop_at,
     patches_of,
     softened,
 )
 from rulelens.features.concepts.space import Concepts
+from rulelens.features.space import Confirmed
 from rulelens.models.network import Network
-from rulelens.rules.concept import Concept, Edit
+from rulelens.rules.concept import Concept
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.workers import Workers
 
-# The edits of all tested concepts together, for each sample; and the bounds on those of one trial.
-EDITS_FOR_A_SAMPLE, FEWEST_EDITS, MOST_EDITS = 0.4, 6, 24
+# A line asks for at least the value of an image with a concept clearly in this share of it.
+# A tiny mark never has that share, so less than the average image's value always suffices.
+LEAST_SEEN, SUFFICIENT = 0.05, 0.7
 # Examples are picked for variety from the strongest images, of which there are so many for each.
 CANDIDATES = 2
 OPPOSED = " (edits show that the concept itself works the other way)"
@@ -69,6 +72,7 @@ class ImageConcepts(Concepts):
     geometry: Geometry = field(compare=False)
     grid: Grid
 
+    adds_up = True
     introduction = (
         "A concept is something that the model sees again and again, wherever it lies in an image. "
         'Words such as "among the 8% with most" compare with the training images.'
@@ -98,13 +102,39 @@ class ImageConcepts(Concepts):
         clear, matches = self.dictionary.directions[index].clear, maps[..., index]
         return matches > (clear or 0) if most == 1 else patches_of(matches, clear or 0, most)
 
-    def masks(self, index: int, network: Network, batch: np.ndarray) -> np.ndarray:
-        """The pixels that an edit of a concept takes, as (image, row, column)."""
-        patches = self.patches(index, self.maps(network, batch), MOST_COVERED)
-        return as_pixels(patches, self.geometry)
+    def mapped(self, rows: np.ndarray, activations: Activations) -> np.ndarray:
+        """The maps of some samples, which go through the network only once."""
+        runs = activations.remembered(_Maps, _Maps)
+        if new := [row for row in rows if row not in runs]:
+            maps = self.maps(activations.extractor.network, activations.inputs(np.array(new)))
+            runs.update(zip(new, maps, strict=True))
+        return np.array([runs[row] for row in rows])
 
     def only(self, columns: Sequence[int]) -> Self:
         return self.having(self.dictionary.only(columns))
+
+    def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
+        """No line may part images by traces of a concept that nobody would see in them."""
+        least = [
+            min(LEAST_SEEN * (own.clear - own.floor) ** 2 / own.scale, SUFFICIENT)
+            if own.pooling == "mean square" and own.clear is not None and own.scale
+            else -np.inf
+            for own in self.dictionary.directions
+        ]
+        features = np.maximum(training.features, np.array(least, np.float32))
+        return Confirmed(replace(training, features=features))
+
+    def refuted(
+        self, rules: Sequence[Rule], activations: Activations, deadline: Deadline
+    ) -> set[int]:
+        tested = {own.feature for rule in rules for own in rule.conditions}
+        trials = Trials.on(activations, len(tested), deadline)
+        return {
+            own.feature
+            for rule in rules
+            for own in rule.conditions
+            if _opposed(trials.of(self, own.feature, activations), rule, own)
+        }
 
     def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
         from rulelens.features.concepts.images.wording import amount, descriptions
@@ -112,21 +142,16 @@ class ImageConcepts(Concepts):
         new = [at for at in rules.tested if not rules.feature(at).concept]
         if not any(rule.local for rule in rules):
             new += overlooked(activations, rules)
-        count = EDITS_FOR_A_SAMPLE * len(activations) / (2 * max(len(new), 1))
-        count = int(np.clip(count, FEWEST_EDITS, MOST_EDITS))
+        trials = Trials.on(activations, len(new))
         nouns, features = descriptions(self, new, activations), dict(rules.features)
         for index, noun in zip(new, nouns, strict=True):
-            trials = {own: edited(self, index, activations, own, count) for own in get_args(Edit)}
-            effects = (t.effect(own, len(rules.class_names)) for own, t in trials.items() if t)
-            concept = Concept(tuple(own for own in effects if own.tried))
+            concept = trials.of(self, index, activations)
             features[index] = replace(self.feature(index, activations), noun=noun, concept=concept)
 
         def worded(rule: Rule, own: Condition) -> Condition:
             below = float((activations.features[:, own.feature] < own.threshold).mean())
-            concept, above = features[own.feature].concept, own.op == ">="
-            raises = above == ((rule.points or 1) > 0)
-            opposed = concept and concept.opposes(rule.label, raises)
-            return replace(own, words=amount(above, below) + OPPOSED * bool(opposed))
+            opposed = _opposed(features[own.feature].concept, rule, own)
+            return replace(own, words=amount(own.op == ">=", below) + OPPOSED * opposed)
 
         told = (
             replace(rule, conditions=tuple(worded(rule, own) for own in rule.conditions))
@@ -149,16 +174,11 @@ class ImageConcepts(Concepts):
         return [found[at] for at in _varied(looks, count)]
 
     def sighted(self, index: int, rows: np.ndarray, activations: Activations) -> list[Sighting]:
-        """Where it matches best in each of some samples, which go through the network only once."""
-        runs, batch = activations.remembered(_Maps, _Maps), activations.inputs(rows)
-        if new := [at for at, row in enumerate(rows) if row not in runs]:
-            runs.update(
-                zip(rows[new], self.maps(activations.extractor.network, batch[new]), strict=True)
-            )
+        """Where it matches best in each of some samples."""
+        pictures = self.geometry.pictures(activations.inputs(rows))
         return [
             Sighting(picture, self.patches(index, maps), crop_at(maps[..., index], self.geometry))
-            for picture, row in zip(self.geometry.pictures(batch), rows, strict=True)
-            for maps in [runs[row]]
+            for picture, maps in zip(pictures, self.mapped(rows, activations), strict=True)
         ]
 
     def crops(
@@ -187,6 +207,11 @@ class ImageConcepts(Concepts):
 
 class _Maps(dict[int, np.ndarray]):
     """By row."""
+
+
+def _opposed(concept: Concept | None, rule: Rule, condition: Condition) -> bool:
+    raises = (condition.op == ">=") == ((rule.points or 1) > 0)
+    return concept is not None and concept.opposes(rule.label, raises)
 
 
 def _strongest(activations: Activations, index: int, count: int) -> np.ndarray:
