@@ -163,7 +163,8 @@ class Vocabulary:
 
     def real(self, ids: np.ndarray) -> np.ndarray:
         """Which ids stand for words."""
-        return ~np.isin(ids, self._special)
+        # Much quicker than np.isin on a single text, as edits ask.
+        return (np.asarray(ids)[..., None] != np.asarray(self._special)).all(-1)
 
     @property
     def _special(self) -> list[int]:
