@@ -98,7 +98,7 @@ def main() -> None:
 
 def _some(data: rulelens.Dataset, count: int | None) -> rulelens.Dataset:
     rows = spread(len(data), count or len(data))
-    return rulelens.Dataset(data.inputs.only(rows), data.labels[rows])
+    return rulelens.Dataset(data.inputs.only(rows), np.asarray(data.labels)[rows])
 
 
 if __name__ == "__main__":
