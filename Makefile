@@ -4,13 +4,13 @@ INSTALLED := .venv/.installed
 PEERS := .venv/peers
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo test check fix docs pictures plain-test benchmark quick-experiments quick-peers quick-scale
+.PHONY: install demo test check fix docs pictures plain-test benchmark quick-experiments
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
 
 demo: install
@@ -44,9 +44,6 @@ plain-test:
 
 quick-experiments: install
 	$(ONE_THREAD) $(BIN)/python -m experiments --quick >/dev/null
-
-quick-peers quick-scale: quick-%: install
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.$* --quick >/dev/null
 
 fix: install
 	$(BIN)/ruff check --fix-only --quiet .

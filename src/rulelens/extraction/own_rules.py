@@ -47,7 +47,8 @@ def with_own_rules(record: Record, source: Any, counted: Activations) -> Record:
     # A vote is weighed by the counts, so a table that only lost rows keeps those that it had.
     earlier = {_key(rule): replace(rule, held_out=None, parent=None) for rule in record.rules}
     unedited = all(_key(rule) in earlier for rule in rules)
-    if isinstance(model, Vote) and len(known.class_names) == 2 and not unedited:
+    whole = unedited and len(rules) == len(record.rules)
+    if isinstance(model, Vote) and len(known.class_names) == 2 and not whole:
         labels = {rule.label for rule in rules}
         model = model if len(labels) > 1 else Otherwise(1 - labels.pop())
     tested = {own.feature: known.feature(own.feature) for rule in rules for own in rule.conditions}
