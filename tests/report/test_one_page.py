@@ -143,9 +143,10 @@ def test_an_else_shows_why_no_line_holds(page):
     assert [line["number"] for line in found.explain(row(40, 9)).as_dict()["lines"]] == [1]
 
 
-def test_where_an_else_is_wrong_a_local_rule_is_made_if_it_can_be(page):
+def test_where_an_else_is_wrong_a_reason_that_holds_stands_in_if_it_can(page):
     found = page(*REFUSALS)
-    assert found.explain(row(40, 7)).local.label == 0
+    reason = found.explain(row(40, 7))
+    assert (list(reason.columns), reason.holds, reason.local) == (["debt"], 1, None)
     alone = replace(found, kept=None).explain(row(40, 7))
     assert alone.local is None and "The page disagrees" in alone.headline
 
