@@ -117,6 +117,20 @@ def _leads(scores: np.ndarray) -> np.ndarray:
     return scores - np.where(scores == best, second, best)
 
 
+def clearly(values: np.ndarray, least_share: float) -> float:
+    """The value from which an image has a concept, by Otsu's method. So many count as having it.
+
+    >>> clearly(np.array([0, 0, 0.5, 1, 7, 9]), 0.1)
+    4.0
+    """
+    ranked, below = np.sort(values).astype(float), np.arange(1, len(values))
+    parting = np.cumsum(ranked - ranked.mean())[:-1] ** 2 / (below * below[::-1])
+    steps = ranked[1:] > ranked[:-1]
+    roomy = steps & (below[::-1] >= least_share * len(values))
+    at = (parting * roomy).argmax() if roomy.any() else steps.argmax()
+    return float(ranked[at : at + 2].mean())
+
+
 def sides(values: np.ndarray, distinct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows with most of a concept, and those with little, in their own order.
 

@@ -10,7 +10,7 @@ import numpy as np
 from rulelens.data.images.geometry import Geometry, within
 from rulelens.features.activations import Activations
 from rulelens.features.concepts.dictionary import Positions
-from rulelens.features.concepts.images.editing import Trials
+from rulelens.features.concepts.images.editing import Trials, clearly
 from rulelens.features.concepts.images.grid import Grid
 from rulelens.features.concepts.images.overlooked import overlooked
 from rulelens.features.concepts.images.places import (
@@ -30,9 +30,9 @@ from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import Workers
 
-# A line asks for at least the value of an image with a concept clearly in this share of it.
-# A tiny mark never has that share, so less than the average image's value always suffices.
-LEAST_SEEN, SUFFICIENT = 0.05, 0.7
+# A line asks for at least this share of the value from which images clearly have its concept.
+# That value is found as if no fewer than this share of the images had it.
+LEAST_ASKED, LEAST_HAVING = 0.5, 0.02
 # Examples are picked for variety from the strongest images, of which there are so many for each.
 CANDIDATES = 2
 OPPOSED = " (edits show that the concept itself works the other way)"
@@ -116,10 +116,8 @@ class ImageConcepts(Concepts):
     def confirmed(self, training: Activations, seed: int, workers: Workers) -> Confirmed:
         """No line may part images by traces of a concept that nobody would see in them."""
         least = [
-            min(LEAST_SEEN * (own.clear - own.floor) ** 2 / own.scale, SUFFICIENT)
-            if own.pooling == "mean square" and own.clear is not None and own.scale
-            else -np.inf
-            for own in self.dictionary.directions
+            LEAST_ASKED * clearly(values, LEAST_HAVING) if own.scale and np.ptp(values) else -np.inf
+            for own, values in zip(self.dictionary.directions, training.features.T, strict=True)
         ]
         features = np.maximum(training.features, np.array(least, np.float32))
         return Confirmed(replace(training, features=features))

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from rulelens.data.samples import Samples
 from rulelens.features.activations import Activations
+from rulelens.features.concepts.images.editing import clearly
 from rulelens.features.concepts.images.places import MOST_COVERED, as_pixels, likest, transplanted
 from rulelens.features.concepts.images.space import ImageConcepts, Runs
 from rulelens.features.extractor import FeatureExtractor
@@ -156,7 +157,7 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
         # Two concepts may be described alike.
         title = feature.title + f" [{feature.name}]" * (feature.title != feature.name)
         if np.ptp(values):
-            mark = ConceptMark(space.geometry, spotter, index, _clearly(values), title)
+            mark = ConceptMark(space.geometry, spotter, index, clearly(values, LEAST_SHARE), title)
             having = values >= mark.threshold
             rng = np.random.default_rng(index)
             rows = (rng.choice(np.flatnonzero(side), RECOLOURED) for side in (having, ~having))
@@ -168,20 +169,6 @@ def concept_candidates(rules: RuleSet, activations: Activations) -> Iterator[Can
 
 def _groups(count: int) -> Iterator[slice]:
     return (slice(start, start + DONORS) for start in range(0, count, DONORS))
-
-
-def _clearly(values: np.ndarray) -> float:
-    """The value from which an image has a concept, by Otsu's method. A rule may ask for a trace.
-
-    >>> _clearly(np.array([0, 0, 0.5, 1, 7, 9]))
-    4.0
-    """
-    ranked, below = np.sort(values).astype(float), np.arange(1, len(values))
-    parting = np.cumsum(ranked - ranked.mean())[:-1] ** 2 / (below * below[::-1])
-    steps = ranked[1:] > ranked[:-1]
-    roomy = steps & (below[::-1] >= LEAST_SHARE * len(values))
-    at = (parting * roomy).argmax() if roomy.any() else steps.argmax()
-    return float(ranked[at : at + 2].mean())
 
 
 def _favoured(index: int, rules: RuleSet, classes: np.ndarray, having: np.ndarray) -> set[int]:
