@@ -47,9 +47,9 @@ def page():
 
 
 def test_a_page_names_the_channel_the_slices_and_the_place(page, tmp_path):
-    assert re.fullmatch(
-        r"FLAIR (peaks above|stays below) \S+ at the top left in slices 2-3", words(page)
-    )
+    # The smoothed peak parts these scans just as the plain one does, so either may be chosen.
+    subject = "FLAIR(, smoothed over 3 voxels,)? (peaks above|stays below)"
+    assert re.fullmatch(subject + r" \S+ at the top left in slices 2-3", words(page))
     page.save(tmp_path / "rules.json")
     x, y = scans(40, seed=1)
     assert (rulelens.load(tmp_path / "rules.json").predict(np.moveaxis(x, 1, -1)) == y).all()
