@@ -7,7 +7,8 @@ import numpy as np
 
 # Half of a concept's crops choose its name, and the other half check it.
 FEWEST_CROPS = 4
-# On the checking crops, the name must be among so many best of all the names...
+# On the checking crops together, and on most single crops, the name
+# must be among so many best of all the names...
 BEST_FEW = 3
 # ...and fit them better than it fits other crops, in this share of the pairs.
 LEAST_AUC = 0.85
@@ -43,9 +44,12 @@ class Likeness:
         return candidates[choosing.mean(0)[list(candidates)].argmax()]
 
     def holds(self, concept: int, name: int) -> bool:
-        """Whether the crops that had no part in the choice bear a name out."""
-        checking = self.fits[self.owners == concept][1::2]
-        others = self.fits[self.owners != concept, name]
+        """Whether the crops that had no part in the choice bear a name out, and most crops do."""
+        own, others = self.fits[self.owners == concept], self.fits[self.owners != concept, name]
+        checking, ranks = own[1::2], (own > own[:, [name]]).sum(1)
+        # A vague name can lead on average, although it suits hardly any one crop.
+        if (ranks < BEST_FEW).mean() <= 0.5:
+            return False
         means = checking.mean(0)
         auc = (checking[:, name, None] > others).mean()
         return bool((means > means[name]).sum() < BEST_FEW and auc >= LEAST_AUC)
