@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 PEERS := .venv/peers
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: install demo test check fix docs pictures plain-test benchmark quick-experiments
+.PHONY: install demo test slow-test check fix docs pictures plain-test benchmark quick-experiments
 
 install: $(INSTALLED)
 
@@ -19,7 +19,10 @@ demo: install
 # The models are tiny, so two processes with a thread each beat one with two. A file's tests stay
 # together, because they share fixtures.
 test: install
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+slow-test: install
+	$(ONE_THREAD) $(BIN)/pytest -m slow
 
 check: install
 	$(BIN)/ruff check .

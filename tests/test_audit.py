@@ -121,7 +121,11 @@ def test_repair_mends_a_copy(kind, capsys):
 
 @pytest.mark.parametrize(
     ("kind", "cue", "options"),
-    [("image", (0, 6, 4, 10), {}), ("text", "w23", {"vocabulary": worlds.WORDS}), ("table", 3, {})],
+    [
+        ("image", (0, 6, 4, 10), {}),
+        pytest.param("text", "w23", {"vocabulary": worlds.WORDS}, marks=pytest.mark.slow),
+        ("table", 3, {}),
+    ],
 )
 def test_a_cue_can_be_named(kind, cue, options):
     model, x, y, _ = cheater(kind)

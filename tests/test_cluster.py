@@ -90,7 +90,7 @@ def test_each_worker_gets_the_data_once(client, tmp_path):
     assert str(os.getpid()) not in [path.name for path in tmp_path.iterdir()]
 
 
-@pytest.mark.parametrize("n_workers", [1, 2])
+@pytest.mark.parametrize("n_workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_worker_that_is_killed_part_way_changes_nothing(n_workers, tmp_path, monkeypatch):
     model, x = zoo.mlp(), zoo.rows()
     wanted, grave = rulelens.extract(model, x).rules, tmp_path / "grave"

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from benchmarks.peers.__main__ import main as peers
 from benchmarks.scale.__main__ import main as scale
@@ -20,6 +21,7 @@ def thyroid():
 """
 
 
+@pytest.mark.slow
 def test_a_part_of_the_comparison_is_merged_into_the_results(tmp_path):
     (tmp_path / "mine.py").write_text(NETWORKS)
     options = ["--networks", str(tmp_path / "mine.py"), "--results", str(tmp_path)]

@@ -139,6 +139,7 @@ def test_a_fault_is_one_line_and_leaves_earlier_output_whole(files, command, arg
     assert Path("out/rules.json").read_text() == "earlier"
 
 
+@pytest.mark.slow
 def test_the_demo_describes_most_digits_by_their_strokes(command):
     page = json.loads(command("demo", "--json").out)
     scores = page["scores"]

@@ -86,7 +86,9 @@ def test_the_random_tables_reach_every_case():
         pytest.param(0, 2, [1], id="no rules"),
         pytest.param(3, 3, [0], id="no conditions"),
         pytest.param(6, 3, [20, 24, 28], id="more failures than are counted"),
-        pytest.param(2100, 2, [1], id="more rules than SQLite has columns or depth"),
+        pytest.param(
+            2100, 2, [1], id="more rules than SQLite has columns or depth", marks=pytest.mark.slow
+        ),
         pytest.param(100, 50, [3], id="many classes"),
     ],
 )
