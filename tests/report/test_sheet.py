@@ -108,3 +108,23 @@ def test_the_search_finds_whole_words_and_marks_them(written, visit):
         cards = page.locator("[data-test=rule]:visible").all()
         assert [int(card.get_attribute("data-number")) for card in cards] == numbers
         assert "".join(page.locator("mark.hit").all_text_contents()) == marked
+
+
+def test_the_key_speaks_of_points_only_where_there_are_some(written, tmp_path):
+    rules = (Rule(1, (Condition(AGE, ">=", 30),), points=2),)
+    said = "A missing value meets no condition and gets no points"
+    assert said in written(rules, Points((0, -1))).read_text("utf-8")
+    found = rulelens.describe(lender, TABLE, method="compact", size=2)
+    found.report(tmp_path / "page.html", examples=False)
+    plain = (tmp_path / "page.html").read_text("utf-8")
+    assert "meets no condition, unless" in plain and "gets no points" not in plain
+
+
+def test_plots_get_the_whole_width_of_the_page(tmp_path, visit):
+    x = np.random.default_rng(0).normal(0, 0.2, (120, 2, 40))
+    x[::2, 1, 30] += 2
+    found = rulelens.describe(lambda x: x[:, 1].max(1) > 1.2, x, size=1, sampling_rate=40)
+    found.report(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    box, row = (page.locator(f"#page .{own}").first.bounding_box() for own in ("box", "boxes"))
+    assert box["width"] == row["width"]

@@ -1,6 +1,7 @@
 """The first question of a report, how the model decides: the lines, set out to be worked by eye."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,11 @@ from rulelens.rules.wording import clauses, plural
 WIDEST, MOST_CLASSES = 6, 24
 # A word list shows so many for each number of points. Its index has them all.
 WORDS_IN_A_ROW = 24
+MEANINGS = {
+    "in edges": "An edge is where bright meets dark: the outline of a shape, not its inside.",
+    "blotchy": "Blotches are small spots, brighter or darker than what lies around them.",
+    "hollow in the": "A hollow is a bay in a shape: a C has one that is open to the right.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,10 @@ class Line:
     def pictured(self) -> bool:
         return any(part.steps for part in self.clauses)
 
+    @property
+    def words(self) -> str:
+        return " ".join(part.clause.words for part in self.clauses)
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -66,6 +76,10 @@ class Scale:
     @property
     def pictured(self) -> bool:
         return any(step.strip for step, _ in self.steps)
+
+    @property
+    def words(self) -> str:
+        return " ".join([self.title, *(step.words for step, _ in self.steps)])
 
 
 @dataclass(frozen=True)
@@ -135,7 +149,7 @@ def _instruction(page: OnePage) -> str:
     if len(rules.class_names) != 2:
         return (
             f"For each class, take its start and add the points {each}: the class with the "
-            "highest total is the answer, and of equal ones the first."
+            "highest total is the answer. In a tie, the one that comes first wins."
         )
     return (
         f"Start at {sums(rules)[0].start} and add the points {each}: a total of 1 or more means "
@@ -155,7 +169,10 @@ def _key(page: OnePage, groups: Sequence[Group], cards: Cards) -> Iterator[str]:
     if any(isinstance(box, Scale) for box in boxes):
         yield "Where a box has steps with points, take the one step that fits."
     if boxes and page.record.extractor.modality.has_gaps and cards.space.subject != "words":
-        yield "A missing value meets no condition and gets no points, unless the box says so."
+        gains = " and gets no points" * page.adds
+        yield f"A missing value meets no condition{gains}, unless the box says so."
+    if any(group.words for group in groups):
+        yield 'Only the very word counts: "well-made" has "well", but "wells" and "well\'s" do not.'
     if not any(box.pictured for box in boxes):
         return
     if concepts(cards.rules):
@@ -169,6 +186,13 @@ def _key(page: OnePage, groups: Sequence[Group], cards: Cards) -> Iterator[str]:
             f"The pictures in a box are real {those}, in order from left to right: see where yours "
             "belongs. What is tinted blue does not count."
         )
+        yield from _looks(boxes)
+
+
+def _looks(boxes: Sequence[Line | Scale]) -> Iterator[str]:
+    """What is meant by those words on the sheet that the eye could take in several ways."""
+    said = " ".join(box.words for box in boxes)
+    return (meaning for word, meaning in MEANINGS.items() if re.search(rf"\b{word}\b", said))
 
 
 def _groups(page: OnePage, block: Block, cards: Cards) -> list[Group]:

@@ -16,6 +16,8 @@ from rulelens.rules.wording import Clause, number
 TILES_ACROSS, FEWEST_TILES, TILE_SIDE = 8, 2, 88
 # The outermost samples of a step are freaks at one end, and look like the next step at the other.
 MARGIN = 0.08
+# A picture is flat if it is this many times as wide as it is high.
+FLAT = 1.6
 # Shares among fewer samples would contradict those that were counted on all the training data.
 FEWEST_COUNTED = 300
 OTHER, MISSING = "anything else", "missing"
@@ -33,6 +35,8 @@ class Step:
     rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int), compare=False)
     """Its distinct known samples, from the lowest value to the highest."""
     strip: Picture | None = None
+    flat: bool = False
+    """Whether its pictures are much wider than high, as plots are."""
 
 
 def steps_of(feature: Feature, tests: Sequence[Clause], known: Activations | None) -> list[Step]:
@@ -86,8 +90,9 @@ def pictured_steps(feature: Feature, tests: Sequence[Clause], known: Activations
     if (more := known.exemplars) and any(len(own) < count for own in found):
         others = tiles_of(steps_of(feature, tests, more), index, count, more)
         found = [max(pair, key=len) for pair in zip(found, others, strict=True)]
+    flat = any(tile.shape[1] >= FLAT * tile.shape[0] for tiles in found for tile in tiles)
     return [
-        replace(step, strip=strip(tiles, TILE_SIDE) if tiles else None)
+        replace(step, strip=strip(tiles, TILE_SIDE) if tiles else None, flat=flat)
         for step, tiles in zip(steps, found, strict=True)
     ]
 
