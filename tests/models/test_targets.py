@@ -120,6 +120,7 @@ def test_contributions_to_a_middle_band_are_in_the_outputs_units():
     sun, rain = (item.contribution for item in reason.evidence[:2])
     assert sun == pytest.approx(100 * (7 - ROWS.sun.mean()), abs=15)
     assert rain == pytest.approx(-10 * (1 - ROWS.rain.mean()), abs=3)
+    assert reason.added_to == "output"
 
 
 def test_a_number_of_bands_gives_round_edges_with_even_shares():

@@ -70,7 +70,7 @@ class Explainer:
             fired, firing = replace(made, rules=(*made, *fired)), [None, *firing]
 
         features |= {index: fired.feature(index) for index in fired.tested}
-        baseline, shares = contributions(features, fired.tested, sample, self.known)
+        baseline, shares, in_units = contributions(features, fired.tested, sample, self.known)
         (spans,) = extractor.space.spans(list(features), sample, self.known)
         evidence = []
         for (index, own), span in zip(features.items(), spans, strict=True):
@@ -86,7 +86,7 @@ class Explainer:
             label, prediction, Case(decisions.cases[0]), fired, tuple(firing),
             tuple(evidence), viewer.pieces(sample), next(iter(pictures), None), baseline, anchor,
             change, note, Working.of(rules, sample.features, prediction),
-            places=_places(fired, sample, self.known),
+            places=_places(fired, sample, self.known), in_units=in_units,
         )  # fmt: skip
 
     def _subject(self, sample: Activations) -> tuple[Subject | None, str]:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Every unit has some winner, so marking those under this share of the strongest would mark it all.
 WEAKEST_MARKED = 0.25
+# What a word speaks for where the classes are bands of one output.
+HIGHER = "a higher output"
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Highlight:
         if all(own.points is None for own in self.stretches):
             return ""
         rest = f", weaker ones {signed(self.rest)}" * bool(round(self.rest, 2))
-        return f"Added to the model's score for {self.towards}: {marked}{rest}, in all {total}."
+        what = "output" if self.towards == HIGHER else f"score for {self.towards}"
+        return f"Added to the model's {what}: {marked}{rest}, in all {total}."
 
     def strength(self, stretch: Stretch) -> float:
         """From 0 to 1, against the strongest of the text."""
@@ -129,7 +132,8 @@ def highlight_of(reason: "Reason") -> Highlight | None:
             side = 1 if rule.label == label else -1
             marks += [_Mark(*span, None, side) for span in found(rule.conditions)]
     stretches = tuple(_stretches(pieces, _merged(marks)))
-    made = Highlight(stretches, class_text(reason.rules.class_names[label]), start)
+    name = class_text(reason.rules.class_names[label])
+    made = Highlight(stretches, HIGHER if reason.in_units and start is None else name, start)
     return replace(made, rest=round(total - made.marked, 9))
 
 

@@ -83,6 +83,15 @@ class Reason(Viewable):
     """For points, and for rules with an ELSE: the page's answer, line by line."""
     places: tuple[tuple[str, Picture], ...] = field(default=(), compare=False)
     """For the concepts that the lines find in an image: its title, and where it lies."""
+    in_units: bool = False
+    """For bands: the contributions are to the model's output itself, and not to a class's score."""
+
+    @property
+    def added_to(self) -> str:
+        """What of the model's the contributions add to, such as "score for grant"."""
+        if self.in_units or self.label is None:
+            return "output"
+        return f"score for {class_text(self.rules.class_names[self.label])}"
 
     @property
     def columns(self) -> tuple[Any, ...] | None:

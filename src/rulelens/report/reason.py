@@ -21,7 +21,6 @@ from rulelens.report.terminal import (
     rule_block,
     table,
 )
-from rulelens.rules.wording import class_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,9 +38,8 @@ def _lines(reason: Reason) -> Iterator[RenderableType]:
     yield from _tried(reason)
     yield from _working(reason, reason.working) if reason.working else _rules(reason)
     if reason.working and reason.label is not None and reason.weighed:
-        name = reason.working.name(reason.label)
         yield ""
-        yield literal(f"What each adds to the model's own score for {name}", "bold")
+        yield literal(f"What each adds to the model's own {reason.added_to}", "bold")
         yield _evidence(reason)
     elif reason.evidence and not reason.working:
         yield ""
@@ -161,7 +159,7 @@ def figure(reason: Reason) -> "Figure":
             "This reason has no contributions to draw: no rule fires, or the model cannot be "
             "asked about one of these features alone. Print the reason instead."
         )
-    axis = f"contribution to {class_text(reason.rules.class_names[reason.label])}"
+    axis = f"contribution to the model's {reason.added_to}"
     title = f'"{"".join(reason.pieces).strip()[:200]}"' if reason.pieces else reason.headline
     values = [item.contribution or 0 for item in reason.notable]
     return plots.bars([item.caption for item in reason.notable], values, axis, title)

@@ -38,7 +38,8 @@ def focus(
     means = {name: heat[mask].mean() for name, mask in _places(geometry)}
     least = max(CLEARLY_MORE * heat.mean(), NEARLY * max(means.values()))
     places = [name for name in sorted(means, key=lambda own: -means[own]) if means[name] >= least]
-    said = f"most {' and '.join(places)}" if 0 < len(places) <= MOST_PLACES else "in many places"
+    listed = " and ".join(filter(None, [", ".join(places[:-1]), *places[-1:]]))
+    said = f"most {listed}" if 0 < len(places) <= MOST_PLACES else "in many places"
     heat = gaussian_filter(heat, BLUR * max(heat.shape))
     glow = STRONGEST_GLOW * ((heat - heat.min()) / np.ptp(heat))[..., None]
     under = DIMMING * np.atleast_3d(backdrop.values) if backdrop else NO_IMAGE

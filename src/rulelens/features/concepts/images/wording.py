@@ -48,6 +48,7 @@ LEAST_COLOUR = 0.15
 ONE_WAY = 0.45
 # A place is told if it is that of this share of the crops.
 MOSTLY = 0.75
+FEW = 0.15
 
 
 def amount(above: bool, below: float) -> str:
@@ -55,8 +56,12 @@ def amount(above: bool, below: float) -> str:
 
     >>> amount(True, 0.92), amount(False, 0.92), amount(False, 0.001)
     ('among the 8% with most', 'not among the 8% with most', 'among the 0.1% with least')
+    >>> amount(True, 0.48), amount(False, 0.48)
+    ('among the 52% with most', 'among the 48% with least')
     """
-    few, end = (1 - below, "most") if below >= 0.5 else (below, "least")
+    # "Not among" is easily read only of a few.
+    from_top = above if FEW < below < 1 - FEW else below >= 0.5
+    few, end = (1 - below, "most") if from_top else (below, "least")
     share = f"{few:.0%}" if few >= 0.01 else percent(few)
     return f"{'' if above == (end == 'most') else 'not '}among the {share} with {end}"
 
