@@ -156,7 +156,8 @@ def _phrase(traits: list[Trait], count: int, place: str) -> str:
         f"{look} areas" if look else "" if lines else "areas" if told else "average-looking areas"
     )
     words = " on ".join(filter(None, [*lines, ground]))
-    return " ".join(filter(None, [words, details and f"with {' and '.join(details)}", place]))
+    having = f"with {' and '.join(details)}" if details else ""
+    return " ".join(filter(None, [words, having, place]))
 
 
 def _place(regions: Sequence[Region], geometry: Geometry) -> str:
