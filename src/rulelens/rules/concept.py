@@ -112,8 +112,8 @@ class Concept:
         A line can have that sign, where it makes up for other lines that go with it.
 
         >>> put, taken = Effect("put in", 20, (0, 5), (-9, 9)), Effect("taken out", 9, (), (5, -5))
-        >>> [Concept((put, taken)).opposes(1, raises) for raises in (True, False)]
-        [False, True]
+        >>> Concept((put, taken)).opposes(1, True), Concept((put, taken)).opposes(1, False)
+        (False, True)
         """
         return any(
             own.leaned[label] * (-1 if raises == (own.edit == "put in") else 1)
