@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
 # Nothing here is timed: this only ends a wait that would never end, even on a loaded machine.
 SECONDS = 300
@@ -98,18 +97,14 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def lab(server):
+def lab(browser, server):
     """After every cell has run and the notebook is saved. No script of a user's may run."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("needs Chromium")
     folder, address = server
     cells = [nbformat.v4.new_code_cell(source.strip()) for source in CELLS.values()]
     metadata = {"kernelspec": {"name": "python3", "display_name": "Python"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), folder / "own.ipynb")
-    with sync_playwright() as playwright:
-        browser, dialogs = playwright.chromium.launch(executable_path=program), []
-        page = browser.new_page(viewport={"width": 900, "height": 600})
+    with browser.new_context(viewport={"width": 900, "height": 600}) as context:
+        page, dialogs = context.new_page(), []
         page.set_default_timeout(SECONDS * 1000)
         page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
         page.goto(address)
@@ -131,7 +126,6 @@ def lab(server):
         expect(lab.output("error").last).to_contain_text("ZeroDivisionError", **PATIENT)
         page.evaluate("jupyterapp.shell.currentWidget.context.save()")
         yield lab
-        browser.close()
     assert dialogs == []
 
 

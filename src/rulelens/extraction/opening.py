@@ -14,7 +14,6 @@ from rulelens.data.samples import Samples
 from rulelens.data.texts.vocabulary import as_texts
 from rulelens.errors import OptionError, UnfitFeaturesError
 from rulelens.extraction.request import AUTO, Request
-from rulelens.extraction.split import may_be_held_back
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.modalities.asking import FeatureRequest, Features
 from rulelens.modalities.connecting import trial_of
@@ -110,6 +109,8 @@ class Connection:
             return self.cut_at(cut, named)
         if named:
             raise OptionError(f"The {kind} have names of their own. Leave out feature_names.")
+        from rulelens.extraction.split import may_be_held_back  # `load` needs no numba.
+
         chosen = request.features != AUTO or bool(request.concepts)
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,

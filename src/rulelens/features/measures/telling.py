@@ -21,6 +21,8 @@ PLAIN, PLAINER = ("peak", "trough", "level", "power"), 2.0
 EXTREMES, TIGHTER = ("peak", "trough", "smooth peak", "smooth trough", "rise", "fall"), 0.25
 # Two tests are twins if they part on under this share of the samples that the rarer side holds.
 TWINS = 0.03
+# A kind of descriptor is judged by those of its parts that tell this share of what its best does.
+NEARLY_BEST = 0.9
 # A class stands out at some time or place if it does by so many standard errors more than chance.
 BEYOND_CHANCE = 1.0
 MOST_CLASSES, MOST_COMPARED = 20, 600
@@ -143,6 +145,11 @@ def _clarity_of_kinds(
     splitter, clearest = Splitter(measures, values), defaultdict[object, float](float)
     scores, edges = splitter.best(classes)
     kinds = [(own.channel, own.statistic, own.details) for own in measures]
+    highest = defaultdict[object, float](float)
+    for at in columns:
+        highest[kinds[at]] = max(highest[kinds[at]], scores[at])
+    # A test that merely splits off an outlier tells nothing, and yet is very clear.
     for at in columns[scores[columns] > 0]:
-        clearest[kinds[at]] = max(clearest[kinds[at]], splitter.clarity(at, edges[at]))
+        if scores[at] >= NEARLY_BEST * highest[kinds[at]]:
+            clearest[kinds[at]] = max(clearest[kinds[at]], splitter.clarity(at, edges[at]))
     return np.array([clearest[kinds[at]] for at in columns])
