@@ -215,3 +215,14 @@ def test_rules_quote_no_phrase_that_only_one_text_has():
             quote for condition in rule.conditions for quote in condition.phrases
         ):
             assert sum(f" {phrase} " in text for text in texts) >= count >= 2
+
+
+def test_ids_that_do_not_read_back_as_words_are_described_by_units():
+    """A token with a space in it is read back as two."""
+    x, tokens = worlds.reviews(300, 0), list(worlds.WORDS)
+    tokens[1:10] = [f"{word} {tokens[-1]}" for word in tokens[1:10]]
+    model, options = zoo.balanced(zoo.TextCnn, x), {"vocabulary": tokens, "size": 2}
+    with pytest.raises(rulelens.RulelensError, match="pass the texts as strings"):
+        rulelens.describe(model, x, features="words", **options)
+    found = rulelens.describe(model, x, **options)
+    assert found.rules.tested and all(found.rules.feature(at).filter for at in found.rules.tested)
