@@ -103,6 +103,15 @@ nav:
   - Results:
       - Measurements: results/measurements.md
       - Beside other tools: results/benchmark.md
+      - Benchmarks:
+          - Pages for tables: results/benchmarks/tables.md
+          - Pages for texts: results/benchmarks/texts.md
+          - Concepts for photographs: results/benchmarks/photos.md
+          - One row: results/benchmarks/rows.md
+          - Error slices: results/benchmarks/slices.md
+          - Rule sets: results/benchmarks/peers.md
+          - Speed: results/benchmarks/speed.md
+          - Scale: results/benchmarks/scale.md
       - The papers' tables: results/papers.md
   - Project:
       - Development: development.md

@@ -67,7 +67,7 @@ def recording(
     """
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch) if given.quick else given.results
-        store, page = Store(results / f"{name}.json"), page_for(results)
+        store, page = Store(results / f"{name}.json"), page_for(name, results)
         yield store
         rows = store.rows()
         text = describe(rows, page.parent) if rows else "No results are recorded."

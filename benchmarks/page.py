@@ -1,21 +1,22 @@
-"""The generated parts of docs/results/benchmark.md, each between two comments that name it."""
+"""The generated part of each page in docs/results/benchmarks, between two comments that name it."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.store import RECORDED, Row
 
-PAGE = Path(__file__).parent.parent / "docs" / "results" / "benchmark.md"
+PAGES = Path(__file__).parent.parent / "docs" / "results" / "benchmarks"
 
 
-def page_for(results: Path) -> Path:
+def page_for(name: str, results: Path) -> Path:
     """Results that are kept elsewhere get a page of their own, beside them."""
-    return PAGE if results.resolve() == RECORDED.resolve() else results / PAGE.name
+    return (PAGES if results.resolve() == RECORDED.resolve() else results) / f"{name}.md"
 
 
 def write_part(page: Path, name: str, text: str) -> None:
     opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-    head, _, rest = (page if page.exists() else PAGE).read_text("utf-8").partition(opening)
+    text_so_far = (page if page.exists() else PAGES / page.name).read_text("utf-8")
+    head, _, rest = text_so_far.partition(opening)
     _, found, tail = rest.partition(closing)
     if not found:
         raise SystemExit(f"{page} has no {opening} and {closing}. Put them back.")

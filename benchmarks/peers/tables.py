@@ -7,7 +7,7 @@ from benchmarks.peers import losses, plot
 from benchmarks.peers.tools import DEFAULT, ENTRIES, PEERS, Entry
 from benchmarks.store import Row
 
-PICTURE = "benchmark.png"
+PICTURE = "peers.png"
 TITLES = {
     "mnist": "MNIST",
     "mnist-1000": "MNIST, first 1,000",

@@ -31,7 +31,7 @@ def test_a_part_of_the_comparison_is_merged_into_the_results(tmp_path):
     for name in ("c50py", "tree, unlimited"):
         row = rows[f"thyroid: {name}"]
         assert (row["rules"], row["fidelity"], row["accuracy"]) == (2, 1, 0)
-        assert f"| {name} | 2 | 1.0 | 100.0 |" in (tmp_path / "benchmark.md").read_text("utf-8")
+        assert f"| {name} | 2 | 1.0 | 100.0 |" in (tmp_path / "peers.md").read_text("utf-8")
 
 
 def test_quick_scale(capsys):

@@ -30,7 +30,7 @@ def test_the_page_lists_losses_and_caps(tmp_path):
     ]
     assert "| FidexGlo | | | | | | | | capped at 1 | | | |" in tables
     assert "| 93.0 | 80.0 | 90.0 | 90.0 | 70.0 | **1.0** | 100 | 10 | 0.50 |" in tables
-    assert (tmp_path / "benchmark.png").stat().st_size < 100_000
+    assert (tmp_path / "peers.png").stat().st_size < 100_000
 
 
 def test_growth_is_against_the_base_case(tmp_path):
@@ -52,7 +52,7 @@ def test_runs_on_different_networks_are_never_mixed(tmp_path):
 
 @pytest.mark.parametrize("name", ["peers", "speed", "scale"])
 def test_writing_a_part_of_the_page_keeps_the_rest(name, tmp_path):
-    copy, original = tmp_path / "page.md", page.PAGE.read_text("utf-8")
+    copy, original = tmp_path / "page.md", (page.PAGES / "peers.md").read_text("utf-8")
     for text in ("FIRST", "SECOND"):
         page.write_part(copy, name, text)
     head, tail = copy.read_text("utf-8").split("\n\nSECOND\n\n")
