@@ -10,11 +10,8 @@ import numpy as np
 from rulelens.audit.findings import Audit
 from rulelens.audit.monitoring.findings import Check, Limits
 from rulelens.audit.outcomes import Comparison
-from rulelens.data.dataset import Dataset
-from rulelens.data.labels import as_labels
-from rulelens.data.samples import Samples
 from rulelens.errors import DataError, OptionError
-from rulelens.extraction.checks import check_answers, check_samples
+from rulelens.extraction.observing import Observer
 from rulelens.extraction.record import Record, Sizes, scored
 from rulelens.extraction.saving import write_record
 from rulelens.features.activations import Activations
@@ -22,6 +19,7 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.winners import Phrase
 from rulelens.models.backend import INPUT
 from rulelens.models.bands import Bands
+from rulelens.naming.renaming import renamed
 from rulelens.options import Method, Options, whole
 from rulelens.reasons.belief import Belief, belief_of
 from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
@@ -31,7 +29,7 @@ from rulelens.report.summary import Summary
 from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.model import Decisions
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Basis, Match, Scores, score
+from rulelens.rules.scores import Match, Scores, score
 from rulelens.runtime.files import FilePath, write_text
 from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.viewable import Viewable
@@ -133,9 +131,7 @@ class Explanation(Viewable):
 
     def features(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The matrix whose columns the conditions test, with a row for each sample."""
-        if isinstance(x, Activations):
-            return self.observe(x).features
-        return self._activations(*self.extractor.read(x, self._needed), False, anyway).features
+        return self._observer(anyway).features(x)
 
     def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
@@ -146,14 +142,14 @@ class Explanation(Viewable):
         return self.rules.decide(self.features(x, anyway=anyway))
 
     def evaluate(self, x: Any, y: Any = None, *, anyway: bool = False) -> Scores:
-        """How well the rules stand in for the network on these samples. `y` adds accuracies."""
+        """How well the rules stand in for the model on these samples. `y` adds accuracies."""
         activations = self.observe(x, y, anyway=anyway)
-        return score(self.rules, activations.observed, self._basis(activations))
+        return score(self.rules, activations.observed, self.record.basis(activations))
 
     def scored_on(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""
         activations = self.observe(x, y, anyway=anyway)
-        if (basis := self._basis(activations, as_test=True)) == "training":
+        if (basis := self.record.basis(activations, as_test=True)) == "training":
             raise DataError(
                 "The test samples are those that the rules were made from, so their scores would "
                 "flatter the rules. Give other samples, or use evaluate to score these."
@@ -170,7 +166,7 @@ class Explanation(Viewable):
         are. If no rule gives the model's class, a local rule is made. All three need other
         samples: those that the explanation has kept, or `data`.
         """
-        one, known = self._among(sample, data, anyway)
+        one, known = self._observer(anyway).one_among(sample, data, self.kept)
         return explain(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
 
     def counterfactual(
@@ -190,7 +186,7 @@ class Explanation(Viewable):
         Returns:
             The change with a few alternatives, or None if none was found.
         """
-        one, known = self._among(row, data, anyway)
+        one, known = self._observer(anyway).one_among(row, data, self.kept)
         return counterfactual(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
 
     def test(self, belief: str, x: Any = None, *, anyway: bool = False) -> Belief:
@@ -201,7 +197,7 @@ class Explanation(Viewable):
         known = (
             self._samples_for("Testing a belief")
             if x is None
-            else self._observed(x, None, anyway, ALONE, scoring=False)
+            else self._observer(anyway).observe(x, scoring=False)
         )
         return belief_of(belief, self.rules, known, numbered=x is not None and not known.shuffled)
 
@@ -219,7 +215,7 @@ class Explanation(Viewable):
         given = self._samples_for("Scoring") if x is None else self.observe(x, y, anyway=anyway)
         record = with_own_rules(self.record, rules, self.kept or given)
         if x is not None:
-            record = scored(record, given, self._basis(given, as_test=True))
+            record = scored(record, given, self.record.basis(given, as_test=True))
         return replace(self, record=record)
 
     def trace(
@@ -243,37 +239,23 @@ class Explanation(Viewable):
             max_rules: Simplify the rules of all parents together, down to so many.
             method: By default, the one that found the parents.
             block: The side of the blocks whose means are tested. By default, 1 on small images.
-            client: A Dask client. Its workers run the network and trace the rules.
+            client: A Dask client. Its workers run the model and trace the rules.
         """
-        from rulelens.extraction.tracing import trace
+        from rulelens.extraction.tracing import trace, tracing_options
 
         most = None if max_rules is None else whole("max_rules", max_rules, 1)
         if self.cut == INPUT:
             if (most or len(self.rules)) < len(self.rules):
                 raise OptionError("These rules test the input already. Give max_rules to extract.")
             return self
-        if not self.extractor.space.movable:
-            raise OptionError(
-                f"Rules on {self.extractor.space.subject} cannot be traced: their examples show "
-                "where they lie. To trace, extract rules with features='units'."
-            )
-        method = method or self.options.method
-        if "points" in (method, self.options.method):
-            raise OptionError(
-                "Points cannot be traced, since a line gives no class by itself. Trace compact "
-                "rules, or find points on the input with cut='input' or features='descriptors'."
-            )
-        stairs = self.options.stairs if method == "dimlp" else None
-        options = Options(
-            method, None, max_conditions, stairs, self.options.thorough, self.options.seed
-        )
+        options = tracing_options(self.record, method, max_conditions)
         block = None if block is None else whole("block", block, 1)
         workers = Workers(n_jobs, client)
         with showing_progress(progress):
             activations = (
                 self._samples_for("Tracing")
                 if x is None
-                else self._observed(x, labels, anyway, workers)
+                else self._observer(anyway, workers).observe(x, labels)
             )
             record, activations = trace(self.record, activations, options, most, block, workers)
         return Explanation(record, activations.extractor, activations.bounded())
@@ -287,7 +269,7 @@ class Explanation(Viewable):
         anyway: bool = False,
         progress: bool | None = None,
     ) -> Audit:
-        """What the network leans on; and, given labels, where it is wrong and what it misreads.
+        """What the model leans on; and, given labels, where it is wrong and what it misreads.
 
         Args:
             x: By default, the kept samples.
@@ -362,14 +344,7 @@ class Explanation(Viewable):
 
     def renamed(self, names: Mapping[int, str]) -> "Explanation":
         """A copy in which some features, by index, are called what you have found them to be."""
-        shown = [at for at, own in self.rules.features.items() if own.concept]
-        if unknown := [index for index in names if index not in (*self.rules.tested, *shown)]:
-            raise OptionError(f"No rule tests feature {unknown[0]!r}, so it cannot be renamed.")
-        features = {
-            at: replace(self.rules.feature(at), alias=str(name)) for at, name in names.items()
-        }
-        rules = replace(self.rules, features={**self.rules.features, **features})
-        return replace(self, record=replace(self.record, rules=rules))
+        return replace(self, record=replace(self.record, rules=renamed(self.rules, names)))
 
     def named(
         self, candidates: Iterable[str] | None = None, *, model: FilePath | None = None,
@@ -420,7 +395,7 @@ class Explanation(Viewable):
         if audit is not None:
             audit.require_of(self.record)
         test = None if x is None else self.observe(x, y, anyway=anyway)
-        basis = "training" if test is None else self._basis(test, as_test=True)
+        basis = "training" if test is None else self.record.basis(test, as_test=True)
         record = (
             self.record if test is None or basis == "training" else scored(self.record, test, basis)
         )
@@ -444,51 +419,11 @@ class Explanation(Viewable):
         return Summary(self.record, self.scores, self.cut, rules, self.matches, reading)
 
     def observe(self, x: Any, y: Any = None, *, anyway: bool = False) -> Activations:
-        """Samples with their features and the network's answers. Pass it on as `x`."""
-        return self._observed(x, y, anyway, ALONE)
+        """Samples with their features and the model's answers. Pass it on as `x`."""
+        return self._observer(anyway).observe(x, y)
 
-    def _observed(
-        self, x: Any, y: Any, anyway: bool, workers: Workers, scoring: bool = True
-    ) -> Activations:
-        checked = not scoring or (isinstance(x, Activations) and y is None)
-        if not isinstance(x, Activations):
-            dataset = self.extractor.modality.dataset(x)
-            batch, y = self.extractor.read(dataset), dataset.labels_or(y)
-            x = self._activations(*batch, True, anyway, workers)
-            x = replace(x, names=dataset.names, shuffled=dataset.shuffled)
-        elif x.extractor.wiring is not self.extractor.wiring:
-            raise DataError(
-                "Another explanation observed these samples. Pass the samples themselves."
-            )
-        else:
-            y = Dataset(x.samples, shuffled=x.shuffled).labels_or(y)
-            x = x.through(self.extractor.space)
-        if (y := self.extractor.wiring.truth(y)) is not None:
-            own = self.extractor.own_labels
-            x = replace(x, labels=as_labels(y, len(x), self.class_names, own))
-        if not checked:
-            check_answers(x, self.class_names, anyway, new=True)
-        return x
-
-    def _among(
-        self, sample: Any, data: Any, anyway: bool
-    ) -> tuple[Activations, Activations | None]:
-        """One sample, and those that it is compared with."""
-        known, asked = self.kept, self.extractor.model is not None
-        if data is not None and asked:
-            # No score comes from these samples, so they may all be of one class.
-            known = self._observed(data, None, anyway, ALONE, scoring=False).bounded()
-        # The sample is mixed with the known ones, so one extractor must know the values of both.
-        batch = (known or self).extractor.read_one(sample, None if asked else self._needed)
-        return self._activations(*batch, asked, anyway), known
-
-    def _basis(self, activations: Activations, as_test: bool = False) -> Basis:
-        """Whether these rules, or their parents, were made from the samples."""
-        marks = activations.checksums
-        seen = [own.seen for own in (self.record, self.record.parent) if own]
-        if as_test and all(known.cannot_tell(marks) for known in seen):
-            return "test"
-        return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
+    def _observer(self, anyway: bool, workers: Workers = ALONE) -> Observer:
+        return Observer(self.record, self.extractor, anyway, workers)
 
     def _samples_for(self, purpose: str) -> Activations:
         if self.kept is None:
@@ -507,15 +442,3 @@ class Explanation(Viewable):
             f"<Explanation of {len(self.rules)} rules, "
             f"fidelity {scores.fidelity:.1%} on {scores.basis} samples>"
         )
-
-    @property
-    def _needed(self) -> list[int] | None:
-        return self.rules.tested if self.extractor.space.on_input else None
-
-    def _activations(
-        self, extractor: FeatureExtractor, samples: Samples, ask_model: bool, anyway: bool,
-        workers: Workers = ALONE,
-    ) -> Activations:  # fmt: skip
-        """The one way in for new samples."""
-        check_samples(self.record, extractor, samples, ask_model, anyway)
-        return Activations.of(extractor, samples, ask_model, workers)

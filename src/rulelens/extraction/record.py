@@ -82,6 +82,14 @@ class Record:
         ):
             raise ValueError("the parent rules do not fit")
 
+    def basis(self, activations: Activations, as_test: bool = False) -> Basis:
+        """Whether these rules, or their parents, were made from the samples."""
+        marks = activations.checksums
+        seen = [own.seen for own in (self, self.parent) if own]
+        if as_test and all(known.cannot_tell(marks) for known in seen):
+            return "test"
+        return min((known.basis(marks) for known in seen), key=("training", "mixed", "test").index)
+
 
 def scored(record: Record, activations: Activations, basis: Basis) -> Record:
     """With the scores on these samples. Only new ones replace each rule's held-out figures."""

@@ -2,16 +2,34 @@
 
 import numpy as np
 
-from rulelens.errors import DataError
+from rulelens.errors import DataError, OptionError
 from rulelens.extraction.record import Record
 from rulelens.extraction.scoring import record_of
 from rulelens.extraction.split import Split, held_back
 from rulelens.features.activations import Activations
-from rulelens.options import Options
+from rulelens.options import Method, Options
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Workers
 from rulelens.search.problem import Found, Parent, Problem
 from rulelens.search.tracing import traced_rules
+
+
+def tracing_options(record: Record, method: Method | None, max_conditions: int | None) -> Options:
+    """Those of the parents' search, where they apply. Refuses rules that cannot be traced."""
+    space, parents = record.extractor.space, record.options
+    if not space.movable:
+        raise OptionError(
+            f"Rules on {space.subject} cannot be traced: their examples show "
+            "where they lie. To trace, extract rules with features='units'."
+        )
+    method = method or parents.method
+    if "points" in (method, parents.method):
+        raise OptionError(
+            "Points cannot be traced, since a line gives no class by itself. Trace compact "
+            "rules, or find points on the input with cut='input' or features='descriptors'."
+        )
+    stairs = parents.stairs if method == "dimlp" else None
+    return Options(method, None, max_conditions, stairs, parents.thorough, parents.seed)
 
 
 def trace(
