@@ -12,6 +12,7 @@ from operator import call
 from typing import Any, Generic, TypeVar
 
 from rulelens.errors import ClusterError, OptionError, first_line
+from rulelens.runtime import deadline
 from rulelens.runtime.progress import task
 
 Data = TypeVar("Data")
@@ -24,9 +25,13 @@ _thread = threading.local()
 
 
 def checkpoint() -> None:
-    """End the calling job if its caller has given up, as after Ctrl-C. Long jobs call it often."""
-    stop = getattr(_thread, "stop", None)
-    if stop is not None and stop.is_set():
+    """End a job whose caller has given up, as after Ctrl-C, and optional work that is out of time.
+
+    Long work calls it often, and so does every batch for a model.
+    """
+    deadline.check()
+    pool = getattr(_thread, "pool", None)
+    if pool is not None and pool.stop.is_set():
         raise CancelledError
 
 
@@ -98,6 +103,43 @@ class Workers:
 ALONE = Workers(1)
 
 
+@dataclass(frozen=True)
+class Helpers(Crew[Data]):
+    """For a job with independent parts: those of its caller's threads that are idle take some.
+
+    The job does any part that none has begun, so it never waits for a busy thread. On one thread,
+    and on a cluster, it does them all.
+    """
+
+    data: Data
+
+    @staticmethod
+    def sharing(data: Data) -> "Helpers[Data]":
+        return Helpers(1, data)
+
+    @staticmethod
+    def idle() -> int:
+        """About how many there are just now. No result may depend on it."""
+        pool = getattr(_thread, "pool", None)
+        return max(0, pool.threads - len(pool.unfinished)) if pool else 0
+
+    def stream(
+        self, job: Callable[[Data, Item], Result], items: Iterable[Item], at_once: bool = False
+    ) -> Iterator[Result]:
+        pool, items = getattr(_thread, "pool", None), list(items)
+        offered: list[Any] = [
+            pool.offer(job, self.data, item) if pool and at else None
+            for at, item in enumerate(items)
+        ]
+        # All that can be done here is done before waiting for the rest.
+        done = {
+            at: job(self.data, items[at])
+            for at, future in enumerate(offered)
+            if not future or future.cancel()
+        }
+        return (done[at] if at in done else _awaited(own) for at, own in enumerate(offered))
+
+
 @contextmanager
 def connected(scheduler: str | None) -> Iterator[Any]:
     """A Dask client for the scheduler at this address, if there is an address."""
@@ -120,30 +162,41 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 class _Threads(Crew[Data]):
     """The same threads serve every round, since new ones start with cold caches and memory."""
 
-    pool: ThreadPoolExecutor | None
+    pool: "_Pool | None"
     data: Data
 
     def stream(
         self, job: Callable[[Data, Item], Result], items: Iterable[Item], at_once: bool = False
     ) -> Iterator[Result]:
         if self.pool and at_once:
-            return map(_awaited, [self.pool.submit(job, self.data, item) for item in items])
+            return map(_awaited, [self.pool.offer(job, self.data, item) for item in items])
         # One at a time, since a framework brings its own threads.
         return (job(self.data, item) for item in items)
 
 
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads, "rulelens", setattr, (_thread, "pool", self))
+        self.threads, self.stop = threads, threading.Event()
+        self.unfinished: set[Future[Any]] = set()
+
+    def offer(self, job: Callable[[Data, Item], Result], data: Data, item: Item) -> Future[Result]:
+        self.unfinished.add(future := self.submit(job, data, item))
+        future.add_done_callback(self.unfinished.discard)
+        return future
+
+
 @contextmanager
-def _pool(threads: int) -> Iterator[ThreadPoolExecutor | None]:
+def _pool(threads: int) -> Iterator[_Pool | None]:
     """None for one thread. On leaving, jobs that still run are told to stop."""
     if threads == 1:
         yield None
         return
-    stop = threading.Event()
-    pool = ThreadPoolExecutor(threads, "rulelens", setattr, (_thread, "stop", stop))
+    pool = _Pool(threads)
     try:
         yield pool
     finally:
-        stop.set()
+        pool.stop.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 
