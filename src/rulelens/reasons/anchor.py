@@ -1,5 +1,6 @@
 """A reason that holds: the few values of a row that keep the model's answer by themselves."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,9 @@ class Part:
         words: The range or the set of values that does as well, such as "income >= 52000".
         columns: The labels of the table's columns.
         features: Their indices.
+        low: For numbers, the lowest value of the range, or minus infinity.
+        high: The highest, or infinity.
+        categories: For categories, the names of those in the set.
     """
 
     name: str
@@ -24,6 +28,9 @@ class Part:
     words: str
     columns: tuple[Any, ...]
     features: tuple[int, ...]
+    low: float = -math.inf
+    high: float = math.inf
+    categories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ def anchor_of(subject: Subject) -> Asking[Anchor]:
         Part(
             own.field.feature.title, own.field.text(own.value), own.words,
             tuple(subject.names[at] for at in own.field.columns), own.field.columns,
+            own.low, own.high, tuple(own.field.feature.categories[int(c)] for c in own.categories),
         )
         for own in ranges
     )  # fmt: skip
