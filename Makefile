@@ -4,6 +4,10 @@ INSTALLED := .venv/.installed
 PEERS := .venv/peers
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
+# `install` leaves each module to be compiled when it is first imported. Many images forbid keeping
+# the result, and then every process of the tests compiles torch and scikit-learn anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test slow-test check fix docs pictures plain-test benchmark quick-experiments
 
 install: $(INSTALLED)
