@@ -148,6 +148,8 @@ class FeatureSpace(ABC):
 
     def usable(self, activations: "Activations") -> np.ndarray:
         """The features that the model responds to."""
+        if not self.movable:  # It cannot be probed, and holds only features that passed a trial.
+            return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
         return np.flatnonzero(self.probe(activations).responsive())
 
     def responses(self, units: list[int], activations: "Activations") -> np.ndarray:

@@ -120,7 +120,7 @@ def _numbers(
 ) -> np.ndarray | None:
     """A number for each sample, or NaN where none is known. None for example samples."""
     if callable(given):
-        return _asked(name, given, space, extractor, samples)
+        return _asked(name, given, space, samples)
     if (numbers := _column(given)) is not None and len(numbers) != len(samples):
         raise DataError(
             f"Concept {name!r} has {len(numbers):,} annotations for {len(samples):,} samples. "
@@ -142,9 +142,8 @@ def _column(given: Any) -> np.ndarray | None:
 
 
 def _asked(
-    name: str, function: Callable[[Any], Any], space: Concepts, extractor: FeatureExtractor,
-    samples: Samples,
-) -> np.ndarray:  # fmt: skip
+    name: str, function: Callable[[Any], Any], space: Concepts, samples: Samples
+) -> np.ndarray:
     numbers = np.full(len(samples), np.nan)
     for shard in shards_of(samples, spread(len(samples), MOST_ASKED)):
         batch = space.as_given(np.array(shard.samples[:]))

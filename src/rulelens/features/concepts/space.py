@@ -79,10 +79,6 @@ class Concepts(FeatureSpace):
     def named(self, names: Sequence[str], activations: Activations) -> dict[int, Feature]:
         return {at: self.feature(at, activations) for at in self.learned}
 
-    def usable(self, activations: Activations) -> np.ndarray:
-        """The dictionary holds only concepts that passed their trials."""
-        return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
-
 
 def _read(
     space: Concepts, extractor: FeatureExtractor, shard: Shard

@@ -88,9 +88,6 @@ class Measures(FeatureSpace):
         allowed = self._clearest(columns[found.allowed], fitted, training)
         return Confirmed(fitted, allowed, found.broken_cues)
 
-    def usable(self, activations: Activations) -> np.ndarray:
-        return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
-
     def responses(self, units: list[int], activations: Activations) -> np.ndarray:
         found = Responses.of(self.axes, activations).to([own.part for own in self.measures], units)
         read = np.intersect1d(np.flatnonzero(found.any(1)), self.usable(activations))
