@@ -15,8 +15,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.space import FeatureSpace
 from rulelens.features.values import Values
-from rulelens.modalities.base import Modality
-from rulelens.modalities.scale import Scale
+from rulelens.modalities.scale import Scale, Scaled
 from rulelens.modalities.text.token_ids import ids_for
 from rulelens.rules.ruleset import RuleSet
 
@@ -25,8 +24,7 @@ MOST_CHECKED = 100_000
 
 
 @dataclass(frozen=True)
-class Array(Modality):
-    scale: Scale | None = None
+class Array(Scaled):
     profiled: Mapping[int, Column] = field(default_factory=dict)
     """The tested columns, if the samples are a plain matrix."""
 
@@ -77,7 +75,7 @@ class Array(Modality):
     def doubts(
         self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
     ) -> list[str]:
-        if changes := self.scale.changes(extractor, samples) if self.scale else []:
+        if changes := super().doubts(extractor, samples, tested, asked):
             return changes
         if not self.profiled:
             return []

@@ -1,7 +1,9 @@
 """The usual size and level of an array's values, against which new samples are held."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from rulelens.data.samples import Samples, spread
 from rulelens.data.tables.profiles import grown
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.modalities.base import Modality
+from rulelens.rules.ruleset import RuleSet
 from rulelens.runtime.privacy import FEWEST_SHARING
 
 # Inputs count as being on another scale when a fifth are this many times outside the known sizes.
@@ -85,6 +89,23 @@ class Scale:
     def _blank(self, levels: np.ndarray) -> np.ndarray:
         floors, _, peaks = self.levels
         return levels[-1] - levels[0] < FLAT * (peaks[0] - floors[1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaled(Modality):
+    """A kind of data whose samples are arrays of measured values."""
+
+    scale: Scale | None = None
+
+    def summarised(
+        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
+    ) -> tuple[RuleSet, Self]:
+        return rules, replace(self, scale=Scale.of(whole))
+
+    def doubts(
+        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
+    ) -> list[str]:
+        return self.scale.changes(extractor, samples) if self.scale else []
 
 
 def _beyond(values: np.ndarray, known: Range, margin: float = 0) -> np.ndarray:

@@ -1,8 +1,7 @@
 """The kind of data behind signals and volumes."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +15,9 @@ from rulelens.features.measures.space import Measures, PlacedUnits, Readings
 from rulelens.features.pixels.space import MOST_SINGLE_VALUES
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.asking import FeatureRequest, Features
-from rulelens.modalities.base import Modality
 from rulelens.modalities.grids.editing import GridEditor
 from rulelens.modalities.grids.turning import Order, Turned
-from rulelens.modalities.scale import Scale
+from rulelens.modalities.scale import Scaled
 from rulelens.modalities.setup import Setup
 from rulelens.models.backend import INPUT, Backend
 from rulelens.models.network import Wiring
@@ -27,11 +25,10 @@ from rulelens.rules.ruleset import RuleSet
 
 
 @dataclass(frozen=True)
-class Grid(Modality):
+class Grid(Scaled):
     axes: Axes
     order: Order = ()
     """How a batch is turned for the model, if it is."""
-    scale: Scale | None = None
 
     def conform(self, batch: np.ndarray, extractor: FeatureExtractor) -> np.ndarray:
         return super().conform(self.axes.arranged(batch), extractor)
@@ -80,13 +77,3 @@ class Grid(Modality):
     @property
     def editor(self) -> GridEditor:
         return GridEditor(self.axes)
-
-    def summarised(
-        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
-    ) -> tuple[RuleSet, Self]:
-        return rules, replace(self, scale=Scale.of(whole))
-
-    def doubts(
-        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
-    ) -> list[str]:
-        return self.scale.changes(extractor, samples) if self.scale else []
