@@ -96,7 +96,7 @@ def test_a_planted_shortcut_is_the_first_cue(kind, tmp_path):
             None,
         )
     assert cue.taken_out + cue.put_in > 1
-    assert all(change.before.network != change.after.network for change in cue.changes)
+    assert all(change.before.answer != change.after.answer for change in cue.changes)
     assert cue.text in str(audit) and json.dumps(audit.as_dict())
     for examples in (True, False):
         found.report(tmp_path / "page.html", audit=audit, examples=examples)
@@ -311,7 +311,7 @@ def test_a_mark_speaks_for_the_class_that_has_it_however_common(share, shade):
     (cue,) = rulelens.extract(nn.Sequential(nn.Flatten(), head), x).audit().cues
     assert cue.favours == "1" and ("bright" if shade else "dark") in cue.text
     assert cue.removal.total == int(500 * share) and cue.taken_out == cue.put_in == 1
-    moves = {(change.action, change.before.network, change.after.network) for change in cue.changes}
+    moves = {(change.action, change.before.answer, change.after.answer) for change in cue.changes}
     assert moves == {("taken out", "1", "0"), ("put in", "0", "1")}
 
 

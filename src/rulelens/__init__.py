@@ -1,4 +1,4 @@
-"""Turn a trained neural network into a few IF-THEN rules that a person can read, check and run."""
+"""Turn a trained model into a few IF-THEN rules that a person can read, check and run."""
 
 from importlib import import_module
 from importlib.util import find_spec

@@ -121,7 +121,7 @@ def extract(
         seed: The same seed gives the same rules, unless `max_seconds` cuts the search short.
         device: Where the model runs. By default, on a GPU if there is one.
         n_jobs: Threads for the search; all cores by default. The rules do not depend on it.
-        client: A Dask client. Its workers run the network and the search.
+        client: A Dask client. Its workers run the model and the search.
         progress: Show progress bars. By default, on a terminal and in a notebook.
     """
     from rulelens.extraction.steps import extract_rules  # `load` needs no numba.

@@ -53,7 +53,7 @@ class ClusterError(RulelensError):
 
 
 class PreprocessingWarning(UserWarning):
-    """The network behaves as if its inputs were not prepared as in training."""
+    """The model behaves as if its inputs were not prepared as in training."""
 
 
 class TruncationWarning(UserWarning):

@@ -69,7 +69,7 @@ class Explanation(Viewable):
     @property
     def scores(self) -> Scores:
         """The scores on held-out samples if there were any. `scores.basis` says which they are."""
-        return self.record.held_out or self.record.training
+        return self.record.scores
 
     @property
     def size(self) -> int:
@@ -79,7 +79,7 @@ class Explanation(Viewable):
     @property
     def baseline(self) -> float:
         """The fidelity of always answering the commonest class, on the samples of `scores`."""
-        return max(own.samples for own in self.scores.per_class) / self.scores.samples
+        return self.scores.baseline
 
     @property
     def sizes(self) -> Sizes | None:

@@ -1,4 +1,4 @@
-"""Where the true labels speak against the network."""
+"""Where the true labels speak against the model."""
 
 from collections.abc import Iterator
 

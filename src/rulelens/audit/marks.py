@@ -41,7 +41,7 @@ def mark_cues(rules: RuleSet, activations: Activations) -> tuple[str, list[Cue]]
     with task("Looking for cues"):
         found = editor.candidates(rules, activations)
         candidates = [one for one in found if _can_be_tried(one, activations)]
-    with task("Trying them on the network", 2 * len(candidates)) as advance:
+    with task("Trying them on the model", 2 * len(candidates)) as advance:
         outcomes = []
         for candidate in _shortlist(candidates, activations, advance):
             outcomes.append(tried(candidate, activations, CONFIRMING))

@@ -23,7 +23,7 @@ from rulelens.runtime.progress import showing_progress
 INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Turn a trained neural network into a few IF-THEN rules.",
+    help="Turn a trained model into a few IF-THEN rules.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

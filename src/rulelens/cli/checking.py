@@ -76,7 +76,7 @@ def check(
         found = saved.explanation
     result = found.check(
         saved.read(data),
-        model=replace(saved, model=new_model, weights=new_weights).network,
+        model=replace(saved, model=new_model, weights=new_weights).loaded_model,
         min_fidelity=min_fidelity,
         min_accuracy=min_accuracy,
         max_shift=max_shift,
@@ -133,7 +133,7 @@ def repair(
     setup: dict[str, Any] = vars(Setup.of(found.extractor, found.class_names)) | {
         "device": saved.device
     }
-    done = rulelens.mend(saved.network, dataset, None, rejected, test=testing, **setup)
+    done = rulelens.mend(saved.loaded_model, dataset, None, rejected, test=testing, **setup)
     written = save_repair(done, out)
     show_json(done.as_dict()) if json else show(done)
     tell(f"\nWrote {written}")

@@ -47,9 +47,8 @@ class Outcome:
         if self.summary is None:
             return self.label, "skipped", "", ""
         scores = self.summary.scores
-        commonest = max(own.samples for own in scores.per_class) / scores.samples
         size = f"{self.summary.rules.size:,}"
-        return self.label, size, percent(scores.fidelity), percent(commonest)
+        return self.label, size, percent(scores.fidelity), percent(scores.baseline)
 
 
 @dataclass(frozen=True)

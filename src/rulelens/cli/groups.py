@@ -92,7 +92,7 @@ class Fresh(Source):
     pad_left: shared.PadLeft = False
 
     @cached_property
-    def network(self) -> Any:
+    def loaded_model(self) -> Any:
         return rulelens.load_model(self.model, trust=self.trust, weights=self.weights)
 
     @cached_property
@@ -116,7 +116,7 @@ class Fresh(Source):
         from rulelens.data.reading import read_dataset
         from rulelens.modalities.setup import Setup
 
-        wanted = Setup(**self.setup).completed_by(self.network).wanted_by(self.network)
+        wanted = Setup(**self.setup).completed_by(self.loaded_model).wanted_by(self.loaded_model)
         changes |= {"label": label, "text_column": self.text_column, "drop": tuple(self.drop or ())}
         return read_dataset(data, replace(wanted, **changes))
 
@@ -129,14 +129,14 @@ class Saved(Source):
     model: shared.Model = None
 
     @cached_property
-    def network(self) -> Any:
+    def loaded_model(self) -> Any:
         return self.model and rulelens.load_model(
             self.model, trust=self.trust, weights=self.weights
         )
 
     @cached_property
     def explanation(self) -> "Explanation":
-        return rulelens.load(self.rules, self.network, **self.helpers)
+        return rulelens.load(self.rules, self.loaded_model, **self.helpers)
 
     def read(self, data: str, training: bool = False) -> "Dataset":
         from rulelens.data.reading import read_dataset

@@ -88,7 +88,9 @@ class Job:
 
             def explain(out: Path | None, **own: Any) -> "Explanation":
                 anyway = fresh.anyway
-                found = find(fresh.network, training, client=client, anyway=anyway, **options | own)
+                found = find(
+                    fresh.loaded_model, training, client=client, anyway=anyway, **options | own
+                )
                 observed = None if testing is None else found.observe(testing, anyway=anyway)
                 try:
                     if self.name:
@@ -108,7 +110,7 @@ class Job:
                 **fresh.setup, class_names=options.get("class_names"), bands=options.get("bands")
             )
             overview = explain_every(
-                explain, fresh.network, training, setup, thresholds, self.out, (RULES, REPORT),
+                explain, fresh.loaded_model, training, setup, thresholds, self.out, (RULES, REPORT),
                 self.overwrite,
             )  # fmt: skip
         show_json(overview.as_dict()) if self.json else show(overview)
@@ -160,7 +162,7 @@ def layers(fresh: Fresh, data: shared.DataFile, json: shared.Json = False) -> No
     from rulelens.report.summary import CutList
 
     dataset = fresh.read(data, fresh.label)
-    cuts = CutList(rulelens.layers(fresh.network, dataset, **fresh.setup))
+    cuts = CutList(rulelens.layers(fresh.loaded_model, dataset, **fresh.setup))
     show_json(cuts.as_dict()) if json else show(cuts)
 
 

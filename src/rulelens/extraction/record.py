@@ -82,6 +82,11 @@ class Record:
         ):
             raise ValueError("the parent rules do not fit")
 
+    @property
+    def scores(self) -> Scores:
+        """On held-out samples if there were any."""
+        return self.held_out or self.training
+
     def basis(self, activations: Activations, as_test: bool = False) -> Basis:
         """Whether these rules, or their parents, were made from the samples."""
         marks = activations.checksums

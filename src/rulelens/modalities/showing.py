@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rulelens.features.activations import Activations
+from rulelens.data.samples import spread
+from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.space import FeatureSpace, Span
 from rulelens.modalities.pictures import Picture
 from rulelens.rules.feature import Feature
@@ -15,12 +16,16 @@ from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import clauses, value_text
 
+# A centroid is the mean of at most so many input values, and of no fewer samples than this.
+CENTROID_VALUES, CENTROID_SAMPLES = 2**21, 32
+
 
 @dataclass(frozen=True)
 class Example:
     """One sample as a picture, as a marked text, or as the values that a rule tests."""
 
-    network: str
+    answer: str
+    """The model's."""
     label: str | None
     picture: Picture | None = None
     text: tuple[tuple[str, str], ...] = ()
@@ -144,6 +149,13 @@ def typical_rows(
     values = np.nan_to_num(activations.features[rows[:, None], np.array(rules.tested[:200], int)])
     distances = (np.abs(values - np.median(values, axis=0)) / (values.std(0) + 1e-12)).sum(1)
     return rows[np.argsort(distances, kind="stable")[:count]]
+
+
+def centroid_rows(rule: Rule, activations: Activations, size: int) -> np.ndarray:
+    """Enough of the distinct samples that a rule covers for their mean. Each has `size` values."""
+    rows = np.flatnonzero(rule.fires(activations.features))
+    rows = rows[first_of_their_kind(activations.checksums[rows])]
+    return rows[spread(len(rows), max(CENTROID_SAMPLES, CENTROID_VALUES // size))]
 
 
 def marked(

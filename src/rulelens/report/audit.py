@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.console import RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from rulelens.audit.findings import Audit, Protected, Proxy, Treatment, WeakSpot
 from rulelens.report.cues import cue_lines
-from rulelens.report.terminal import lines, literal, table
+from rulelens.report.terminal import finding, lines, literal, table
 from rulelens.rules.rate import Rate
 from rulelens.rules.wording import class_text, percent
 
@@ -127,7 +126,7 @@ def audit_lines(audit: Audit) -> Iterator[RenderableType]:
 
     yield Text("\nWeak spots: where the model is often wrong", "bold")
     for spot in audit.weak_spots or ():
-        yield from _finding(f"IF {spot.text}", spot_text(spot))
+        yield from finding(f"IF {spot.text}", spot_text(spot), "cyan")
     if not audit.weak_spots:
         yield NO_LABELS if audit.weak_spots is None else NO_WEAK_SPOTS
 
@@ -148,17 +147,12 @@ def _protected_lines(audit: Audit) -> Iterator[RenderableType]:
             yield from (table(own.headers, own.rows), "")
         for proxy in column.proxies:
             title = f"{proxy.column} stands in for it, with strength {proxy.strength:.2f}"
-            yield from _finding(title, proxy_text(proxy))
+            yield from finding(title, proxy_text(proxy), "cyan")
         if not column.proxies:
             yield NO_PROXIES
     yield Text("\nGroups that are treated differently", "bold")
     for found in audit.treated:
-        yield from _finding(f"IF {found.text}", treatment_text(found))
+        yield from finding(f"IF {found.text}", treatment_text(found), "cyan")
     if not audit.treated:
         yield NO_TREATMENT
     yield Text(NO_VERDICT, "dim")
-
-
-def _finding(title: str, text: str) -> Iterator[RenderableType]:
-    yield literal(title, "cyan")
-    yield Padding(literal(text), (0, 0, 0, 3), expand=False)

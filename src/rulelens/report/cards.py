@@ -83,7 +83,7 @@ class RuleCard:
     centroid: Picture | None = None
     typical: tuple[Example, ...] = ()
     disputed: tuple[Example, ...] = ()
-    """Covered samples to which the network gives another class."""
+    """Covered samples to which the model gives another class."""
     match: Match | None = None
     traced: tuple["RuleCard", ...] = ()
 

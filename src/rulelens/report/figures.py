@@ -67,7 +67,7 @@ class Figures:
         self._centroid(index)
         covered = np.flatnonzero(rule.fires(known.features))
         rows = typical_rows(known, rules, covered, whole("count", count, 1))
-        captions = [f"network: {rules.class_names[label]}" for label in known.classes[rows]]
+        captions = [f"model: {rules.class_names[label]}" for label in known.classes[rows]]
         pictures = self._viewer.pictures(rules, [rule], known, known.inputs(rows))
         return plots.panels(list(zip(pictures, captions, strict=True)), self._title(index, rule))
 
@@ -85,7 +85,7 @@ class Figures:
         return plots.panels(captioned, "Two rules on one image")
 
     def histogram(self, index: int, condition: int = 0) -> Figure:
-        """The values that one of a rule's conditions tests, by the network's class."""
+        """The values that one of a rule's conditions tests, by the model's class."""
         rules, rule = self.record.rules, self._rule(index)
         if not 0 <= condition < len(rule.conditions):
             raise OptionError(

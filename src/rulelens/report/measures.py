@@ -5,13 +5,14 @@ from rulelens.rules.scores import Scores
 from rulelens.rules.wording import number, plural
 
 MEANINGS = {
-    "fidelity": "the rules alone give the network's class",
-    "explained": "a rule fires, and all that fire give the network's class",
+    "fidelity": "the rules alone give the model's class",
+    "explained": "a rule fires, and all that fire give the model's class",
     "coverage": "at least one rule fires",
     "conflicts": "rules of several classes fire",
     "accuracy": "the rules alone give the true label",
-    "network_accuracy": "the network gives the true label",
+    "network_accuracy": "the model gives the true label",
 }
+NAMES = {"network_accuracy": "model accuracy"}
 BASES = {
     "test": "{} from test data, which the search never saw",
     "held back": "{} held back from the search, out of those that it was given",
@@ -54,5 +55,5 @@ def measures(scores: Scores) -> list[tuple[str, float, str]]:
     """The name, value and meaning of each measure that the scores have."""
     found = ((name, getattr(scores, name), meaning) for name, meaning in MEANINGS.items())
     return [
-        (name.replace("_", " "), value, text) for name, value, text in found if value is not None
+        (NAMES.get(name, name), value, text) for name, value, text in found if value is not None
     ]

@@ -131,13 +131,9 @@ class OnePage:
         return list(filter(None, found))
 
     @property
-    def commonest(self) -> ClassScores:
-        return max(self.scores.per_class, key=lambda own: own.samples)
-
-    @property
     def baseline(self) -> Choice:
-        name = f"always answering {class_text(self.commonest.name)}"
-        return Choice(name, self.commonest.samples / self.scores.samples)
+        name = f"always answering {class_text(self.scores.commonest.name)}"
+        return Choice(name, self.scores.baseline)
 
     @property
     def choices(self) -> dict[str, list[Choice]]:
@@ -197,7 +193,7 @@ class OnePage:
         scores = self.scores
         return meant({"held_out": scores.held_out, **asdict(scores)}) | {
             "per_class": [meant(asdict(own)) for own in scores.per_class],
-            "baseline": {"class": self.commonest.name, "fidelity": self.baseline.fidelity},
+            "baseline": {"class": scores.commonest.name, "fidelity": scores.baseline},
         }
 
     def as_dict(self) -> dict[str, Any]:

@@ -97,7 +97,7 @@ def page(
     known, shown = kept, test or kept
     if record.parent:
         known, shown = (own and own.through(top.extractor.space) for own in (known, shown))
-    scores = top.held_out or top.training
+    scores = top.scores
     whole, calculator = OnePage.of(top, scores), Calculator.of(record)
     cards = Cards(top.rules, top.extractor.space, viewer, known, extent.examples, shown)
     detailed = set(widest_first(top.rules, extent.detailed))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from rich.console import RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from rulelens.audit.cues import Cue
@@ -19,7 +18,15 @@ from rulelens.models.bands import Bands
 from rulelens.models.cuts import Cut
 from rulelens.report.audit import proxy_text, spot_text, treatment_text
 from rulelens.report.measures import error_note, measured_on, measures
-from rulelens.report.terminal import lined, lines, literal, points_text, rule_figures, table
+from rulelens.report.terminal import (
+    finding,
+    lined,
+    lines,
+    literal,
+    points_text,
+    rule_figures,
+    table,
+)
 from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.feature import Feature
 from rulelens.rules.model import Case, Decisions
@@ -67,9 +74,8 @@ def _value(value: Any) -> Any:
 def _scores(scores: Scores) -> Lines:
     yield Text(f"The rules give the model's answer for {percent(scores.fidelity)}.", "bold")
     yield Text(f"Measured on {measured_on(scores)}.", "" if scores.held_out else "red")
-    commonest = max(scores.per_class, key=lambda own: own.samples)
-    baseline = percent(commonest.samples / scores.samples)
-    yield literal(f"Always answering {class_text(commonest.name)} would do so for {baseline}.")
+    always = f"Always answering {class_text(scores.commonest.name)}"
+    yield literal(f"{always} would do so for {percent(scores.baseline)}.")
     yield ""
     rows = [(name, percent(value), Text(text, "dim")) for name, value, text in measures(scores)]
     yield table(("", "", ""), rows, left=3)
@@ -202,24 +208,19 @@ def _cue(cue: Cue) -> Lines:
     }
     said = [f"{words} {rate}." for words, rate in rates.items() if rate and rate.total]
     said += ["Too few answers turn to be sure of it."] * (not cue.confirmed)
-    return _finding(f"{cue.text}: {cue.direction}", " ".join(said))
+    return finding(f"{cue.text}: {cue.direction}", " ".join(said))
 
 
 @lines.register
 def _weak_spot(spot: WeakSpot) -> Lines:
-    return _finding(f"IF {spot.text}", spot_text(spot))
+    return finding(f"IF {spot.text}", spot_text(spot))
 
 
 @lines.register
 def _treatment(found: Treatment) -> Lines:
-    return _finding(f"IF {found.text}", treatment_text(found))
+    return finding(f"IF {found.text}", treatment_text(found))
 
 
 @lines.register
 def _proxy(proxy: Proxy) -> Lines:
-    return _finding(f"{proxy.column}, with strength {proxy.strength:.2f}", proxy_text(proxy))
-
-
-def _finding(title: str, text: str) -> Lines:
-    yield literal(title, "bold")
-    yield Padding(literal(text), (0, 0, 0, 3), expand=False)
+    return finding(f"{proxy.column}, with strength {proxy.strength:.2f}", proxy_text(proxy))

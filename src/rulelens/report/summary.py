@@ -161,7 +161,7 @@ class Summary(Viewable):
             for shares in [(own.fidelity, own.explained, own.coverage)]
         ]
         yield table(
-            ("network's class", "rules", "samples", "fidelity", "explained", "coverage"), rows
+            ("the model says", "rules", "samples", "fidelity", "explained", "coverage"), rows
         )
         if shown is not present:
             yield Text(f"These are the {MOST_CLASSES} least explained of {len(present):,}.", "dim")

@@ -6,6 +6,7 @@ from functools import singledispatch
 
 from rich import box
 from rich.console import RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -52,6 +53,11 @@ def lined(headers: Sequence[str], rows: Sequence[Sequence[str | Text]], words: i
     return made
 
 
+def finding(title: str, text: str, style: str = "bold") -> Iterator[RenderableType]:
+    yield literal(title, style)
+    yield Padding(literal(text), (0, 0, 0, 3), expand=False)
+
+
 def clause_text(clause: Clause, joined: bool = False) -> Text:
     """Its words, and its exact test. `joined` is for one that follows another."""
     test = literal(f"  [{clause.test}]" if clause.test else "", "dim")
@@ -83,7 +89,7 @@ def rule_figures(rule: Rule) -> str:
     if not stats.support:
         return f"fires on none of {among}"
     text = (
-        f"fires on {stats.support:,} of {among}; the network agrees on {percent(stats.precision)} "
+        f"fires on {stats.support:,} of {among}; the model agrees on {percent(stats.precision)} "
         f"(at least {percent(stats.precision_low)})"
     )
     return text if stats.accuracy is None else f"{text}, the label on {percent(stats.accuracy)}"

@@ -70,7 +70,7 @@ class Trust:
     @property
     def traced_scores(self) -> Scores:
         assert self.traced
-        return self.traced.held_out or self.traced.training
+        return self.traced.scores
 
     @cached_property
     def classes(self) -> list[tuple[str, Rate]]:

@@ -19,7 +19,7 @@ MOST_POINTS = 9
 class RuleStats:
     """Of `samples`, the rule fires on `support`.
 
-    On `agreed` of those the network gives the rule's class, and on `correct` the true label does.
+    On `agreed` of those the model gives the rule's class, and on `correct` the true label does.
     A rule with negative points speaks against its class, so there any other class agrees with it.
     """
 
@@ -40,7 +40,7 @@ class RuleStats:
 
     @property
     def precision(self) -> float | None:
-        """How often the network agrees when the rule fires. None if it never fired."""
+        """How often the model agrees when the rule fires. None if it never fired."""
         return self.agreed / self.support if self.support else None
 
     @property

@@ -1,4 +1,4 @@
-"""A set of unordered rules, which predicts without the network."""
+"""A set of unordered rules, which predicts without the model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

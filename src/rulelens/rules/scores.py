@@ -1,4 +1,4 @@
-"""How well a rule set stands in for its network."""
+"""How well a rule set stands in for its model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ ones that the search saw, or a mixture of seen and new ones."""
 
 @dataclass(frozen=True)
 class ClassScores(Viewable):
-    """The measures among the samples that the network puts in one class. None if there are none."""
+    """The measures among the samples that the model puts in one class. None if there are none."""
 
     name: str
     rules: int
@@ -41,22 +41,22 @@ class Scores(Viewable):
     """Fractions of `samples`. The accuracies are None without true labels.
 
     Points are never silent and never conflict, so they have only fidelity and the two accuracies.
-    The papers' measures are None for an ELSE too: they let the network answer where no rule fires.
+    The papers' measures are None for an ELSE too: they let the model answer where no rule fires.
     """
 
     basis: Basis
     """Which samples were scored: "test", "held back", "training" or "mixed"."""
     samples: int
     fidelity: float
-    """The rules alone, never asking the network, give the network's class."""
+    """The rules alone, never asking the model, give the model's class."""
     coverage: float | None
     """At least one rule fires."""
     explained: float | None
-    """A rule fires, and every rule that fires gives the network's class."""
+    """A rule fires, and every rule that fires gives the model's class."""
     conflicts: float | None
     """Rules of several classes fire."""
     paper_fidelity: float | None
-    """No rule fires, or the network's class is among those that fire."""
+    """No rule fires, or the model's class is among those that fire."""
     per_class: tuple[ClassScores, ...]
     """The same measures among the samples that the model gives each class."""
     accuracy: float | None = None
@@ -64,9 +64,9 @@ class Scores(Viewable):
     network_accuracy: float | None = None
     """The model gives the true label."""
     paper_accuracy: float | None = None
-    """The papers' "Rul. Acc. (1)": the network answers wherever paper fidelity counts a sample."""
+    """The papers' "Rul. Acc. (1)": the model answers wherever paper fidelity counts a sample."""
     paper_accuracy_agreed: float | None = None
-    """The papers' "Rul. Acc. (2)": the network's accuracy on the samples that it counts."""
+    """The papers' "Rul. Acc. (2)": the model's accuracy on the samples that it counts."""
     error: float | None = None
     """For bands: the mean distance, in the output's own units, from the model's output to the
     typical value of the band that the rules give."""
@@ -79,6 +79,16 @@ class Scores(Viewable):
     def held_out(self) -> bool:
         """Whether the search saw none of these samples."""
         return self.basis in ("test", "held back")
+
+    @property
+    def commonest(self) -> ClassScores:
+        """The class that the model gives most often."""
+        return max(self.per_class, key=lambda own: own.samples)
+
+    @property
+    def baseline(self) -> float:
+        """The fidelity of always answering that class."""
+        return self.commonest.samples / self.samples
 
 
 @dataclass(frozen=True)
@@ -149,7 +159,7 @@ class Quantities:
 
 @dataclass(frozen=True)
 class Observed:
-    """Samples as the rules meet them: features, the network's classes and any true labels."""
+    """Samples as the rules meet them: features, the model's classes and any true labels."""
 
     features: Any
     """A matrix, or anything that gives one for a slice of rows."""

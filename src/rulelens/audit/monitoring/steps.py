@@ -51,7 +51,7 @@ def check(
     if answers is None:
         return found
 
-    known, accuracy = record.held_out or record.training, None
+    known, accuracy = record.scores, None
     if y is not None:
         labels = as_labels(y, len(activations), rules.class_names, extractor.own_labels)
         # The rules' training samples are mostly the model's too, and flatter its accuracy.

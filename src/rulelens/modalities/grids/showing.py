@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from rulelens.data.samples import spread
-from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.features.activations import Activations
 from rulelens.features.measures.axes import Axes
 from rulelens.features.measures.measure import Measure
 from rulelens.features.measures.space import descriptor_of
 from rulelens.features.space import FeatureSpace, Span
-from rulelens.modalities.image.showing import CENTROID_IMAGES, CENTROID_VALUES
 from rulelens.modalities.pictures import Bound, Picture
-from rulelens.modalities.showing import Example, Viewer
+from rulelens.modalities.showing import CENTROID_SAMPLES, Example, Viewer, centroid_rows
 from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
@@ -98,11 +97,8 @@ class GridViewer(Viewer, ABC):
         return [self.drawn(sample[None], looks, usual) for sample in self.axes.view(inputs)]
 
     def centroid(self, rules: RuleSet, rule: Rule, activations: Activations) -> Picture | None:
-        rows = np.flatnonzero(rule.fires(activations.features))
-        rows = rows[first_of_their_kind(activations.checksums[rows])]
-        if not len(rows):
+        if not len(rows := centroid_rows(rule, activations, self.axes.size)):
             return None
-        rows = rows[spread(len(rows), max(CENTROID_IMAGES, CENTROID_VALUES // self.axes.size))]
         # The extremes of single samples must not show on the scale of a mean.
         usual = self._usual(activations).mean(0, keepdims=True)
         looks = self._looks(rules, [rule], activations)
@@ -141,7 +137,7 @@ class GridViewer(Viewer, ABC):
 
     def _usual(self, activations: Activations) -> np.ndarray:
         def some() -> np.ndarray:
-            inputs = activations.inputs(spread(len(activations), CENTROID_IMAGES))
+            inputs = activations.inputs(spread(len(activations), CENTROID_SAMPLES))
             return self.axes.view(inputs).astype(np.float32)
 
         return activations.remembered(np.ndarray, some)
