@@ -96,10 +96,6 @@ class ImageDescriptors(FeatureSpace):
         swaps = partial(swaps_for, self._known.frame, seen.mixes if seen else ())
         return confirmed(geometry.pictures, swaps, training, seed, workers)
 
-    def usable(self, activations: Activations) -> np.ndarray:
-        """An explanation holds only descriptors that were confirmed."""
-        return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
-
     def region(self, index: int, feature: Feature) -> Region | None:
         """None for the whole image, and for a place in several parts, such as the corners."""
         boxes = self._known[index].place.slices(self.geometry.height, self.geometry.width)

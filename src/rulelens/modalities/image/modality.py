@@ -22,10 +22,9 @@ from rulelens.features.patterns.space import PatternUnits
 from rulelens.features.pixels.space import pixels_for
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.asking import FeatureRequest, Features
-from rulelens.modalities.base import Modality
 from rulelens.modalities.image.editing import ImageEditor
 from rulelens.modalities.image.showing import ImageViewer
-from rulelens.modalities.scale import Scale
+from rulelens.modalities.scale import Scaled
 from rulelens.modalities.setup import Setup
 from rulelens.models.backend import INPUT
 from rulelens.models.huggingface import own_processor
@@ -45,10 +44,9 @@ LEAST_PHOTOGRAPH_SIDE = 96
 
 
 @dataclass(frozen=True)
-class Image(Modality):
+class Image(Scaled):
     geometry: Geometry
     processing: Processing | None = None
-    scale: Scale | None = None
     processor: Any = field(default=None, compare=False)
 
     def encode(
@@ -146,16 +144,6 @@ class Image(Modality):
         from rulelens.modalities.image.copies import ImageCopier  # Running rules needs no numba.
 
         return ImageCopier(self.geometry, training, seed, workers, parents)
-
-    def summarised(
-        self, rules: RuleSet, whole: Activations, usable: np.ndarray | None
-    ) -> tuple[RuleSet, Self]:
-        return rules, replace(self, scale=Scale.of(whole))
-
-    def doubts(
-        self, extractor: FeatureExtractor, samples: Samples, tested: Collection[int], asked: bool
-    ) -> list[str]:
-        return self.scale.changes(extractor, samples) if self.scale else []
 
     def are_blank(self, activations: Activations) -> bool:
         trial = activations.inputs(spread(len(activations), TRIAL_IMAGES))

@@ -10,18 +10,23 @@ import numpy as np
 
 from rulelens.data.images.geometry import Geometry
 from rulelens.data.samples import spread
-from rulelens.features.activations import Activations, first_of_their_kind
+from rulelens.features.activations import Activations
 from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.features.space import FeatureSpace
 from rulelens.modalities.image.focus import focus
 from rulelens.modalities.pictures import Bound, Dot, Picture
-from rulelens.modalities.showing import Example, Focus, Sightings, Viewer
+from rulelens.modalities.showing import (
+    CENTROID_SAMPLES,
+    Example,
+    Focus,
+    Sightings,
+    Viewer,
+    centroid_rows,
+)
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 
-# A centroid is the mean of at most so many input values, and of no fewer images than this.
-CENTROID_VALUES, CENTROID_IMAGES = 2**21, 32
 # Outside a region, images fade so far into a colour that shows on black, white and grey.
 FADING, VEIL = 0.6, (96, 128, 176)
 # A region alone is drawn with at most so many pixels, which are then kept without loss.
@@ -47,11 +52,8 @@ class ImageViewer(Viewer):
         return [Picture(shades.bytes(image), dots) for image in self.geometry.pictures(inputs)]
 
     def centroid(self, rules: RuleSet, rule: Rule, activations: Activations) -> Picture | None:
-        rows = np.flatnonzero(rule.fires(activations.features))
-        rows = rows[first_of_their_kind(activations.checksums[rows])]
-        if not len(rows):
+        if not len(rows := centroid_rows(rule, activations, self.geometry.size)):
             return None
-        rows = rows[spread(len(rows), max(CENTROID_IMAGES, CENTROID_VALUES // self.geometry.size))]
         mean = self.geometry.pictures(activations.inputs(rows)).mean(0)
         return Picture(
             self._shades(activations).bytes(mean), self._dots(rules, [rule], activations)
@@ -108,7 +110,7 @@ class ImageViewer(Viewer):
         return ({"picture": picture} for picture in pictures)
 
     def _shades(self, activations: Activations) -> "Shades":
-        rows = spread(len(activations), CENTROID_IMAGES)
+        rows = spread(len(activations), CENTROID_SAMPLES)
         return activations.remembered(
             Shades, lambda: Shades.of(self.geometry.pictures(activations.inputs(rows)))
         )
