@@ -92,9 +92,9 @@ def time_limit(seconds: float | None) -> Iterator[Deadline]:
 
 
 @contextmanager
-def step(name: Step, share: float = 1) -> Iterator[Deadline]:
-    """Time that it does not use goes to the later steps."""
-    state, own = _state.get(), replace(current().part(share), step=name)
+def step(name: Step, share: float = 1, until: Deadline | None = None) -> Iterator[Deadline]:
+    """It gets a share of the time that is left. What it does not use goes to the later steps."""
+    state, own = _state.get(), replace((until or current()).part(share), step=name)
     with _entered(replace(state, deadlines=(*state.deadlines, own))):
         yield own
 

@@ -52,7 +52,9 @@ def _annealed(rounds: Rounds, rules: list[BinnedRule], size: int, count: int) ->
                 break
             # It cools by the clock only if it falls behind, so ample time changes nothing.
             used = 0 if math.isinf(seconds) else 1 - until.left / seconds
-            done = used if used > (turn + 1) / count else turn / count
+            if behind := used > (turn + 1) / count:
+                until.miss()
+            done = used if behind else turn / count
             sample = HOTTEST * (coolest / HOTTEST) ** done
             # New rules compete with the weakest. Among traced ones they would have no parent.
             if rules[0].parent is None:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from rulelens.options import Options
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import Deadline, time_limit
 from rulelens.runtime.workers import Crew
 from rulelens.search import rowsets
 from rulelens.search.bins import BinnedRule, by_class
@@ -26,6 +27,7 @@ NEWCOMERS = 10
 LAVISH = 0.08
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,22 @@ class Rounds:
         jobs: list[Item],
         title: str | None = None,
     ) -> list[BinnedRule]:
-        return [rule for found in self.crew.map(work, jobs, title) for rule in found]
+        return [rule for found in self.map(work, jobs, title) for rule in found]
+
+    def map(
+        self, work: Callable[[Rows, Item], Result], jobs: list[Item], title: str | None = None
+    ) -> list[Result]:
+        results = self.crew.map(partial(_watched, work), jobs, title)
+        if any(late for _, late in results):
+            self.deadline.miss()
+        return [result for result, _ in results]
 
     def _seconds(self, n_jobs: int) -> float:
         """Each job's part of the remaining time, so that the last classes get their turn."""
         return self.deadline.left / math.ceil(n_jobs / self.crew.size)
+
+
+def _watched(work: Callable[[Rows, Item], Result], rows: Rows, job: Item) -> tuple[Result, bool]:
+    """With whether the job ran out of its seconds, which another thread or process cannot note."""
+    with time_limit(None) as limit:
+        return work(rows, job), bool(limit.cut_short)

@@ -55,6 +55,12 @@ def _reached(typing: Any, codes: Any, start: Any, bin: Any) -> Any:
     return types.uint64(codes, types.int64, codes.dtype), build
 
 
+@intrinsic
+def _size(typing: Any, word: Any) -> Any:
+    """The number of rows in a word."""
+    return types.int64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
 @kernel
 def narrow(by_column: np.ndarray, bound: np.ndarray, blocks: np.ndarray, words: np.ndarray) -> None:
     """Take the rows that fail a condition out of a set."""
@@ -351,3 +357,42 @@ def losses(covers: np.ndarray, blocks: np.ndarray, worth: np.ndarray) -> np.ndar
                 alone[owner[place]] += worth[64 * blocks[place >> 6] + (place & 63)]
         alone[at] = np.inf
     return found
+
+
+@kernel
+def at_stake(
+    by_column: np.ndarray, rules: np.ndarray, blocks: np.ndarray, among: np.ndarray,
+    kinds: np.ndarray, counts: np.ndarray,
+) -> None:  # fmt: skip
+    """Count the rows of each kind whose cover depends on one rule, or on one condition.
+
+    `counts[rule, 0]` gets those that no other rule covers, and `counts[rule, 1 + at]` those that
+    no rule covers, but that this one would without that condition.
+    """
+    once, twice = np.zeros(len(among), np.uint64), np.zeros(len(among), np.uint64)
+    for rule in rules:
+        inside = cover(by_column, rule, blocks, among)
+        for w in range(len(among)):
+            twice[w] |= once[w] & inside[w]
+            once[w] |= inside[w]
+    passing = np.empty((rules.shape[1], len(among)), np.uint64)
+    for number in range(len(rules)):
+        inside, near, found = among.copy(), among.copy(), counts[number]
+        for at in range(len(passing)):
+            own = passing[at]
+            for w in range(len(among)):
+                own[w] = ALL
+            narrow(by_column, rules[number, at], blocks, own)
+            for w in range(len(among)):
+                near[w] = (near[w] & own[w]) | inside[w]  # They fail one condition at most.
+                inside[w] &= own[w]
+        for kind in range(len(kinds)):
+            wanted, count = kinds[kind], 0
+            for w in range(len(among)):
+                count += _size(inside[w] & ~twice[w] & wanted[w])
+            found[0, kind] = count
+            for at in range(len(passing)):
+                own, count = passing[at], 0
+                for w in range(len(among)):
+                    count += _size(near[w] & ~own[w] & ~once[w] & wanted[w])
+                found[1 + at, kind] = count

@@ -1,6 +1,5 @@
-"""The compact method within a size: each rule and each condition competes for the same room."""
+"""The compact method within a size: rules are trimmed to it, and refitted, again and again."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,12 +9,12 @@ from rulelens.options import Options
 from rulelens.rules.model import Otherwise, Vote
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.progress import task
-from rulelens.runtime.workers import Workers, checkpoint
-from rulelens.search.bins import BinnedRule, BinnedRuleSet, by_class
-from rulelens.search.compact.class_rules import ClassWork, Job, least_gain, work_on_class
+from rulelens.runtime.workers import Helpers, Workers
+from rulelens.search.bins import BinnedRule, BinnedRuleSet
+from rulelens.search.compact.class_rules import least_gain, work_on_class
 from rulelens.search.compact.method import DEFAULT_CONDITIONS
 from rulelens.search.compact.rounds import ROWS_FOR_A_RULE, Rounds
-from rulelens.search.compact.shaping import RIGHT, WRONG
+from rulelens.search.compact.trimming import FUSSINESS, trimmed
 from rulelens.search.rows import Rows
 from rulelens.search.sizes import Sizes
 
@@ -25,12 +24,28 @@ DESCENT = (3, 2, 1.5, 1.2)
 QUICK_CYCLES, CYCLES, THOROUGH_CYCLES = 2, 12, 60
 # Refits ask this share of what the last condition to be trimmed was worth, by turns.
 PRICES = (0.7, 0.25, 1.0)
-# Trimming takes this share of the excess before it works out the losses again.
-TRIMMED_AT_ONCE = 0.05
-# On a short page each line is read, so a condition must gain so many times the usual least.
-FUSSINESS = 2
 # So many of the commonest classes are each tried as the only one with rules.
 LONE_CLASSES = 5
+
+Rated = tuple[float, BinnedRuleSet]
+"""With its merit in front."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A search for rules of one form and one size. No other has a bearing on it."""
+
+    labels: list[int]
+    """The classes that get rules."""
+    otherwise: int | None
+    rules: list[BinnedRule]
+    """Those that it starts from."""
+    limit: int
+    cycles: int
+
+    @property
+    def work(self) -> int:
+        return self.limit * (self.cycles + 1)
 
 
 def sized_rules(
@@ -49,44 +64,65 @@ def sized_rules(
     cycles = [QUICK_CYCLES] * len(limits)
     if not quick:
         cycles[0] = THOROUGH_CYCLES if options.thorough else CYCLES
-    work = np.multiply(limits, cycles)
-    found = []
-    with workers.sharing(rows) as crew, task("Choosing rules", len(limits) * len(forms)) as advance:
+    with workers.sharing(rows) as crew:
         rounds = Rounds(rows, crew, options, DEFAULT_CONDITIONS, deadline)
         grown = rounds.grow(max(limits) if quick else limits[0])
-        for at, limit in enumerate(limits):
-            own, candidates = deadline.part(work[at] / work[at:].sum()), []
-            for turn, form in enumerate(forms):
-                timed = replace(rounds, deadline=own.part(1 / (len(forms) - turn)))
-                rules = [rule for rule in grown if rule.label in form]
-                other = next((label for label in commonest if label not in form), None)
-                candidates.append(Sizer(timed, sizes, form, other).best(rules, limit, cycles[at]))
-                advance(1)
-            found.append(max(candidates, key=partial(_merit, rows, sizes)))
+        trials = [
+            Trial(
+                form, next((label for label in commonest if label not in form), None),
+                [rule for rule in grown if rule.label in form], limit, count,
+            )
+            for limit, count in zip(limits, cycles, strict=True)
+            for form in forms
+        ]  # fmt: skip
+        # A job for each class would leave workers idle where classes are few.
+        side_by_side = crew.size > 1 and len(trials) >= len(labels)
+        found = (_side_by_side if side_by_side else _in_turn)(rounds, sizes, trials)
+    each = (found[at : at + len(forms)] for at in range(0, len(found), len(forms)))
+    return [max(own, key=lambda pair: pair[0])[1] for own in each]
+
+
+def _in_turn(rounds: Rounds, sizes: Sizes, trials: list[Trial]) -> list[Rated]:
+    found = []
+    with task("Choosing rules", len(trials)) as advance:
+        for at, trial in enumerate(trials):
+            until = rounds.deadline.part(trial.work / sum(own.work for own in trials[at:]))
+            found.append(Sizer(replace(rounds, deadline=until), sizes, trial).best())
+            advance(1)
     return found
 
 
-def _merit(rows: Rows, sizes: Sizes, found: BinnedRuleSet) -> float:
-    price = FUSSINESS * least_gain(rows) / len(rows)
-    return rows.fidelity(found, rows.counted) - price * sizes.total(found.rules)
+def _side_by_side(rounds: Rounds, sizes: Sizes, trials: list[Trial]) -> list[Rated]:
+    """The longest start first. Once none is waiting, idle threads take over single classes."""
+    order = sorted(range(len(trials)), key=lambda at: -trials[at].work)
+    work = [trials[at].work for at in order]
+    # However the jobs fall on the workers, none of those has more work than this.
+    most = work[0] + sum(work[1:]) / rounds.crew.size
+    jobs = [(trials[at], rounds.deadline.left * trials[at].work / most) for at in order]
+    found = rounds.map(partial(_tried, rounds.options, sizes), jobs, "Choosing rules")
+    return [found[at] for at in np.argsort(order)]
+
+
+def _tried(options: Options, sizes: Sizes, rows: Rows, job: tuple[Trial, float]) -> Rated:
+    trial, seconds = job
+    crew, deadline = Helpers.sharing(rows), Deadline.after(seconds)
+    return Sizer(Rounds(rows, crew, options, DEFAULT_CONDITIONS, deadline), sizes, trial).best()
 
 
 @dataclass(frozen=True)
 class Sizer:
     rounds: Rounds
     sizes: Sizes
-    labels: list[int]
-    """The classes that get rules."""
-    otherwise: int | None
+    trial: Trial
 
-    def best(self, rules: list[BinnedRule], limit: int, cycles: int) -> BinnedRuleSet:
-        rounds, price = self.rounds, 0.0
+    def best(self) -> Rated:
+        rounds, rules, limit, price = self.rounds, self.trial.rules, self.trial.limit, 0.0
         for factor in DESCENT:
             rules, price = self._trimmed(rules, factor * limit)
             rules = self._refitted(rules, 0, PRICES[0] * price)
         rules, last = self._trimmed(rules, limit)
         best, price = self._rated(rules), last or price
-        for turn in range(1, cycles + 1):
+        for turn in range(1, self.trial.cycles + 1):
             if rounds.deadline.passed:
                 break
             asked = PRICES[turn % len(PRICES)] * price
@@ -97,13 +133,13 @@ class Sizer:
                 best = max(best, self._rated(rules), key=lambda pair: pair[0])
                 price = last or price
             rules = list(best[1].rules) if turn % len(PRICES) == 0 else rules
-        return best[1]
+        return best
 
-    def _rated(self, rules: list[BinnedRule]) -> tuple[float, BinnedRuleSet]:
-        found = BinnedRuleSet(
-            rules, Vote() if self.otherwise is None else Otherwise(self.otherwise)
-        )
-        return _merit(self.rounds.rows, self.sizes, found), found
+    def _rated(self, rules: list[BinnedRule]) -> Rated:
+        rows, other = self.rounds.rows, self.trial.otherwise
+        found = BinnedRuleSet(rules, Vote() if other is None else Otherwise(other))
+        price = FUSSINESS * least_gain(rows) / len(rows)
+        return rows.fidelity(found, rows.counted) - price * self.sizes.total(rules), found
 
     def _refitted(
         self, rules: list[BinnedRule], turn: int, price: float, newcomers: bool = False
@@ -113,67 +149,11 @@ class Sizer:
         rounds = replace(self.rounds, condition_price=price)
         found = rounds.refit(rules, turn, newcomers=newcomers)
         # A class that has lost all its rules may try again.
-        if newcomers and (absent := set(self.labels) - {rule.label for rule in rules}):
+        if newcomers and (absent := set(self.trial.labels) - {rule.label for rule in rules}):
             jobs = [rounds.job(label, (5, turn)) for label in sorted(absent)]
             jobs = [replace(job, new_rules=1, own_rows=ROWS_FOR_A_RULE) for job in jobs]
             found += rounds.run(work_on_class, jobs)
         return [rule for rule in found if rule.bounds]
 
     def _trimmed(self, rules: list[BinnedRule], limit: float) -> tuple[list[BinnedRule], float]:
-        """Without what is worth least for its size, and the most that a unit of size then cost."""
-        classes, price = by_class(list(dict.fromkeys(rules))), 0.0
-        works = {at: ClassWork(self.rounds.rows, Job(at, (), (0,), 0)) for at in classes}
-        cuts = {label: self._cuts(works[label], own) for label, own in classes.items()}
-        least = RIGHT * FUSSINESS * least_gain(self.rounds.rows)
-        while True:
-            checkpoint()
-            left = [rule for own in classes.values() for rule in own]
-            excess = self.sizes.total(left) - limit
-            crowded = len(left) > (self.rounds.options.max_rules or math.inf)
-            offers = [cut for own in cuts.values() for cut in own]
-            offers = [cut for cut in offers if cut.shorter is None or excess > 0 or not crowded]
-            # Room that is freed beyond the excess is of no use.
-            useful = max(excess, 1) if excess > 0 else math.inf
-            rates = np.array([cut.loss / min(cut.saved, useful) for cut in offers])
-            if not left or (excess <= 0 and not crowded and rates.min() > least):
-                return left, price
-            chosen = np.argsort(rates, kind="stable")[: max(1, int(TRIMMED_AT_ONCE * excess))]
-            # Of several cuts in one rule, the cheapest.
-            changes = {offers[at].rule: offers[at].shorter for at in chosen[::-1]}
-            price = max(price, *(offers[at].loss / offers[at].saved for at in chosen))
-            for label in {rule.label for rule in changes}:
-                kept = (changes.get(rule, rule) for rule in classes[label])
-                classes[label] = list(dict.fromkeys(filter(None, kept)))
-                cuts[label] = self._cuts(works[label], classes[label])
-
-    def _cuts(self, work: ClassWork, rules: list[BinnedRule]) -> list["Cut"]:
-        """Each way to make one of a class's rules smaller."""
-        once, twice = np.zeros((2, len(work.blocks)), np.uint64)
-        for rule in rules:
-            twice |= once & work.cover(rule)
-            once |= work.cover(rule)
-        own, boost = work.as_set(work.own), work.rows.rarity[work.job.label] / work.share
-        rare = work.as_set(work.rows.rare) & ~own
-
-        def worth(rows: np.ndarray) -> float:
-            right, wrong, dear = np.bitwise_count(rows & (own, ~own, rare)).sum(1).tolist()
-            return boost * RIGHT * right + WRONG / work.share * (wrong + dear * dearer)
-
-        dearer, cuts = work.rows.rarity[work.rows.counts > 0].max() - 1, []
-        for rule in rules:
-            size = self.sizes.of(rule.bounds)
-            cuts.append(Cut(worth(work.cover(rule) & ~twice), max(size, 1), rule, None))
-            for at in range(len(rule.bounds)) if len(rule.bounds) > 1 else ():
-                shorter = replace(rule, bounds=rule.bounds[:at] + rule.bounds[at + 1 :])
-                if (saved := size - self.sizes.of(shorter.bounds)) > 0:
-                    cuts.append(Cut(-worth(work.cover(shorter) & ~once), saved, rule, shorter))
-        return cuts
-
-
-@dataclass(frozen=True)
-class Cut:
-    loss: float
-    saved: int
-    rule: BinnedRule
-    shorter: BinnedRule | None
-    """What takes the rule's place, if anything."""
+        return trimmed(self.rounds.rows, self.sizes, rules, limit, self.rounds.options.max_rules)
