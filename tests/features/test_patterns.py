@@ -42,6 +42,76 @@ def test_channel_and_receptive_field_follow_from_the_architecture(flatten, onnx,
         assert pattern.field == Region(2 * row, 2 * column, 2 * row + 4, 2 * column + 4)
 
 
+class Counted(nn.Module):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers, self.seen = nn.Sequential(*layers), []
+
+    def forward(self, x):
+        self.seen.append(len(x))
+        return self.layers(x)
+
+
+def counted_patterns(x, *layers):
+    """The patterns, with the model's count of images starting from here."""
+    model = Counted(*layers).eval()
+    opened = open_model(model, x, Setup())
+    extractor = opened.cut_at(None)
+    activations = Activations.of(extractor, opened.samples)
+    model.seen.clear()
+    return extractor.space.patterns(activations), model.seen
+
+
+def wide_body():
+    """Maps of 6 x 6 from 32 x 32. Each place sees 12 pixels, and the next starts 4 further on."""
+    torch.manual_seed(0)
+    return [
+        nn.Conv2d(1, 8, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3), nn.ReLU(),
+        nn.Conv2d(8, 256, 3, 2), nn.ReLU(),
+    ]  # fmt: skip
+
+
+def test_a_wide_layer_is_placed_exactly_in_few_runs():
+    x = zoo.images(40, (1, 32, 32))
+    patterns, seen = counted_patterns(x, *wide_body(), nn.Flatten(), nn.Linear(256 * 36, 2))
+    for at in range(0, 256 * 36, 37):
+        channel, row, column = np.unravel_index(at, (256, 6, 6))
+        pattern = patterns.pattern(at, 0)
+        assert pattern.channel == channel
+        assert pattern.field == Region(4 * row, 4 * column, 4 * row + 12, 4 * column + 12)
+    assert sum(seen) <= 110
+
+
+def test_a_wide_layer_is_cropped_after_pooling_in_few_runs():
+    x, body = zoo.images(40, (1, 32, 32)), wide_body()
+    patterns, seen = counted_patterns(
+        x, *body, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(256, 2)
+    )
+    maps = nn.Sequential(*body)(torch.from_numpy(x[:3])).detach().flatten(2)
+    channel = int(maps.amax(2).amin(0).argmax())
+    peaks = [divmod(int(at), 6) for at in maps[:, channel].argmax(1)]
+    wanted = [Region(4 * row, 4 * at, 4 * row + 12, 4 * at + 12) for row, at in peaks]
+    assert patterns.regions(channel, x[:3]) == wanted
+    assert sum(seen) <= 120
+
+
+def test_a_unit_that_is_off_in_the_changed_images_claims_no_smaller_field(monkeypatch):
+    monkeypatch.setattr("rulelens.features.patterns.locating.MOST_LAYER_VALUES", 0)
+    torch.manual_seed(0)
+    x, model = zoo.images(60), Ending(lambda m, side: joined(m, side().relu()))
+    fields = [pattern.field for pattern in all_patterns(model, x)]
+    true = [Region(2 * a, 2 * b, 2 * a + 2, 2 * b + 2) for a in range(4) for b in range(4)] * 6
+    assert all(own in (one, Region(0, 0, 8, 8)) for own, one in zip(fields, true, strict=True))
+    assert np.mean([own == one for own, one in zip(fields, true, strict=True)]) > 0.5
+
+
+def test_maps_that_are_too_large_to_hold_together_are_read_in_turn(monkeypatch):
+    monkeypatch.setattr("rulelens.features.patterns.channels.MOST_HELD", 0)
+    x = zoo.images(60)
+    found = all_patterns(zoo.balanced(lambda: Ending(ENDS["pooled"][0]), x), x)
+    assert [pattern.channel for pattern in found] == [at // 4 for at in range(16)]
+
+
 def test_conditions_are_worded_by_place_and_can_be_renamed(tmp_path):
     found = rulelens.extract(worlds.corner_cnn(), worlds.corners())
     rule = next(rule for rule in found.rules if rule.label == 1)

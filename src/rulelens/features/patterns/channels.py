@@ -4,17 +4,19 @@ Shapes cannot tell: 32 maps of 2 x 2 flatten to as many values as 2 maps of 8 x 
 order is held against the maps' own values.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.models.answers import answers
 from rulelens.models.backend import Layer
 from rulelens.models.cuts import body_layers
 from rulelens.models.network import Network
 
 LAST_MAPS = 6
+# The values of several layers that are read in one run and held.
+MOST_HELD = 2**26
 # Pooling inside `forward` has no layer to read, so windows of these sides are tried in its place.
 WINDOWS = (2, 3, 4, 5)
 TRIED_SLOTS = 12
@@ -22,6 +24,23 @@ TRIED_SLOTS = 12
 # share of them with no other channel better. From `EXACT` on, nothing further is tried.
 LEAST_FIT, LEAST_OWN, EXACT = 0.7, 0.7, 0.999
 AVERAGE, PEAK = "on average", "at its peak"
+
+
+class Readings:
+    """What some layers give on a few images. One run reads as many as there is room for."""
+
+    def __init__(self, network: Network, images: np.ndarray, layers: list[Layer]) -> None:
+        self.network, self._images = network, images
+        self._sizes = {layer.name: len(images) * math.prod(layer.gives or ()) for layer in layers}
+        self._held: dict[str, np.ndarray] = {}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._held:
+            names = [name, *(own for own in self._sizes if own not in (name, *self._held))]
+            totals = np.cumsum([self._sizes[own] for own in names])
+            names, self._held = names[: max(1, np.count_nonzero(totals <= MOST_HELD))], {}
+            self._held = dict(zip(names, self.network.results(self._images, names), strict=True))
+        return self._held[name]
 
 
 @dataclass(frozen=True)
@@ -32,14 +51,20 @@ class FeatureMap:
     channels: int
     axis: int
     """That of the channels, in one sample."""
+    readings: Readings
 
     @staticmethod
-    def of(layer: Layer, axis: int) -> "FeatureMap":
-        return FeatureMap(layer.name, (layer.gives or ())[axis], axis)
+    def of(layer: Layer, axis: int, readings: Readings) -> "FeatureMap":
+        return FeatureMap(layer.name, (layer.gives or ())[axis], axis, readings)
 
-    def read(self, network: Network, images: np.ndarray) -> np.ndarray:
-        """As (image, channel, row, column)."""
-        (values,) = network.results(images, [self.name])
+    @property
+    def values(self) -> np.ndarray:
+        """As (image, channel, row, column), on the images that it was found with."""
+        return np.moveaxis(self.readings[self.name], 1 + self.axis, 1)
+
+    def read(self, images: np.ndarray) -> np.ndarray:
+        """The same on others."""
+        (values,) = self.readings.network.results(images, [self.name])
         return np.moveaxis(values, 1 + self.axis, 1)
 
 
@@ -71,21 +96,23 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
     convolutions = [layer for layer in maps if layer.role == "convolution"]
     if not convolutions or any(layer.dense for layer in layers[layers.index(maps[-1]) :]):
         return []
-    made = FeatureMap.of(convolutions[-1], 2 * convolutions[-1].channels_last)
+    # A residual block is listed where it begins, and so is an activation that it runs twice.
+    at = maps.index(convolutions[-1])
+    alike = [layer for layer in maps[:at][-LAST_MAPS:] if layer.gives == maps[at].gives]
+    after = maps[at + 1 :][-LAST_MAPS:]
+    readings = Readings(network, images, [*alike, maps[at], *after][::-1])
+    made = FeatureMap.of(maps[at], 2 * maps[at].channels_last, readings)
 
     def likeness(later: FeatureMap) -> float:
         if later.channels != made.channels:
             return LEAST_FIT
-        means = (found.read(network, images).mean((2, 3)) for found in (made, later))
+        means = (found.values.mean((2, 3)) for found in (made, later))
         return correlation(*(own - own.mean(1, keepdims=True) for own in means))
 
-    # A residual block is listed where it begins, and so is an activation that it runs twice.
-    at = maps.index(convolutions[-1])
-    alike = [layer for layer in maps[:at][-LAST_MAPS:] if layer.gives == maps[at].gives]
-    found = [FeatureMap.of(layer, made.axis) for layer in (*alike, maps[at])]
-    for layer in maps[at + 1 :][-LAST_MAPS:]:
+    found = [FeatureMap.of(layer, made.axis, readings) for layer in (*alike, maps[at])]
+    for layer in after:
         # Joining maps adds channels, and a permutation moves them to another axis.
-        ways = [FeatureMap.of(layer, (made.axis + turn) % 3) for turn in range(3)]
+        ways = [FeatureMap.of(layer, (made.axis + turn) % 3, readings) for turn in range(3)]
         likely = ways[:1] * (ways[0].channels > made.channels)
         likely += [way for way in ways if way.channels == made.channels]
         widest = max(ways, key=lambda way: way.channels)
@@ -95,17 +122,17 @@ def last_maps(network: Network, images: np.ndarray) -> list[FeatureMap]:
     return found[::-1]
 
 
-def find_order(network: Network, images: np.ndarray, maps: list[FeatureMap]) -> Order | None:
+def find_order(features: np.ndarray, maps: list[FeatureMap]) -> Order | None:
     """Of equally good orders, that with the fewest channels: two poolings of one are still one."""
-    count = network.wiring.n_features
+    count = features.shape[1]
     if any(found.channels == count for found in maps):
         return Order(count, poolings=("",))
-    features = _standard(answers(lambda batch: network.forward(batch)[0], images, images))
+    features = _standard(features)
     best, most = None, 0.0
     for channels in sorted({found.channels for found in maps if count % found.channels == 0}):
         each = count // channels
         trials = [_Trial(Order(channels, s), features) for s in range(1, each + 1) if each % s == 0]
-        values = (found.read(network, images) for found in maps if found.channels == channels)
+        values = (found.values for found in maps if found.channels == channels)
         for pooling, summary in _summaries(values):
             for trial in trials:
                 trial.compare(pooling, summary)

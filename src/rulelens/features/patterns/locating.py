@@ -1,5 +1,6 @@
 """What a hidden feature of an image network is: its channel, its place, and what excites it."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,13 @@ from rulelens.features.patterns.channels import (
     find_order,
     last_maps,
 )
-from rulelens.features.pixels.responses import Nudger, features_of, responding
+from rulelens.features.pixels.responses import (
+    FEWEST_IMAGES,
+    MOST_BANDS,
+    Nudger,
+    features_of,
+    responding,
+)
 from rulelens.models.network import Network
 from rulelens.rules.feature import Pattern, Region
 
@@ -25,6 +32,11 @@ CROP_SHARE = 0.6
 SHALLOW = 0.75
 # A field of up to this share of the image's side has edges that tell its place.
 NARROW = 0.6
+# Each image that is changed band by band costs up to 64 runs. The channels at a place share one
+# field, so those of a wide layer show in one image what a narrow one's do in many: so many in all.
+ENOUGH_CHANNELS = 256
+# The values that the network's layers may give in all those runs.
+MOST_LAYER_VALUES = 2**28
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,9 @@ class Patterns:
     network: Network
     geometry: Geometry
     images: np.ndarray
-    """A few on which the features are active."""
+    """A few on which the features are active, the most telling first."""
+    features: np.ndarray
+    """Of those images."""
 
     def pattern(self, feature: int, middle: float) -> Pattern:
         field = _box(*self._profile(feature), self.geometry)
@@ -46,7 +60,7 @@ class Patterns:
         """The part of each image that the feature looks at. After pooling, where it peaks."""
         if self._order is None or self._map is None:
             return [_crop(*self._profile(feature), self.geometry)] * len(images)
-        maps = self._map.read(self.network, images)[:, self._order.channel(feature)]
+        maps = self._map.read(images)[:, self._order.channel(feature)]
         peaks = np.unravel_index(maps.reshape(len(maps), -1).argmax(1), maps.shape[1:])
         down, across = self._map_profiles
         height = maps.shape[1]
@@ -61,7 +75,7 @@ class Patterns:
 
     @cached_property
     def _order(self) -> Order | None:
-        return find_order(self.network, self.images, self._maps)
+        return find_order(self.features, self._maps)
 
     @cached_property
     def _slots(self) -> np.ndarray:
@@ -80,9 +94,21 @@ class Patterns:
         )
 
     @cached_property
+    def _nudged(self) -> int:
+        """How many of the images are changed."""
+        values = sum(math.prod(layer.gives) for layer in self.network.layers() if layer.gives)
+        affordable = MOST_LAYER_VALUES // (2 * MOST_BANDS * (values + self.geometry.size))
+        enough = math.ceil(ENOUGH_CHANNELS / (self._order.channels if self._order else 1))
+        return min(max(affordable, FEWEST_IMAGES), enough)
+
+    @cached_property
     def _profiles(self) -> tuple[np.ndarray, np.ndarray]:
         nudger = Nudger(self.geometry, self.images, features_of(self.network, slice(None)))
-        down, across = nudger.profiles("Placing the features")
+        down, across = nudger.profiles(self._nudged, "Placing the features")
+        if self._order is None:
+            # A feature that is off wakes for a few bands at most, and they are not all its field.
+            awake = (self.features[: self._nudged] > self.features.min(0)).any(0)
+            down, across = down * awake, across * awake
         return down / down.max(0).clip(1e-30), across / across.max(0).clip(1e-30)
 
     def _profile(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
@@ -99,11 +125,11 @@ class Patterns:
         """After global pooling, the layer whose channels, pooled, best follow the features."""
         if not (self._order and self._order.poolings):
             return None
-        features = self.network.forward(self.images)[0][:, self._slots[0]]
+        features = self.features[:, self._slots[0]]
         best, most = None, LEAST_CORRELATION
         for found in self._maps[::-1]:
             if found.channels == self._order.channels:
-                maps = found.read(self.network, self.images)
+                maps = found.values
                 for pooled in (maps.mean((2, 3)), maps.max((2, 3))):
                     if (fit := correlation(pooled, features)) >= most:
                         best, most = found, fit
@@ -116,11 +142,11 @@ class Patterns:
         assert found is not None
 
         def lines(images: np.ndarray) -> np.ndarray:
-            return found.read(self.network, images).reshape(len(images), -1)
+            return found.read(images).reshape(len(images), -1)
 
-        shape = found.read(self.network, self.images[:2]).shape[1:]
-        joined = []
-        for profile in Nudger(self.geometry, self.images[:2], lines).profiles():
+        shape, joined = found.values.shape[1:], []
+        nudger = Nudger(self.geometry, self.images, lines)
+        for profile in nudger.profiles(min(self._nudged, FEWEST_IMAGES)):
             cells = profile.reshape(len(profile), *shape).mean(1)
             joined.append(np.hstack([cells.mean(2), cells.mean(1)]))
         return joined[0], joined[1]

@@ -49,7 +49,8 @@ class PatternUnits(Units):
 
     def patterns(self, activations: Activations) -> Patterns:
         def locate() -> Patterns:
-            images = activations.inputs(telling_rows(activations.hidden))
-            return Patterns(activations.extractor.network, self.geometry, images)
+            network, rows = activations.extractor.network, telling_rows(activations.hidden)
+            images, features = activations.inputs(rows), activations.hidden[rows]
+            return Patterns(network, self.geometry, images, features)
 
         return activations.remembered(Patterns, locate)

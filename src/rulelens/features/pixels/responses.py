@@ -32,10 +32,12 @@ class Nudger:
     images: np.ndarray
     measure: Callable[[np.ndarray], np.ndarray]
 
-    def responses(self, parts: Sequence[Part], title: str | None = None) -> np.ndarray:
-        """For each part and each measured value, the largest change over the images."""
+    def responses(
+        self, parts: Sequence[Part], title: str | None = None, most: int = MOST_IMAGES
+    ) -> np.ndarray:
+        """For each part and each measured value, the largest change over at most so many images."""
         count = max(FEWEST_IMAGES, MOST_VALUES // (len(parts) * self.geometry.size))
-        images = self.images[:count]
+        images = self.images[: min(count, most)]
         low, high = self.images.min(), self.images.max()
         before = answers(self.measure, images, images)
         found = np.full((len(parts), before.shape[1]), np.nan, np.float32)
@@ -58,7 +60,7 @@ class Nudger:
         # Rounding differs with the batch size, and is no response.
         return np.where(found > 1e-5 * np.abs(before).max(0), found, 0)
 
-    def profiles(self, title: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def profiles(self, most: int, title: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The responses to each row of pixels, and to each column."""
         height, width = self.geometry.height, self.geometry.width
         rows, columns = (
@@ -66,7 +68,7 @@ class Nudger:
         )
         bands = [Region(a, 0, b, width) for a, b in pairwise(rows.tolist())]
         bands += [Region(0, a, height, b) for a, b in pairwise(columns.tolist())]
-        found = self.responses([within(band) for band in bands], title)
+        found = self.responses([within(band) for band in bands], title, most)
         down, across = np.split(found, [len(rows) - 1])
         return down.repeat(np.diff(rows), axis=0), across.repeat(np.diff(columns), axis=0)
 
