@@ -171,7 +171,16 @@ class _Threads(Crew[Data]):
         if self.pool and at_once:
             return map(_awaited, [self.pool.offer(job, self.data, item) for item in items])
         # One at a time, since a framework brings its own threads.
-        return (job(self.data, item) for item in items)
+        return (self._here(job, item) for item in items)
+
+    def _here(self, job: Callable[[Data, Item], Result], item: Item) -> Result:
+        """On the caller's thread. The pool's are idle, so they can be the job's `Helpers`."""
+        outer = getattr(_thread, "pool", None)
+        _thread.pool = outer or self.pool
+        try:
+            return job(self.data, item)
+        finally:
+            _thread.pool = outer
 
 
 class _Pool(ThreadPoolExecutor):
