@@ -15,6 +15,7 @@ from rulelens.features.descriptors.catalogue import descriptor, descriptors_for
 from rulelens.features.descriptors.frame import Frame
 from rulelens.features.descriptors.measuring import Descriptors
 from rulelens.features.descriptors.regions import EVERYWHERE
+from rulelens.runtime.workers import Workers
 
 WAYS = ("horizontal", "vertical", "rising", "falling")
 SIDES = ("top", "bottom", "left", "right")
@@ -236,6 +237,20 @@ def test_only_what_can_be_judged_is_offered():
     assert offered(moles) & telling == {"dark_shape_area", "blotches"}
     assert offered(rng.random((9, 28, 28, 3))) & telling == {"blotches", "redness"}
     assert offered(rng.random((9, 28, 28, 6))) & telling == {"blotches", "channel_1_brightness"}
+
+
+def test_threads_share_the_images_and_give_the_same_values(monkeypatch):
+    monkeypatch.setattr("rulelens.features.descriptors.measuring.LEAST_FOR_A_THREAD", 1)
+    images = np.random.default_rng(0).random((7, 30, 20, 3))
+    known, parts, measured = Descriptors.suiting(images), [], Descriptors._measured
+    alone = known.measure(images)
+    monkeypatch.setattr(
+        Descriptors, "_measured", lambda own, x: parts.append(len(x)) or measured(own, x)
+    )
+    with Workers(3).sharing(known) as crew:
+        (shared,) = crew.stream(Descriptors.measure, [images])
+    assert sorted(parts) == [2, 2, 3]
+    assert np.array_equal(shared, alone)
 
 
 def test_no_two_are_named_or_worded_alike():

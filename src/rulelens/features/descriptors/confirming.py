@@ -81,6 +81,7 @@ class Pairs:
         tallies = (np.unique(column, return_counts=True) for column in self.values.T)
         self._scales = [(levels, counts.cumsum() - counts / 2) for levels, counts in tallies]
         self._own_ranks = self._ranks(self.values)
+        self._last: tuple[Swap, np.ndarray] | None = None
 
     def response(self, swap: Swap, model: Model) -> Response | None:
         """None if the model refuses such images."""
@@ -129,8 +130,10 @@ class Pairs:
         return np.array([np.interp(column, *scale) for column, scale in scales]).T
 
     def _edited(self, swap: Swap) -> np.ndarray:
-        own, other = np.split(self.images, 2)
-        return swap.of(own, other)
+        """The last is kept, since the model is asked about it and then it is measured."""
+        if self._last is None or self._last[0] is not swap:
+            self._last = swap, swap.of(*np.split(self.images, 2))
+        return self._last[1]
 
 
 def confirm(
@@ -191,8 +194,11 @@ def like(images: np.ndarray, edited: np.ndarray) -> np.ndarray:
     """In the images' type. A model may insist on whole numbers, even in an array of floats."""
     if images.dtype.kind in "iu":
         edited = edited.clip(np.iinfo(images.dtype).min, np.iinfo(images.dtype).max)
-    whole = images.dtype.kind != "f" or (images.max() > images.min() + 1 and not (images % 1).any())
-    return (np.rint(edited) if whole else edited).astype(images.dtype)
+    whole = images.dtype.kind != "f" or (
+        all((some == np.rint(some)).all() for some in (images[:1], images))
+        and images.max() > images.min() + 1
+    )
+    return (np.rint(edited) if whole else edited).astype(images.dtype, copy=False)
 
 
 def _highest_slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -57,9 +57,13 @@ def filled(mask: np.ndarray) -> np.ndarray:
 
 def _pieces(mask: np.ndarray, diagonals: bool) -> np.ndarray:
     """A number for each connected piece, as (image, row, column)."""
-    touching = np.zeros((3, 3, 3), bool)
-    touching[1] = ndimage.generate_binary_structure(2, 1 + diagonals)
-    return ndimage.label(np.ascontiguousarray(mask.transpose(2, 0, 1)), touching)[0]
+    height, width, count = mask.shape
+    # The images lie side by side, with a gap. Labelling costs most for each row that it begins.
+    strip = np.zeros((height, count, width + 1), bool)
+    strip[:, :, :width] = mask.swapaxes(1, 2)
+    touching = ndimage.generate_binary_structure(2, 1 + diagonals)
+    labels = ndimage.label(strip.reshape(height, -1), touching)[0]
+    return labels.reshape(strip.shape)[:, :, :width].swapaxes(0, 1)
 
 
 def _as_plane(masks: np.ndarray) -> np.ndarray:

@@ -66,13 +66,17 @@ class Frame:
     def levels(self, images: np.ndarray) -> np.ndarray:
         """The images as they are measured and should be shown: from 0 for black to 1 for white."""
         self.require(images)
-        black, white = np.array(self.black), np.array(self.white)
+        ends = np.array([self.black, self.white])
+        # Where the ends are exact in single precision, that gives the same levels sooner.
+        with np.errstate(over="ignore"):
+            black, white = single if ((single := ends.astype(np.float32)) == ends).all() else ends
         # With the channels first, each step runs along whole rows, which is several times as fast.
         planes = np.moveaxis(finite(images), 3, 0)
         levels = np.empty(planes.shape, np.float32)
-        for plane, level, low, high in zip(planes, levels, black, white, strict=True):
+        spans = (ends[1] - ends[0]).astype(np.float32)
+        for plane, level, low, high, span in zip(planes, levels, black, white, spans, strict=True):
             np.subtract(plane.clip(low, high), low, out=level, casting="same_kind")
-            level /= np.float32(high - low)
+            level /= span
         return np.moveaxis(levels, 0, 3)
 
     def require(self, images: np.ndarray) -> None:

@@ -13,12 +13,15 @@ from rulelens.features.descriptors.frame import Frame, require_images
 from rulelens.features.descriptors.planes import Planes
 from rulelens.features.descriptors.regions import Place
 from rulelens.features.descriptors.traits import traits
+from rulelens.runtime.workers import Helpers
 
 # The kind of a set of images is judged on so many, spread evenly through it.
 FEWEST_JUDGED, MOST_JUDGED = 32, 256
 # So many small images are measured at once: more leave the cache, and fewer wait on Python.
-AT_ONCE = 256
+AT_ONCE = 512
 MOST_VALUES_AT_ONCE = 2**23
+# With fewer values each, threads only wait for one another.
+LEAST_FOR_A_THREAD = 2**18
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class Descriptors:
     def measure(self, images: np.ndarray) -> np.ndarray:
         """As float32 (image, descriptor). A value depends on no other image or descriptor."""
         self.frame.require(images)
+        threads = max(min(Helpers.idle(), images.size // LEAST_FOR_A_THREAD), 1)
+        parts = Helpers.sharing(self).stream(Descriptors._measured, np.array_split(images, threads))
+        return np.concatenate(list(parts))
+
+    def _measured(self, images: np.ndarray) -> np.ndarray:
         values = np.empty((len(images), len(self)), np.float32)
         step = _at_once(math.prod(images.shape[1:]))
         for start in range(0, len(images), step):

@@ -30,7 +30,7 @@ Shifter = Callable[[int, int], np.ndarray]
 class Planes:
     def __init__(self, frame: Frame, images: np.ndarray) -> None:
         self.frame = frame
-        self._levels = np.ascontiguousarray(frame.levels(images).transpose(3, 1, 2, 0))
+        self._levels = frame.levels(images).transpose(3, 1, 2, 0)
         self._kept: dict[tuple[Any, ...], Any] = {}
 
     @cached_property
@@ -44,9 +44,8 @@ class Planes:
     @cached_property
     def fine(self) -> np.ndarray:
         """The grey image with its details. A small image is not enlarged."""
-        height, width = working_size(self.frame, FINE_SIDE)
-        grey = _mean(list(self._levels))
-        return resized(grey, height, width) if height < self.frame.height else grey
+        size, own = working_size(self.frame, FINE_SIDE), (self.frame.height, self.frame.width)
+        return resized(_mean(list(self._levels)), *(size if size[0] < own[0] else own))
 
     def once(self, make: Callable[..., Kept], *arguments: Any) -> Kept:
         """`make(self, *arguments)`, kept for the other descriptors that need it."""
@@ -63,12 +62,16 @@ def working_size(frame: Frame, side: int) -> tuple[int, int]:
 
 
 def resized(plane: np.ndarray, height: int, width: int) -> np.ndarray:
-    for side in (height, width):
-        if side != len(plane):
-            flat = _resizing(len(plane), side) @ plane.reshape(len(plane), -1)
-            plane = flat.reshape(side, *plane.shape[1:])
-        plane = plane.swapaxes(0, 1)
-    return np.ascontiguousarray(plane)
+    """It may still lie in memory image by image. That is changed only once it has fewer rows."""
+    plane = _along_first(plane.swapaxes(1, 2), height).transpose(2, 0, 1)
+    return np.ascontiguousarray(_along_first(plane, width).swapaxes(0, 1))
+
+
+def _along_first(values: np.ndarray, side: int) -> np.ndarray:
+    if side == len(values):
+        return values
+    flat = _resizing(len(values), side) @ values.reshape(len(values), -1)
+    return flat.reshape(side, *values.shape[1:])
 
 
 @lru_cache(maxsize=16)

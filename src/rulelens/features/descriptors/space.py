@@ -72,9 +72,11 @@ class ImageDescriptors(FeatureSpace):
         return Feature(self.keys[index], noun=self.keys[index].replace("_", " "))
 
     def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
+        columns = {at: np.ascontiguousarray(activations.features[:, at]) for at in rules.tested}
+
         def words(condition: Condition, finely: bool = False) -> str:
             threshold, above = condition.threshold, condition.op == ">="
-            share = float((activations.features[:, condition.feature] < threshold).mean())
+            share = float((columns[condition.feature] < threshold).mean())
             return self._known[condition.feature].words(above, threshold, share, finely)
 
         alike = Counter(map(words, {own for rule in rules for own in rule.conditions}))

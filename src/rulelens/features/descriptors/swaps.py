@@ -4,6 +4,7 @@ Taking the aspect from a real image keeps it near what the model knows, and move
 as it differs between the classes, whatever it is.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -19,6 +20,8 @@ from rulelens.features.pixels.normalisation import LUMINANCE, Mixes
 PIXELS = (1, 2, 3)
 # A spread or a mean under this is none, and cannot be scaled up.
 FAINT = 1e-3
+# An edit makes many copies, which for so many values stay in the cache.
+VALUES_AT_ONCE = 2**17
 
 
 Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -27,36 +30,51 @@ Edit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def swaps_for(frame: Frame, mixes: Mixes, images: np.ndarray, classes: np.ndarray) -> list[Swap]:
     """`mixes` is all that the model sees of the channels, if that is known."""
-    count = frame.channels
-    edits: list[tuple[str, Edit]] = []
+    count, found = frame.channels, list[Swap]()
+
+    def changing(aspect: str, edit: Edit) -> Swap:
+        return Swap(aspect, partial(_edited, frame, edit))
+
     if count > 1:
         usual: list[Mixes] = [((1 / count,) * count,), *[(LUMINANCE,)] * (count == 3)]
-        edits += [("the colours", partial(_colours, one)) for one in ([mixes] if mixes else usual)]
-        edits.append(("the colour cast", partial(_level, (1, 2))))
-        edits += [(f"channel {at}", partial(_part, np.arange(count) == at)) for at in range(count)]
-    edits += [
-        ("the brightness", partial(_level, PIXELS)),
-        ("the contrast", _contrast),
-        ("the exposure", _exposure),
-        ("the fine detail", _detail),
-        ("the position", _position),
+        seen = [mixes] if mixes else usual
+        found += [changing("the colours", partial(_colours, one)) for one in seen]
+        found.append(changing("the colour cast", partial(_level, (1, 2))))
+        found += [_taking(f"channel {at}", np.arange(count) == at) for at in range(count)]
+    found += [
+        changing("the brightness", partial(_level, PIXELS)),
+        changing("the contrast", _contrast),
+        changing("the exposure", _exposure),
+        changing("the fine detail", _detail),
+        changing("the position", _position),
     ]
     if (mask := telling(frame.levels(images), classes, FAINT).any(2, keepdims=True)).any():
-        edits.append(("the pixels that give the class away", partial(_part, np.asarray(mask))))
+        found.append(_taking("the pixels that give the class away", np.asarray(mask)))
     for place in (CELLS[0], CELLS[4], CELLS[-5], CELLS[-1], CORNERS, *SIDES, BORDER, *HALVES):
         mask = place.mask(frame.height, frame.width)[..., None]
-        edits.append((f"what is {place.where}", partial(_part, mask)))
-    return [Swap(aspect, partial(_edited, frame, edit)) for aspect, edit in edits]
+        found.append(_taking(f"what is {place.where}", mask))
+    return found
+
+
+def _taking(aspect: str, mask: np.ndarray) -> Swap:
+    return Swap(aspect, partial(_part, mask))
 
 
 def _edited(frame: Frame, edit: Edit, images: np.ndarray, others: np.ndarray) -> np.ndarray:
-    own = frame.levels(images)
-    change = edit(own, frame.levels(others)).clip(0, 1) - own
-    return like(images, images + change * np.subtract(frame.white, frame.black, dtype=np.float32))
+    edited = np.empty_like(images, np.result_type(images, np.float32))
+    spans = np.subtract(frame.white, frame.black, dtype=np.float32)
+    step = max(VALUES_AT_ONCE // math.prod(images.shape[1:]), 1)
+    for part in (slice(start, start + step) for start in range(0, len(images), step)):
+        own = frame.levels(images[part])
+        change = edit(own, frame.levels(others[part])).clip(0, 1) - own
+        edited[part] = images[part] + change * spans
+    return like(images, edited)
 
 
-def _part(mask: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.where(mask, other, own)
+def _part(mask: np.ndarray, images: np.ndarray, others: np.ndarray) -> np.ndarray:
+    edited = images.copy("K")
+    np.copyto(edited, others, where=mask)
+    return edited
 
 
 def _colours(mixes: Mixes, own: np.ndarray, other: np.ndarray) -> np.ndarray:
