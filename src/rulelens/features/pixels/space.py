@@ -25,6 +25,7 @@ from rulelens.models.backend import INPUT
 from rulelens.models.network import Network, as_matrix
 from rulelens.models.probe import LOWEST_SCORE, Probe
 from rulelens.rules.feature import Feature, Region
+from rulelens.runtime.deadline import optional
 
 # Up to 64 x 64 in grey, or 36 x 36 in colour, a single pixel still says something.
 MOST_SINGLE_VALUES = 4096
@@ -233,6 +234,18 @@ def pixels_for(
     classes: np.ndarray | None = None,
 ) -> Pixels:
     """Pixels or blocks as the model sees them. `classes` are its own, if known."""
+    size = block or Pixels.suiting(geometry).block
+    with optional():
+        images = _watched(geometry, extractor, samples, classes)
+        seen = normalisation_for(extractor.network, geometry, images, size, fixed=block is not None)
+        return Pixels(geometry, *seen)
+    return Pixels(geometry, size)
+
+
+def _watched(
+    geometry: Geometry, extractor: FeatureExtractor, samples: Samples, classes: np.ndarray | None
+) -> np.ndarray:
+    """A few images, for which the classes take turns."""
     count = int(np.clip(WATCHED_VALUES // geometry.size, FEWEST_WATCHED, MOST_WATCHED))
     rows = np.arange(len(samples)) if classes is not None else spread(len(samples), CHOICE * count)
     classes = Activations.of(extractor, samples, rows=rows).classes if classes is None else classes
@@ -240,6 +253,4 @@ def pixels_for(
     for label in np.unique(classes):
         turns[classes == label] = np.random.default_rng(0).permutation((classes == label).sum())
     chosen = np.sort(rows[np.argsort(turns, kind="stable")[:count]])
-    images, size = extractor.conform(samples[chosen]), block or Pixels.suiting(geometry).block
-    found = normalisation_for(extractor.network, geometry, images, size, fixed=block is not None)
-    return Pixels(geometry, *found)
+    return extractor.conform(samples[chosen])

@@ -112,7 +112,7 @@ class Image(Scaled):
     ) -> FeatureExtractor:
         return find_concepts(
             self.geometry, extractor, samples, request.cut, request.concepts, request.seed,
-            request.workers, request.deadline, request.withheld,
+            request.workers, request.withheld,
         )  # fmt: skip
 
     def units(self, count: int) -> FeatureSpace:

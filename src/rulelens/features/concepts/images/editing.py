@@ -16,7 +16,7 @@ from rulelens.features.concepts.images.places import (
 )
 from rulelens.features.trials import Trial
 from rulelens.rules.concept import Concept, Edit, Effect
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.deadline import check, optional
 
 if TYPE_CHECKING:
     from rulelens.features.concepts.images.space import ImageConcepts
@@ -53,23 +53,23 @@ class Trials:
     """The concepts that have been tried on some samples. None is tried twice, or too late."""
 
     count: int
-    deadline: Deadline
     done: dict[int, Concept] = field(default_factory=dict)
 
     @staticmethod
-    def on(activations: Activations, concepts: int, deadline: Deadline = NEVER) -> "Trials":
-        """The first call settles their size and their time."""
+    def on(activations: Activations, concepts: int) -> "Trials":
+        """The first call settles their size."""
         count = EDITS_FOR_A_SAMPLE * len(activations) / (2 * max(concepts, 1))
         count = int(np.clip(count, FEWEST_EDITS, MOST_EDITS))
-        return activations.remembered(Trials, lambda: Trials(count, deadline))
+        return activations.remembered(Trials, lambda: Trials(count))
 
     def of(self, space: "ImageConcepts", index: int, activations: Activations) -> Concept:
-        if index not in self.done and not self.deadline.passed:
-            made = {
-                own: edited(space, index, activations, own, self.count) for own in get_args(Edit)
-            }
-            effects = (trial.effect(own) for own, trial in made.items() if trial)
-            self.done[index] = Concept(tuple(own for own in effects if own.tried))
+        if index not in self.done:
+            with optional():
+                check()
+                edits = get_args(Edit)
+                made = {own: edited(space, index, activations, own, self.count) for own in edits}
+                effects = (trial.effect(own) for own, trial in made.items() if trial)
+                self.done[index] = Concept(tuple(own for own in effects if own.tried))
         return self.done.get(index, Concept())
 
 

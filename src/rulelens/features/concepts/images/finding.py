@@ -23,7 +23,7 @@ from rulelens.features.concepts.images.space import ImageConcepts, Runs
 from rulelens.features.concepts.own import own_concepts
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.shards import shards_of
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import current, in_time, unavoidable
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Workers
@@ -49,7 +49,7 @@ class NoConceptsError(ModelError):
 
 def find_concepts(
     geometry: Geometry, extractor: FeatureExtractor, samples: Samples, cut: str | None,
-    own: Mapping[str, Any], seed: int, workers: Workers, deadline: Deadline,
+    own: Mapping[str, Any], seed: int, workers: Workers,
     withheld: Callable[[np.ndarray], np.ndarray] | None,
 ) -> FeatureExtractor:  # fmt: skip
     """The extractor, which is cut at its input, with the user's `own` concepts and found ones."""
@@ -59,7 +59,8 @@ def find_concepts(
     size = space.grid.rows * space.grid.columns * max(width, count)
     most = int(np.clip(MOST_VALUES // size, FEWEST_SURVEYED, MOST_SURVEYED))
     rows = np.sort(rng.permutation(len(samples))[:most])
-    positions, scores = space.surveyed(extractor, samples, rows, workers, "Seeking concepts")
+    with unavoidable():
+        positions, scores = space.surveyed(extractor, samples, rows, workers, "Seeking concepts")
     if not (finite := np.isfinite(positions.vectors).all((1, 2))).all():
         raise ModelError(f"The network gives NaN or infinity for sample {rows[finite.argmin()]}.")
     keys, checksums = list[bytes](), list[np.ndarray]()
@@ -75,7 +76,7 @@ def find_concepts(
     space = space.having(_clustered(positions, weights, count, rng))
     learned = own_concepts(own, space, extractor, samples, positions, rng, workers)
     learned = [_with_level(direction, space.dictionary, positions) for direction in learned]
-    legible = _legible(space, extractor, samples, rows, positions, rng, deadline)
+    legible = _legible(space, extractor, samples, rows, positions, rng)
     found = [space.dictionary.directions[at] for at in legible]
     dictionary = replace(space.dictionary, directions=(*learned, *found))
     if not len(dictionary):
@@ -120,7 +121,7 @@ def _clustered(
     # Less what is usual at its place, or one thing would be a concept in each corner.
     spread_out = stretched(patches - usual[places], weights)
     found = Dictionary(packed(usual.mean(0)))
-    for share in SCALES:
+    for share in in_time(SCALES):
         found = found.extended(
             Dictionary.clustered(spread_out, round(share * count), rng).directions
         )
@@ -151,7 +152,7 @@ def _with_level(own: Direction, dictionary: Dictionary, positions: Positions) ->
 
 def _legible(
     space: ImageConcepts, extractor: FeatureExtractor, samples: Samples, rows: np.ndarray,
-    positions: Positions, rng: np.random.Generator, deadline: Deadline,
+    positions: Positions, rng: np.random.Generator,
 ) -> list[int]:  # fmt: skip
     """The concepts that several images share, and that go where their crops go.
 
@@ -173,7 +174,7 @@ def _legible(
         for index in range(len(dictionary)):
             advance(1)
             having = space.patches(index, maps).any((1, 2)).sum()
-            if not is_shared(having) or (deadline.passed and found):
+            if not is_shared(having) or (found and current().passed):
                 continue
             order = np.argsort(-values[:, index], kind="stable")
             hosts, fired = rng.choice(order[len(order) // 2 :], TRIED_CROPS), 0

@@ -27,7 +27,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import Deadline, optional
 from rulelens.runtime.workers import Workers
 
 # A line asks for at least this share of the value from which images clearly have its concept.
@@ -126,7 +126,7 @@ class ImageConcepts(Concepts):
         self, rules: Sequence[Rule], activations: Activations, deadline: Deadline
     ) -> set[int]:
         tested = {own.feature for rule in rules for own in rule.conditions}
-        trials = Trials.on(activations, len(tested), deadline)
+        trials = Trials.on(activations, len(tested))
         return {
             own.feature
             for rule in rules
@@ -141,7 +141,9 @@ class ImageConcepts(Concepts):
         if not any(rule.local for rule in rules):
             new += overlooked(activations, rules)
         trials = Trials.on(activations, len(new))
-        nouns, features = descriptions(self, new, activations), dict(rules.features)
+        nouns, features = [""] * len(new), dict(rules.features)
+        with optional():
+            nouns = descriptions(self, new, activations)
         for index, noun in zip(new, nouns, strict=True):
             concept = trials.of(self, index, activations)
             features[index] = replace(self.feature(index, activations), noun=noun, concept=concept)
