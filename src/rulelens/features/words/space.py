@@ -105,10 +105,6 @@ class Words(FeatureSpace):
     def feature(self, index: int, activations: Activations) -> Feature:
         return self.words[index].feature()
 
-    def usable(self, activations: Activations) -> np.ndarray:
-        """An explanation holds only words that were confirmed."""
-        return np.flatnonzero(np.ptp(activations.features, axis=0) > 0)
-
     def spans(
         self, features: Sequence[int], samples: Activations, known: Activations | None
     ) -> list[list[Span]]:
@@ -117,13 +113,6 @@ class Words(FeatureSpace):
             [next(iter(self.words[at].places(text)), None) for at in features]
             for text in samples.inputs(slice(None))[:, 0]
         ]
-
-    def occurrences(
-        self, features: Sequence[int], sample: Activations
-    ) -> list[list[tuple[int, int]]]:
-        """For each feature, every place where a single text has it."""
-        text = sample.inputs(slice(1))[0, 0]
-        return [self.words[at].places(text) for at in features]
 
     @cached_property
     def _columns(self) -> dict[reading.Words, int]:
