@@ -7,7 +7,7 @@ import numpy as np
 from rulelens.options import Method, Options
 from rulelens.rules.model import Points, Vote
 from rulelens.rules.rule import Rule
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.deadline import NEVER, Deadline, optional, step
 from rulelens.runtime.workers import Workers
 from rulelens.search.binned import BinnedProblem
 from rulelens.search.bins import BinnedRuleSet
@@ -66,7 +66,8 @@ def _found(
         return _with_a_default(
             _sparse(problem, options, workers, deadline, methods, page), commonest
         )
-    problem = problem if streamed else with_traded_rows(problem, options.seed)
+    with step("confirming", SYNTHESIS_SHARE, deadline), optional():
+        problem = problem if streamed else with_traded_rows(problem, options.seed)
     if options.method == "dimlp":
         return _with_a_default(Found(_exact(problem, options, workers), Vote(), options), commonest)
 

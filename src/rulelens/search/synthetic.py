@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from rulelens.options import Options
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import Deadline, optional, step
 from rulelens.runtime.progress import task
 from rulelens.search.bins import Binner
 from rulelens.search.problem import Problem, SyntheticRows, classes_in, rarity
@@ -53,7 +53,12 @@ def synthetic_rows(
 
 
 def _until(deadline: Deadline, pieces: Iterator[SyntheticRows]) -> Iterator[SyntheticRows]:
-    while not deadline.passed and (piece := next(pieces, None)):
+    while True:
+        piece = None
+        with step("synthetic samples", until=deadline), optional():
+            piece = next(pieces, None)
+        if piece is None:
+            return
         yield piece
 
 
