@@ -17,7 +17,7 @@ from rulelens.models.staircase import Discretised
 from rulelens.models.strings import answers_guarded
 from rulelens.models.targets import Choice
 from rulelens.options import MOST_STAIRS, Method, Options, whole
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import step, time_limit, unavoidable
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.workers import Workers
@@ -98,7 +98,8 @@ def extract(
         max_conditions: A hard limit on each rule; 10 by default.
         stairs: The number of candidate thresholds on each feature, for "dimlp".
         thorough: Search for minutes instead of seconds, on many more synthetic samples.
-        max_seconds: Return the best rules so far after about so long.
+        max_seconds: A limit on the whole call, beyond reading the samples and one pass of the
+            model. The best rules so far come back, and `cut_short` says what was left undone.
         class_names: In the order of the model's outputs.
         feature_names: One for each feature at the cut.
         vocabulary: For text: the tokens in the order of their ids, or a map from token to id.
@@ -132,17 +133,18 @@ def extract(
     )  # fmt: skip
     sized = size is not None
     request = Request(options, features, cut, feature_names, method == AUTO, sized, concepts)
-    workers, deadline = Workers(n_jobs, client), Deadline.after(options.max_seconds)
+    workers = Workers(n_jobs, client)
     setup = Setup(
         device, scaling, image_shape, vocabulary, tokenizer, text_length, transformer, threshold,
         class_names, feature_names, pad_left, output, processor=processor, bands=bands,
         label_names=header_of(inputs, labels), max_calls=max_calls, cache=cache,
         axes=axes, channel_names=channel_names, sampling_rate=sampling_rate,
     )  # fmt: skip
-    with showing_progress(progress):
-        connection = open_model(model, inputs, setup)
+    with showing_progress(progress), time_limit(options.max_seconds):
+        with step("features"), unavoidable():
+            connection = open_model(model, inputs, setup)
         with answers_guarded(connection.extractor.network.backend):
-            record, kept = extract_rules(connection, request, workers, labels, deadline, anyway)
+            record, kept = extract_rules(connection, request, workers, labels, anyway)
     return Explanation(record, kept.extractor, kept)
 
 

@@ -95,6 +95,15 @@ class Explanation(Viewable):
         return self.record.broken_cues
 
     @property
+    def cut_short(self) -> tuple[str, ...]:
+        """The steps that `max_seconds` ended early. It is empty if the time was enough.
+
+        They are "features", "confirming", "synthetic samples", "search" and "wording". After
+        "confirming", a condition may test something that only goes with the model's answer.
+        """
+        return self.record.cut_short
+
+    @property
     def bands(self) -> Bands | None:
         """For a regression or a score: its bands' `edges`, and the `typical` value of each."""
         target = self.extractor.wiring.target

@@ -24,7 +24,7 @@ from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
 from rulelens.models.pipelines import unwrapped
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime import deadline
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.foreign import to_numpy
@@ -91,9 +91,7 @@ class Connection:
         network = self.extractor.network
         return cut_network(network, self.trial, cut or self.extractor.modality.default_cut(network))
 
-    def extractor_for(
-        self, request: Request, workers: Workers = ALONE, deadline: Deadline = NEVER
-    ) -> FeatureExtractor:
+    def extractor_for(self, request: Request, workers: Workers = ALONE) -> FeatureExtractor:
         modality, kind, cut = self.extractor.modality, request.features, request.cut
         named = request.feature_names is not None
         if kind == AUTO and request.concepts:
@@ -114,7 +112,7 @@ class Connection:
         chosen = request.features != AUTO or bool(request.concepts)
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
-            workers, deadline, self.texts, self.max_calls, request.options.size,
+            workers, deadline.current(), self.texts, self.max_calls, request.options.size,
             partial(may_be_held_back, seed=request.options.seed),
         )  # fmt: skip
         try:

@@ -65,7 +65,7 @@ def with_own_rules(record: Record, source: Any, counted: Activations) -> Record:
         record, rules=made, training=scores, held_out=None, curve=curve(made, observed, scores),
         options=Options("compact" if made.start is None else "points", seed=record.options.seed),
         extractor=replace(record.extractor, modality=modality), parent=None, matches=(),
-        sizes=None, broken_cues=(), own_concepts=None, written=True,
+        sizes=None, broken_cues=(), cut_short=(), own_concepts=None, written=True,
     )  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from rulelens.options import Options
 from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.scores import Basis, Match, Point, Scores, curve, matches, score, with_held_out
+from rulelens.runtime.deadline import Step
 from rulelens.runtime.viewable import Viewable
 
 RECORDED_PACKAGES = ("rulelens", "numpy", "numba", "torch", "onnxruntime", "scikit-learn")
@@ -62,6 +63,15 @@ class Record:
     own_concepts: OwnConcepts | None = None
     written: bool = False
     """Whether a person wrote or edited the rules. Then nobody knows which samples they saw."""
+    cut_short: tuple[Step, ...] = ()
+    """The steps that the time limit ended."""
+
+    @property
+    def introduction(self) -> str:
+        """What a reader must be told first of the features."""
+        space = self.extractor.space
+        tried = "confirming" not in self.cut_short
+        return f"{space.introduction} {space.assurance * tried}".strip()
 
     def __post_init__(self) -> None:
         if self.rules.n_features != self.extractor.n_features:

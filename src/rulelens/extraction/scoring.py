@@ -52,6 +52,7 @@ def record_of(
         matches=matches(parent.rules, judged.hidden, rules, judged.features) if parent else (),
         sizes=_sizes(rules, list(map(counted, found.alternatives)), unseen or training, scores),
         broken_cues=split.broken_cues,
+        cut_short=parent.cut_short if parent else (),
     )
 
 

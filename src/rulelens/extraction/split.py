@@ -16,8 +16,10 @@ from rulelens.extraction.seen import stirred
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.shards import Shard, results, shards_of
+from rulelens.features.space import Confirmed
 from rulelens.options import Options
 from rulelens.rules.scores import Observed
+from rulelens.runtime.deadline import optional, step, unavoidable
 from rulelens.runtime.workers import Workers
 from rulelens.search.bins import Binner, compact_binner
 from rulelens.search.problem import Problem
@@ -28,6 +30,8 @@ HELD_BACK_SHARE = 0.1
 MOST_HELD_BACK, FEWEST_TO_HOLD_BACK = 20_000, 200
 # The rules cannot do without a sample that makes up more of the data than this.
 COMMON_SHARE = 0.005
+# Of the time that is left, the share for trying the features on the model.
+CONFIRMING_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,8 @@ def split_samples(
 ) -> tuple[Split, Problem]:  # fmt: skip
     """`kept` are the rows to hold as floats, if not all."""
     if kept is None:
-        whole = Activations.of(extractor, samples, workers=workers)
+        with unavoidable():
+            whole = Activations.of(extractor, samples, workers=workers)
         return _posed(Split.of(whole, held_back(whole, options)), options, workers)
     split, problem = _streamed(extractor, samples, kept, options, workers)
     # Only now are the classes known. Features and levels that ignore a rare one would lose it.
@@ -124,13 +129,22 @@ def split_samples(
     return _streamed(extractor, samples, more, options, workers)
 
 
+def probed(problem: Problem) -> Problem:
+    """With the features that the model responds to; or, if time runs out, all that vary."""
+    with step("confirming", CONFIRMING_SHARE), optional():
+        return replace(problem, allowed=problem.usable)
+    return replace(problem, allowed=replace(problem, oracle=None).usable)
+
+
 def _streamed(
     extractor: FeatureExtractor, samples: Samples, kept: np.ndarray, options: Options,
     workers: Workers,
 ) -> tuple[Split, Problem]:  # fmt: skip
-    part, count = Activations.of(extractor, samples, True, workers, kept), len(samples)
+    with unavoidable():
+        part, count = Activations.of(extractor, samples, True, workers, kept), len(samples)
     split = Split.of(part, _drawn(part.checksums, options, count))
     split, problem = _posed(split, options, workers)
+    problem = probed(problem)
     binner = compact_binner(problem.features, problem.usable, problem.classes, workers)
     rest, checksums = np.setdiff1d(np.arange(count), kept), np.empty(count, np.uint64)
     checksums[kept] = part.checksums
@@ -142,7 +156,8 @@ def _streamed(
             checksums[stretch.rows] = own
             yield stretch
 
-    streamed = Streamed.of(binner, count, stretches())
+    with unavoidable():
+        streamed = Streamed.of(binner, count, stretches())
     held = _drawn(checksums, options, count) & _holdable(streamed.classes)
     streamed = replace(streamed, counted=~held)
     return replace(split, rows=kept, checksums=checksums, streamed=streamed), problem
@@ -157,7 +172,9 @@ def _binned(
 
 def _posed(split: Split, options: Options, workers: Workers) -> tuple[Split, Problem]:
     real, extractor = split.training, split.training.extractor
-    confirmed = extractor.space.confirmed(real, options.seed, workers)
+    confirmed = Confirmed(real)
+    with step("confirming", CONFIRMING_SHARE), optional():
+        confirmed = extractor.space.confirmed(real, options.seed, workers)
     training, steps = confirmed.samples, extractor.network.backend.steps
     return replace(split, broken_cues=confirmed.broken_cues), Problem(
         training.features,

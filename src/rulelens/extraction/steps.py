@@ -15,30 +15,35 @@ from rulelens.extraction.own_concepts import own_alone
 from rulelens.extraction.record import Record
 from rulelens.extraction.request import Request
 from rulelens.extraction.scoring import record_of
-from rulelens.extraction.split import split_samples
+from rulelens.extraction.split import Split, probed, split_samples
 from rulelens.features.activations import Activations
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.options import Options
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime import deadline
+from rulelens.runtime.deadline import step
 from rulelens.runtime.limits import MOST_FEATURES, require_memory
 from rulelens.runtime.workers import Workers
 from rulelens.search.methods import choose_rules, find_rules
 from rulelens.search.points.presence import by_presence
+from rulelens.search.problem import Found, Problem
 from rulelens.search.streamed import kept_rows
 
 # A feature's value is held itself and in two copies for the search. Its code is held twice.
 BYTES_FOR_A_FLOAT, BYTES_FOR_A_CODE = 12, 2
 # So often, a search starts again without the features whose edits contradict its rules.
 MOST_RETRIES = 3
+# Under a time limit, the share of what is left that each of these steps may take.
+FEATURES_SHARE, SEARCH_SHARE, TRIALS_SHARE, WORDING_SHARE = 0.5, 0.85, 0.6, 0.8
 
 
 def extract_rules(
     connection: Connection, request: Request, workers: Workers, labels: Any = None,
-    deadline: Deadline = NEVER, anyway: bool = False,
+    anyway: bool = False,
 ) -> tuple[Record, Activations]:  # fmt: skip
     """The scored rules, and a bounded choice of the samples for pictures and local rules."""
     options, names = request.options, request.feature_names
-    extractor = connection.extractor_for(request, workers, deadline)
+    with step("features", FEATURES_SHARE):
+        extractor = connection.extractor_for(request, workers)
     if connection.max_calls is not None and not extractor.space.sparse:
         raise OptionError("max_calls is for the words of texts, with features='words'.")
     kept = _rows_as_floats(connection, extractor, options)
@@ -52,29 +57,39 @@ def extract_rules(
     split = split.labelled(own, truth, connection.given.names)
     require_several_classes(split.classes, class_names, extractor.modality.advice)
     check_answers(split.whole, class_names, anyway)
-    check_leaks(split.whole, problem.usable, len(class_names))
+    problem = probed(problem)
+    if "confirming" not in deadline.current().cut_short:  # Or what the model reads is unknown.
+        check_leaks(split.whole, problem.usable, len(class_names))
 
-    search = find_rules
-    if request.sized or request.any_method:
-        method = None if request.any_method else options.method
-        if extractor.space.adds_up and method in (None, "points"):
-            method, options = "points", replace(options, max_conditions=options.max_conditions or 1)
-        search = partial(choose_rules, method=method)
-    found, allowed = search(problem, options, workers, deadline, split.binned), problem.usable
-    for _ in range(MOST_RETRIES):
-        refuted = extractor.space.refuted(found.rules, split.whole, deadline)
-        allowed = np.setdiff1d(allowed, [*refuted])
-        if not refuted or not len(allowed) or deadline.passed:
-            break
-        rest = replace(problem, allowed=allowed)
-        found = search(rest, found.options, workers, deadline, split.binned)
-    found = by_presence(found) if extractor.space.adds_up else found
-    record = record_of(found, split, class_names, names, problem.usable)
+    found = _searched(problem, split, request, workers)
+    with step("wording", WORDING_SHARE):
+        record = record_of(found, split, class_names, names, problem.usable)
     if request.concepts:
-        alone = own_alone(split, problem, found.options, class_names, workers, deadline)
+        with step("search", SEARCH_SHARE) as until:
+            alone = own_alone(split, problem, found.options, class_names, workers, until)
         record = replace(record, own_concepts=alone)
     record, whole = narrowed(record, split.whole)
-    return record, whole.bounded()
+    return replace(record, cut_short=deadline.current().cut_short), whole.bounded()
+
+
+def _searched(problem: Problem, split: Split, request: Request, workers: Workers) -> Found:
+    search, options, space = find_rules, request.options, split.whole.extractor.space
+    if request.sized or request.any_method:
+        method = None if request.any_method else options.method
+        if space.adds_up and method in (None, "points"):
+            method, options = "points", replace(options, max_conditions=options.max_conditions or 1)
+        search = partial(choose_rules, method=method)
+    with step("search", SEARCH_SHARE) as until:
+        found = search(problem, options, workers, until, split.binned)
+    for _ in range(MOST_RETRIES):
+        with step("confirming", TRIALS_SHARE) as until:
+            refuted = space.refuted(found.rules, split.whole, until)
+        problem = replace(problem, allowed=np.setdiff1d(problem.usable, [*refuted]))
+        with step("search", SEARCH_SHARE) as until:
+            if not refuted or not len(problem.usable) or until.passed:
+                break
+            found = search(problem, found.options, workers, until, split.binned)
+    return by_presence(found) if space.adds_up else found
 
 
 def _rows_as_floats(

@@ -59,7 +59,7 @@ class Activations(Remembering, Viewable):
         width = 1 if extractor.space.sparse else width
         require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
         job = partial(extractor.compute, ask_model=ask_model)
-        title = "Running the network" if ask_model else None
+        title = "Running the model" if ask_model else None
         parts = results(job, shards_of(samples, rows), workers, title, count)
         # A hidden layer's values are the features too, and are held once.
         join = _stacked if extractor.space.sparse else _joined

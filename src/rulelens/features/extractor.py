@@ -130,7 +130,7 @@ def _checksums(batch: np.ndarray) -> np.ndarray:
 def _require_numbers(values: np.ndarray, rows: np.ndarray) -> None:
     if (at := _first_not_finite(values)) is not None:
         raise ModelError(
-            f"The network gives NaN or infinity for sample {rows[at]}. Check its weights, "
+            f"The model gives NaN or infinity for sample {rows[at]}. Check its weights, "
             "and that the inputs are scaled and their gaps filled as they were in training."
         )
 

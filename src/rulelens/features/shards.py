@@ -10,7 +10,7 @@ import numpy as np
 from rulelens.data.samples import Samples, part_of
 from rulelens.models.shipping import packed, unpacked
 from rulelens.runtime.progress import task
-from rulelens.runtime.workers import Workers
+from rulelens.runtime.workers import Workers, checkpoint
 
 # Input values that are read and converted at one time, and the rows, whatever they give.
 VALUES_AT_ONCE, MOST_ROWS = 2**21, 8192
@@ -41,6 +41,8 @@ def results(
         for count, result in crew.stream(_Shipped.run, shards):
             yield result
             advance(count)
+            if (n_rows := n_rows - count) > 0:
+                checkpoint()  # On a cluster, the model's own batches know of no time limit.
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Distribution, Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.runtime.deadline import Deadline
+from rulelens.runtime.deadline import Deadline, optional
 from rulelens.runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ class FeatureSpace(ABC):
     """Whether a page on it is points for single conditions, unless the user asks otherwise."""
     introduction: ClassVar[str] = ""
     """What the reader of a report must be told first."""
+    assurance: ClassVar[str] = ""
+    """What is added to that, provided that there was time to confirm the features."""
 
     @property
     @abstractmethod
@@ -99,6 +101,12 @@ class FeatureSpace(ABC):
         """What a person is told about one feature."""
         return Feature(f"feature {index}")
 
+    def _feature_in_time(self, index: int, activations: "Activations") -> Feature:
+        """Just its number, if the model must be asked what it is and there is no time for that."""
+        with optional():
+            return self.feature(index, activations)
+        return FeatureSpace.feature(self, index, activations)
+
     def distribution(self, index: int, activations: "Activations") -> Distribution:
         """The values that a contribution is averaged over. Without any, it is taken from zero."""
         if self.from_zero or not self.movable:
@@ -108,7 +116,7 @@ class FeatureSpace(ABC):
     def named(self, names: Sequence[str], activations: "Activations") -> dict[int, Feature]:
         """The features that have a name whether or not a rule tests them, such as the user's."""
         return {
-            at: replace(self.feature(at, activations), name=name, pattern=None)
+            at: replace(self._feature_in_time(at, activations), name=name, pattern=None)
             for at, name in enumerate(names)
         }
 
@@ -116,7 +124,7 @@ class FeatureSpace(ABC):
         """The rules, with all that is needed to put them into words."""
         features = dict(rules.features)
         for index in rules.tested:
-            own = features.get(index) or self.feature(index, activations)
+            own = features.get(index) or self._feature_in_time(index, activations)
             values = own.distribution or self.distribution(index, activations)
             features[index] = replace(own, distribution=values)
         return replace(rules, features=features)

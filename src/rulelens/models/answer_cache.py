@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from rulelens.errors import OptionError, RulelensError, SuspectDataError, first_line
+from rulelens.runtime.deadline import OutOfTime
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.limits import require_memory
 from rulelens.runtime.progress import task
+from rulelens.runtime.workers import checkpoint
 
 # No more answers than these are lost when a call fails.
 BATCH = 128
@@ -51,7 +53,7 @@ class AnswerCache:
         self._learn(dict(zip(keys, texts, strict=True)), ask)
         return json.loads(f"[{','.join(self._known[key] for key in keys)}]")
 
-    def fetch(self, texts: Sequence[str], ask: Ask, title: str) -> None:
+    def fetch(self, texts: Sequence[str], ask: Ask, title: str | None) -> None:
         """Many at once. If the model fails or is interrupted, even quick answers are saved."""
         with self.guarded(seconds=0):
             self._learn({_key(text): text for text in texts}, ask, title)
@@ -61,6 +63,8 @@ class AnswerCache:
         """Whatever goes wrong inside says where the answers are, if they took so long to get."""
         try:
             yield
+        except OutOfTime:
+            raise
         except BaseException as error:
             least = WORTH_SAVING if seconds is None else seconds
             if self._known and self._seconds >= least and error is not self._saved_for:
@@ -72,6 +76,7 @@ class AnswerCache:
         new = [key for key in texts if key not in self._known]
         with task(title, len(new)) as advance:
             for start in range(0, len(new), BATCH):
+                checkpoint()
                 keys, began = new[start : start + BATCH], time.monotonic()
                 found = ask([texts[key] for key in keys])
                 self._seconds += time.monotonic() - began

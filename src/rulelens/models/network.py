@@ -16,6 +16,7 @@ from rulelens.models.layout import Shape, arrange, layouts
 from rulelens.models.multi_label import OneLabel
 from rulelens.models.scaling import Scaling
 from rulelens.runtime.limits import MOST_INPUT_VALUES
+from rulelens.runtime.workers import checkpoint
 
 # Values in one batch. Small batches keep a CNN's maps in the cache; a head has no maps.
 INPUT_BATCH = 2**17
@@ -292,6 +293,7 @@ class Network:
         fixed = self.backend.batch_size
         results, start = [], 0
         while start < len(arrays[0]):
+            checkpoint()
             parts = [a[start : start + (fixed or self._fitting.get(size, size))] for a in arrays]
             count = len(parts[0])
             try:

@@ -89,7 +89,7 @@ class Reader:
         self._series: bool | None = None
         """Whether the model takes a pandas Series and no list. Known once it has answered."""
 
-    def fetch(self, texts: Sequence[str], title: str) -> None:
+    def fetch(self, texts: Sequence[str], title: str | None) -> None:
         self.cache.fetch(texts, self._ask, title)
 
     def result(self, method: int, column: np.ndarray) -> Any:

@@ -19,6 +19,13 @@ BASES = {
     "training": "{} of the training data; the rules were made from these, so new ones score lower",
     "mixed": "{}, some of them from the training data; new ones score lower",
 }
+STEPS = {
+    "features": "finding the features",
+    "confirming": "trying the features on the model",
+    "synthetic samples": "making synthetic samples",
+    "search": "searching for rules",
+    "wording": "putting the features into words",
+}
 WRITTEN = "{}; a person wrote the rules, and if these guided that, new ones score lower"
 
 
@@ -35,6 +42,18 @@ def cues_note(record: Record) -> str:
         "In the training data, the following seemed to go with the class more than the model heeds "
         f"it, and was shuffled before the rules were fitted: {'; '.join(record.broken_cues)}. "
         "The scores are those of real samples."
+    )
+
+
+def time_note(record: Record) -> str:
+    if not record.cut_short:
+        return ""
+    *others, last = (STEPS[step] for step in record.cut_short)
+    steps = f"{', '.join(others)} and {last}" if others else last
+    doubt = " So a condition may test something that only goes with the model's answer."
+    return (
+        f"The time limit cut short {steps}.{doubt * ('confirming' in record.cut_short)} The scores "
+        "are true of these rules, and more time may give better ones."
     )
 
 

@@ -111,7 +111,7 @@ class OnePage:
     def key(self) -> list[str]:
         """What the words and figures of the lines mean."""
         rules, noun = self.rules, self.noun
-        found = [self.record.extractor.space.introduction]
+        found = [self.record.introduction]
         if models := {own.suggested_by for own in concepts(rules).values() if own.suggested}:
             found.append(f"Names were suggested by {', '.join(sorted(models))}, and may be wrong.")
         if self.unit == "word":

@@ -118,7 +118,8 @@ class Sheet:
 def whole_sheet(page: OnePage, cards: Cards) -> Sheet:
     """Every line."""
     groups = [group for block in page.blocks for group in _groups(page, block, cards)]
-    return Sheet(_instruction(page), (*_terms(cards), *_key(page, groups, cards)), tuple(groups))
+    key = (*_terms(page.record.introduction, cards), *_key(page, groups, cards))
+    return Sheet(_instruction(page), key, tuple(groups))
 
 
 def widest_sheet(made: Sequence[RuleCard], cards: Cards) -> Sheet:
@@ -136,7 +137,8 @@ def widest_sheet(made: Sequence[RuleCard], cards: Cards) -> Sheet:
         f"class. The widest rules fire on the most {noun}s."
     )
     pictured = any(part.crops or part.concept for card in made for part in card.clauses)
-    key = (*_terms(cards), *["Open a rule to see its pictures."] * pictured)
+    terms = _terms(cards.space.introduction, cards)
+    key = (*terms, *["Open a rule to see its pictures."] * pictured)
     return Sheet(instruction, key, tuple(groups))
 
 
@@ -157,8 +159,8 @@ def _instruction(page: OnePage) -> str:
     )
 
 
-def _terms(cards: Cards) -> tuple[str, ...]:
-    found = [cards.space.introduction]
+def _terms(introduction: str, cards: Cards) -> tuple[str, ...]:
+    found = [introduction]
     if models := {own.suggested_by for own in concepts(cards.rules).values() if own.suggested}:
         found.append(f"Names were suggested by {', '.join(sorted(models))}, and may be wrong.")
     return tuple(filter(None, found))

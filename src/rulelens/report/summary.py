@@ -11,7 +11,7 @@ from rich.text import Text
 from rulelens.extraction.record import Record
 from rulelens.models.cuts import Cut
 from rulelens.report.concepts import concept_lines, concepts
-from rulelens.report.measures import cues_note, error_note, measured_on, measures
+from rulelens.report.measures import cues_note, error_note, measured_on, measures, time_note
 from rulelens.report.one_page import MOST_CLASSES, OnePage
 from rulelens.report.terminal import clause_text, lined, literal, points_text, rule_block, table
 from rulelens.rules.plain import match_as_dict, rule_as_dict, scores_as_dict
@@ -66,6 +66,7 @@ class Summary(Viewable):
             "concepts": {at: asdict(own) for at, own in concepts(rules).items()},
             "own_concepts": (given := self.record.own_concepts) and asdict(given),
             "broken_cues": list(self.record.broken_cues),
+            "cut_short": list(self.record.cut_short),
         }
         return found | {name: value for name, value in more.items() if value}
 
@@ -78,6 +79,9 @@ class Summary(Viewable):
         for note in filter(None, (error_note(self.scores), cues_note(self.record))):
             yield ""
             yield literal(note, "dim")
+        if note := time_note(self.record):
+            yield ""
+            yield literal(note, "red")
 
     def _whole(self, page: OnePage) -> Iterator[RenderableType]:
         yield literal(f"{page.title}.", "bold")

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulelens.extraction.record import Record, Sizes
 from rulelens.features.activations import Activations
-from rulelens.report.measures import measured_on
+from rulelens.report.measures import measured_on, time_note
 from rulelens.report.one_page import MOST_CLASSES, Choice, OnePage
 from rulelens.rules.rate import Rate
 from rulelens.rules.scores import Scores
@@ -111,7 +111,8 @@ class Trust:
     @cached_property
     def weaknesses(self) -> list[str]:
         """The gravest first."""
-        return [*self._unfounded(), *self._untraced(), *self._rough(), *self._unspoken()]
+        late = filter(None, [time_note(self.page.record)])
+        return [*self._unfounded(), *late, *self._untraced(), *self._rough(), *self._unspoken()]
 
     def _unfounded(self) -> Iterator[str]:
         scores, noun, (low, high) = self.scores, self.page.noun, self.fidelity.interval()

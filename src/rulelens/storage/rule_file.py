@@ -205,6 +205,9 @@ class Explanation(Schema):
     broken_cues: tuple[str, ...] = ()
     own_concepts: OwnConcepts | None = None
     written: bool = False
+    cut_short: tuple[
+        Literal["features", "confirming", "synthetic samples", "search", "wording"], ...
+    ] = ()
 
 
 class RuleFile(Schema):

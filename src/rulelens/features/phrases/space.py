@@ -15,6 +15,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.progress import task
 
 # Up to so many activations, one pass locates all the units that a convolution gives.
@@ -38,9 +39,10 @@ class PhraseUnits(Units):
 
     def described(self, rules: RuleSet, activations: Activations) -> RuleSet:
         rules = super().described(rules, activations)
-        with task("Finding the phrases"):
+        with task("Finding the phrases"), optional():
             winners = self.winners(rules.tested, activations)
             return quoting(rules, lambda *both: ((p.text, p.count) for p in winners.typical(*both)))
+        return rules
 
     def spans(
         self, features: Sequence[int], samples: Activations, known: Activations | None

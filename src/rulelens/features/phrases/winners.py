@@ -13,6 +13,7 @@ from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import PRINTED_PHRASES
 from rulelens.runtime.privacy import is_shared
+from rulelens.runtime.workers import checkpoint
 
 KEPT_PHRASES = 8
 # Rules are saved and shared, so they quote only short phrases that several texts have.
@@ -153,6 +154,7 @@ def quoting(
     """The rules with some phrases, and their counts of texts, in each condition."""
 
     def phrased(rule: Rule) -> Rule:
+        checkpoint()
         conditions = (replace(c, phrases=tuple(quotes(rule, c))) for c in rule.conditions)
         return replace(rule, conditions=tuple(conditions))
 

@@ -21,6 +21,8 @@ from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.phrases.segments import Segments
 from rulelens.modalities.asking import FeatureRequest
 from rulelens.models.network import TAPPED, Network
+from rulelens.runtime import deadline
+from rulelens.runtime.deadline import unavoidable
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
 # The survey takes the texts that have so many tokens, but no fewer than this many texts.
@@ -49,10 +51,13 @@ def on_concepts(
             f"No word occurs in {FEWEST_SHARING} different texts, and rarer ones are never "
             "printed. Give more texts."
         )
-    found = best_layer(
-        network, surveys(network, texts, layers, rng, request.workers), request.size, rng
-    )
-    if not request.chosen and not _leads(found, request.size):
+    with unavoidable():  # The pass over the samples does not run these texts again.
+        surveyed = surveys(network, texts, layers, rng, request.workers)
+        hurried = not deadline.current().left
+    found = best_layer(network, surveyed, request.size, rng)
+    if hurried and found.concepts and not request.chosen:
+        deadline.current().miss()  # Words might be as good, but would take another such pass.
+    elif not request.chosen and not _leads(found, request.size):
         return None
     if not (found.concepts or request.concepts):
         raise DataError(

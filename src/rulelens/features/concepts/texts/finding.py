@@ -11,6 +11,7 @@ from rulelens.features.concepts.texts import estimates
 from rulelens.features.concepts.texts.legibility import (
     Legible,
     carries_the_answer,
+    most_telling,
     promising,
     tried,
 )
@@ -24,6 +25,7 @@ from rulelens.features.concepts.texts.survey import Survey
 from rulelens.features.phrases.segments import Segments
 from rulelens.models.network import Network
 from rulelens.rules.wording import PRINTED_PHRASES
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.privacy import is_shared
 from rulelens.runtime.progress import task
 
@@ -76,9 +78,17 @@ def best_layer(
     hopes = [Found(survey, promising(survey)) for survey in plain]
     for hope in sorted(hopes, key=lambda own: -own.fidelity(size)):
         with task("Trying the words"):
-            if concepts := tried(network, hope.survey, hope.concepts, rng):
+            if concepts := _tried_in_time(network, hope, rng):
                 return Found(hope.survey, concepts)
     return Found(plain[-1] if plain else surveys[0], [])
+
+
+def _tried_in_time(network: Network, hope: Found, rng: np.random.Generator) -> list[Legible]:
+    """Without time for all the concepts, the few that say most of the answer. None goes untried."""
+    with optional():
+        return tried(network, hope.survey, hope.concepts, rng)
+    order = most_telling(hope.values, hope.survey.scores.argmax(1))
+    return tried(network, hope.survey, [hope.concepts[at] for at in order], rng)
 
 
 def named(wordings: Sequence[Wording]) -> tuple[Wording, ...]:

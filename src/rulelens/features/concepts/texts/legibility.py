@@ -62,11 +62,15 @@ def promising(survey: Survey) -> list[Legible]:
 
 def carries_the_answer(survey: Survey) -> bool:
     """Whether the concepts that say most of the answer are spread over whole texts."""
-    classes, peaks = survey.scores.argmax(1), survey.peaks - survey.peaks.mean(0)
-    members = np.unique(classes)[:, None] == classes
-    between = ((members @ peaks) ** 2 / members.sum(1, keepdims=True)).sum(0)
-    telling = np.argsort(-between / (peaks**2).sum(0).clip(1e-12))[:TELLING]
+    telling = most_telling(survey.peaks, survey.scores.argmax(1))
     return bool(np.median(survey.spreads[telling]) > MOST_SPREAD)
+
+
+def most_telling(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The few columns that say most of the answer."""
+    peaks, members = values - values.mean(0), np.unique(classes)[:, None] == classes
+    between = ((members @ peaks) ** 2 / members.sum(1, keepdims=True)).sum(0)
+    return np.argsort(-between / (peaks**2).sum(0).clip(1e-12))[:TELLING]
 
 
 def _typical_words(survey: Survey, concept: int) -> np.ndarray:
