@@ -1,6 +1,8 @@
+import gc
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ import torch
 from hypothesis import settings
 
 import rulelens
+from rulelens import demo
 from rulelens.cli import main
 from tests import zoo
 
@@ -16,6 +19,19 @@ settings.load_profile("seeded")
 os.environ.setdefault("KERAS_BACKEND", "torch")
 # The models are tiny, and threads would only wait for each other.
 torch.set_num_threads(1)
+# Several pages of the manual start by training this network, and none changes it.
+demo.trained_digits = cache(demo.trained_digits)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks import millions of objects, which the collector need not go through."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

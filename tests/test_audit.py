@@ -78,6 +78,12 @@ def brief(monkeypatch):
     monkeypatch.setattr(tuning, "STEPS_IN_A_ROUND", 3)
 
 
+@pytest.fixture
+def short(monkeypatch):
+    """A repair without the many late rounds, in which the loss of these toys only creeps down."""
+    monkeypatch.setattr(tuning, "MOST_ROUNDS", 10)
+
+
 def accuracy(model, x, y):
     scores = zoo.scores_of(model, x)
     return ((scores[:, 0] > 0.5 if scores.shape[1] == 1 else scores.argmax(1)) == y).mean()
@@ -105,7 +111,9 @@ def test_a_planted_shortcut_is_the_first_cue(kind, tmp_path):
 
 
 @KINDS
-def test_repair_mends_a_copy(kind, capsys):
+def test_repair_mends_a_copy(kind, capsys, request):
+    if kind != "table":  # That one runs until the repair stops by itself.
+        request.getfixturevalue("short")
     model, x, y, found = cheater(kind)
     before, reversed_ = copy.deepcopy(model.state_dict()), world(kind, 1, lambda y: y == 0)
     repaired = rulelens.repair(model, x, y, found.audit().cues[:1], recheck=False)
@@ -127,7 +135,7 @@ def test_repair_mends_a_copy(kind, capsys):
         ("table", 3, {}),
     ],
 )
-def test_a_cue_can_be_named(kind, cue, options):
+def test_a_cue_can_be_named(kind, cue, options, short):
     model, x, y, _ = cheater(kind)
     done = rulelens.mend(
         model, x, y, [cue], test=world(kind, 1, lambda y: y == 1), recheck=False, **options
@@ -230,7 +238,7 @@ def test_a_bad_cue_is_named(cues, cause):
         rulelens.repair(*cheater("table")[:3], cues)
 
 
-def test_audit_repair_and_compare_on_the_command_line(command):
+def test_audit_repair_and_compare_on_the_command_line(command, short):
     model, x, y, _ = cheater("table")
     torch.save(model, "model.pt")
     pd.DataFrame(x, columns=["a", "b", "c", "ward", "e"]).assign(ill=y).to_csv(
@@ -278,7 +286,7 @@ def test_a_long_mark_is_found_whole_and_credited_to_its_class():
     assert cue.favours == "1" and "bright" in cue.text
 
 
-def test_what_is_left_of_a_shortcut_shows_after_the_repair():
+def test_what_is_left_of_a_shortcut_shows_after_the_repair(short):
     model, x, y, _ = cheater("image")
     done = rulelens.mend(model, x, y, (1, 7, 1, 9))
     assert done.leans_on[0].mask[2:4, 7:10].all() and "the rest of it" in str(done)

@@ -92,7 +92,10 @@ def test_each_worker_gets_the_data_once(client, tmp_path):
 
 @pytest.mark.parametrize("n_workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_worker_that_is_killed_part_way_changes_nothing(n_workers, tmp_path, monkeypatch):
-    model, x = zoo.mlp(), zoo.rows()
+    def model(x):  # No network, so that no new worker has to import PyTorch.
+        return x[:, :3].argmax(1)
+
+    x = zoo.rows()
     wanted, grave = rulelens.extract(model, x).rules, tmp_path / "grave"
 
     def deadly(rows, job):
