@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-PROBLEMS = ("mnist", "mnist-1000", "reviews", "skin", "thyroid")
+PROBLEMS = ("mnist", "mnist-1000", "reviews", "reviews-1000", "skin", "skin-500", "thyroid")
 # The image paper trains on the first 50,000 digits, and keeps the rest for deciding when to stop.
-MOST_SAMPLES = {"mnist": 50_000, "mnist-1000": 1_000}
+MOST_SAMPLES = {"mnist": 50_000}
 BATCH = 256
 
 
@@ -55,7 +55,8 @@ class Networks:
         return "given" if self.file else "trained" if self.data else "toy"
 
     def load(self, name: str) -> Problem:
-        network = name.partition("-")[0]
+        """A name such as "mnist-1000" takes so many samples, at even steps through the data."""
+        network, _, count = name.partition("-")
         if self.file:
             problem = _from_file(self.file, network)
         elif self.data and self.work:
@@ -63,7 +64,10 @@ class Networks:
         else:
             problem = _toy()
         problem.model.eval()
-        return replace(problem, x_train=problem.x_train[: MOST_SAMPLES.get(name)])
+        x = problem.x_train[: MOST_SAMPLES.get(network)]
+        if count:
+            x = x[np.unique(np.linspace(0, len(x) - 1, int(count)).astype(int))]
+        return replace(problem, x_train=x)
 
 
 def _from_file(file: Path, network: str) -> Problem:

@@ -10,9 +10,11 @@ from benchmarks.store import Row
 PICTURE = "peers.png"
 TITLES = {
     "mnist": "MNIST",
-    "mnist-1000": "MNIST, first 1,000",
+    "mnist-1000": "MNIST, 1,000 samples",
     "reviews": "Reviews",
+    "reviews-1000": "Reviews, 1,000 samples",
     "skin": "Skin",
+    "skin-500": "Skin, 500 samples",
     "thyroid": "Thyroid",
     "toy": "Toy",
 }

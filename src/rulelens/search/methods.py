@@ -116,7 +116,7 @@ def _sparse(
 
     measured = sparse.Measured.of(problem, options.seed)
     found = [sparse.listed_points(measured, options, page, deadline)] if "points" in methods else []
-    if methods[0] != "points" and not (found and found[0].size > sparse.MOST_FOR_RULES):
+    if methods[0] != "points" and (not found or measured.suits_rules(found[0], options)):
         dense, columns = sparse.strongest(problem, measured, options)
         rules = _found(dense, options, workers, deadline, None, methods[:1], page)
         found.append(sparse.renumbered(rules, columns))

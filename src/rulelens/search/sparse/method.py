@@ -100,17 +100,23 @@ class Measured:
         most = MOST_FOR_A_CLASS * max(self.effects.shape[1], 2)
         return tuple(size for size in LADDER if size <= most)
 
-    def validated(self, sizes: tuple[int, ...], seed: int) -> dict[int, float]:
-        """The fidelity of each size, on real rows that its weights were not fitted to."""
+    def best_size(self, seed: int) -> int:
+        """By the fidelity of each size, on real rows that its weights were not fitted to."""
         lots = np.random.default_rng([seed, 10]).random(self.sources.max() + 1)
         aside = lots[self.sources] < VALIDATION_SHARE
         judged = np.flatnonzero(aside & self.real if (aside & self.real).any() else self.real)
         fitting, features = self.rows.only(np.flatnonzero(~aside)), self.rows.features[judged]
         weights, found = Weights.of(self.effects, fitting), {}
-        for size in sizes:
+        for size in self.sizes:
             weights = weights.shrunk(size, fitting, refitting=False)
             found[size] = float((weights.classes(features) == self.classes[judged]).mean())
-        return found
+        return min(found, key=lambda at: (1 - found[at] + ERROR_FLOOR) * at**SIZE_EXPONENT)
+
+    def suits_rules(self, listed: Found, options: Options) -> bool:
+        """Whether the model heeds few words. A list that a size has cut short does not show it."""
+        if listed.size > MOST_FOR_RULES:
+            return False
+        return not options.size or self.best_size(options.seed) <= MOST_FOR_RULES
 
     def cost(self, found: Found) -> float:
         """Errors and size in one figure, to compare short pages by."""
@@ -130,7 +136,7 @@ def listed_points(
 ) -> Found:
     """Points for single features. A `page` also gets the lists of half and of double the size."""
     with task("Weighing the words"):
-        size = options.size or _best_size(measured.validated(measured.sizes, options.seed))
+        size = options.size or measured.best_size(options.seed)
         size, rows = min(size, options.max_rules or size), measured.rows
         weights, found = Weights.of(measured.effects, rows).fitted(rows), {}
         for limit in filter(None, [2 * size, size, size // 2] if page else [size]):
@@ -165,10 +171,6 @@ def renumbered(found: Found, columns: Any) -> Found:
     rules = [replace(own, conditions=tuple(map(test, own.conditions))) for own in found.rules]
     others = tuple(renumbered(own, columns) for own in found.alternatives)
     return replace(found, rules=rules, alternatives=others)
-
-
-def _best_size(fidelities: dict[int, float]) -> int:
-    return min(fidelities, key=lambda at: (1 - fidelities[at] + ERROR_FLOOR) * at**SIZE_EXPONENT)
 
 
 def _found(weights: Weights, options: Options) -> Found:

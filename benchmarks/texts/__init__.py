@@ -1,0 +1,1 @@
+"""Word lists for text models, beside sparse logistic regression."""
