@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,16 @@ from rulelens.features.activations import Activations
 from rulelens.features.space import Confirmed
 from rulelens.features.words.counting import Splitter, require_words, shared_words
 from rulelens.features.words.space import Word, Words
-from rulelens.features.words.swapping import families, swapped
+from rulelens.features.words.swapping import Stock, families, swapped
 from rulelens.models.answers import answers, rejected
 from rulelens.models.network import Network
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Workers
 from rulelens.search.sparse.rows import SparseRows
 
-AT_ONCE = 2048
+# A time limit loses no more copies than these.
+AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,29 +52,34 @@ class CandidateWords(Words):
         # Where all texts get one class there will be no rules, so nothing more is spent.
         count = self.copies if np.ptp(training.classes) else 0
         sources = families(np.flatnonzero(training.distinct), count, rng)
-        copies = as_column(swapped(texts[sources], self.counts, self.splitter, rng))
-        scores = np.vstack([training.scores, *_scores(training.extractor.network, copies)])
-        kept = np.flatnonzero(~rejected(scores))
-        samples = np.vstack([as_column(texts), copies])[kept]
-        sources = np.r_[np.arange(len(texts)), sources][kept]
-        parts: list[Any] = [training.features, self.of(samples[len(texts) :])]
+        samples, features, scores = [as_column(texts)], [training.features], [training.scores]
+        origins, network = [np.arange(len(texts))], training.extractor.network
+        with task("Swapping words", len(sources)) as advance, optional():
+            for start in range(0, len(sources), AT_ONCE):
+                rows = sources[start : start + AT_ONCE]
+                copies = as_column(swapped(texts[rows], self._stock, self.splitter, rng))
+                answered = _scores(network, copies)
+                kept = ~rejected(answered)
+                samples.append(copies[kept])
+                features.append(self.of(copies[kept]))
+                scores.append(answered[kept])
+                origins.append(rows[kept])
+                advance(len(rows))
         both = replace(
             training.only(sources[:0]),
-            samples=samples,
-            features=SparseRows.stacked(parts),  # type: ignore[arg-type]
-            scores=scores[kept],
+            samples=np.vstack(samples),
+            features=SparseRows.stacked(features),  # type: ignore[arg-type]
+            scores=np.vstack(scores),
         )
-        return Confirmed(both, np.arange(self.n_features), sources=sources)
+        return Confirmed(both, np.arange(self.n_features), sources=np.concatenate(origins))
+
+    @cached_property
+    def _stock(self) -> Stock:
+        return Stock.of(self.counts)
 
 
-def _scores(network: Network, copies: np.ndarray) -> list[np.ndarray]:
+def _scores(network: Network, copies: np.ndarray) -> np.ndarray:
     """A model that raises is not tried again and again: it may be a service that is down."""
-    title, found = "Swapping words", []
     if reader := getattr(network.backend, "reader", None):
-        reader.fetch(copies[:, 0], title)
-    with task(None if reader else title, len(copies)) as advance:
-        for start in range(0, len(copies), AT_ONCE):
-            part = copies[start : start + AT_ONCE]
-            found.append(answers(lambda x: network.forward(x)[1], part, network.example))
-            advance(len(part))
-    return found
+        reader.fetch(copies[:, 0], None)
+    return answers(lambda x: network.forward(x)[1], copies, network.example)

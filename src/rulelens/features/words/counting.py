@@ -14,11 +14,14 @@ from rulelens.errors import DataError, PreprocessingWarning
 from rulelens.features.words.space import LONGEST_PHRASE, START, Word, runs
 from rulelens.rules import words as reading
 from rulelens.rules.words import Words, words_of, written
+from rulelens.runtime.deadline import in_time, step
 from rulelens.runtime.foreign import reported_as
 from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
 
 # Counting in more characters than this finds only words that are too rare to be listed.
 MOST_CHARACTERS = 10_000_000
+# Under a time limit, parting the texts takes this share of it; counting takes a few times as long.
+PARTING_SHARE, FEWEST_COUNTED = 0.04, 500
 MOST_WORDS, MOST_PHRASES, LONGEST = 12_000, 4_000, 3
 # A phrase is tried if it comes so many times as often as its parts would meet by chance.
 LEAST_LIFT = 1.5
@@ -85,7 +88,9 @@ def shared_words(
     order = np.random.default_rng(0).permutation(len(distinct))
     room = np.cumsum([len(distinct[at]) for at in order]).searchsorted(MOST_CHARACTERS)
     # Texts that differ only in case or spacing are copies too.
-    parted = list(dict.fromkeys((START, *splitter.words(distinct[at])) for at in order[: room + 1]))
+    with step("features", PARTING_SHARE):
+        rows = in_time(order[: room + 1], FEWEST_COUNTED)
+        parted = list(dict.fromkeys((START, *splitter.words(distinct[at])) for at in rows))
     counts: dict[Words, int] = {}
     for size in range(1, longest + 1):
         seen = Counter(

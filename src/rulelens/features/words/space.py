@@ -58,6 +58,7 @@ class Words(FeatureSpace):
 
     movable = False
     subject = "words"
+    assurance = "Each word was tried on the model, by swapping it into texts and out of them."
 
     def __post_init__(self) -> None:
         if len(self._columns) != len(self.words):
@@ -77,8 +78,7 @@ class Words(FeatureSpace):
             * any(len(word.words) > 1 for word in self.words)
             + f"Only a text's first {self.reach:,} characters count: the model reads about so far. "
             * bool(self.reach)
-            + "Each word was tried on the model, by swapping it into texts and out of them."
-        )
+        ).strip()
 
     @property
     def n_features(self) -> int:

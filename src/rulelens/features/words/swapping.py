@@ -1,15 +1,31 @@
 """Copies of texts with some of their words swapped, on which the model shows what it heeds."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from rulelens.features.words.counting import Splitter
 from rulelens.features.words.space import Word
+from rulelens.runtime.workers import checkpoint
 
 SWAPPED = 0.3
 # Fewer copies of one text show little of how they differ.
 SMALLEST_FAMILY = 4
+
+
+class Stock(NamedTuple):
+    """The words that are put in, and where the chance of each but the last ends."""
+
+    words: list[Word]
+    ends: np.ndarray
+
+    @staticmethod
+    def of(counts: Mapping[Word, int]) -> "Stock":
+        known = [word for word in counts if not word.first]
+        # The error of a sum is least if each word is tried as the root of its frequency.
+        chances = np.sqrt([counts[word] for word in known]) / [len(word.words) for word in known]
+        return Stock(known, np.cumsum(chances / chances.sum())[:-1])
 
 
 def families(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -18,14 +34,12 @@ def families(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def swapped(
-    texts: Iterable[str], counts: Mapping[Word, int], splitter: Splitter, rng: np.random.Generator
+    texts: Iterable[str], stock: Stock, splitter: Splitter, rng: np.random.Generator
 ) -> list[str]:
     """One copy of each. The new words are drawn without regard to the text or its class."""
-    known = [word for word in counts if not word.first]
-    # The error of a sum is least if each word is tried as the root of its frequency.
-    chances = np.sqrt([counts[word] for word in known]) / [len(word.words) for word in known]
-    ends, copies = np.cumsum(chances / chances.sum())[:-1], []
+    (known, ends), copies = stock, []
     for text in texts:
+        checkpoint()
         pieces = splitter.pieces(text) or [""]
         lots = rng.random(len(pieces))
         places = np.flatnonzero(lots < SWAPPED) if lots.min() < SWAPPED else [lots.argmin()]

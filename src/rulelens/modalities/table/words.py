@@ -16,10 +16,12 @@ from rulelens.errors import ModelError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.words.counting import Splitter, shared_words
 from rulelens.features.words.space import Word, Words
-from rulelens.features.words.swapping import families, swapped
+from rulelens.features.words.swapping import Stock, families, swapped
 from rulelens.modalities.asking import FeatureRequest
 from rulelens.models.answers import answers, rejected
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.progress import task
+from rulelens.runtime.workers import checkpoint
 
 if TYPE_CHECKING:
     from rulelens.modalities.table.modality import Table
@@ -66,9 +68,9 @@ def word_columns(
     codebook, added = table.codebook, list[Column]()
     rng = np.random.default_rng([request.seed, 14])
     for at in text_columns(codebook):
-        name = codebook.columns.names[at]
+        name, words = codebook.columns.names[at], []
         try:
-            with task("Swapping words"):
+            with task("Swapping words"), optional():
                 words = _heeded(table, ask, matrix, at, most, rng)
         except ModelError:  # Its encoder may take the texts for categories, and refuse new ones.
             if request.chosen:
@@ -99,6 +101,7 @@ def _heeded(
 
     from rulelens.search.sparse.effects import SURE_Z, contrasts, effects  # `load` needs no numba.
 
+    checkpoint()
     categories, splitter = table.codebook.categories(at), Splitter()
     cells = categories.cells(matrix[:, at]).tolist()
     texts = np.array([cell if isinstance(cell, str) else "" for cell in cells], object)
@@ -106,7 +109,7 @@ def _heeded(
         return []
     most = min(most, MOST_CHARACTERS * len(texts) // sum(map(len, texts)))
     sources = families(np.arange(len(texts)), min(COPIES_OF_A_ROW * len(texts), most), rng)
-    copies, rows = swapped(texts[sources], counts, splitter, rng), matrix[sources]
+    copies, rows = swapped(texts[sources], Stock.of(counts), splitter, rng), matrix[sources]
     categories, rows[:, at] = categories.read(pd.Series(copies, dtype=object))
     codebook = replace(table.codebook, met={**table.codebook.met, at: categories})
     scores = ask(replace(table, read_with=codebook), rows, sources)
