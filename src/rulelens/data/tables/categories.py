@@ -117,12 +117,12 @@ class Categories:
         unlisted = {**self.unlisted, **new}
         return Categories(self.column, tuple(values), unlisted, dtype), codes
 
-    def cells(self, codes: np.ndarray) -> "pd.Series":
+    def cells(self, codes: np.ndarray) -> "pd.Series | pd.Categorical":
         import pandas as pd
 
         places = np.where(codes < len(self.values), codes, -1).astype(int)
         if self._levels is not None and ((levels := self._levels[places]) >= 0)[places >= 0].all():
-            return pd.Series(pd.Categorical.from_codes(levels, dtype=self._dtype), copy=False)
+            return pd.Categorical.from_codes(levels, dtype=self._dtype, validate=False)
         cells = pd.Series(self._by_code[places], dtype=object)
         if self.column.hashed and cells[places >= 0].isna().any():
             raise DataError(

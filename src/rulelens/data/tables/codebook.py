@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 PLAIN_WHOLE = ("bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 PLAIN = (*PLAIN_WHOLE, "float16", "float32", "float64")
 
+# Up to so many plain columns make a frame faster one by one than as blocks that are then sorted.
+MOST_APART = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
@@ -85,24 +88,38 @@ class Codebook:
         # A wide table is mostly of one type, and is converted in one piece.
         blocks = {dtype: _as_plain(matrix[:, places], dtype) for dtype, places in self._by_type}
         whole = next(iter(blocks.values()), None)
-        if whole is None or whole.shape != matrix.shape:
-            parts = [
-                pd.DataFrame(block, columns=places)
-                for dtype, places in self._by_type
-                if (block := blocks[dtype]) is not None
-            ]
-            done = {at for part in parts for at in part.columns}
-            rest = {at: self._cells(at, own) for at, own in enumerate(matrix.T) if at not in done}
-            frame = pd.concat([*parts, pd.DataFrame(rest)], axis=1)[list(range(matrix.shape[1]))]
-        else:
+        if whole is not None and whole.shape == matrix.shape:
             frame = pd.DataFrame(whole, copy=False)
+        else:
+            done = [(places, blocks[dtype]) for dtype, places in self._by_type]
+            frame = self._joined(matrix, [own for own in done if own[1] is not None])
         if columns.sparse:
             from scipy.sparse import csr_array, csr_matrix
 
             return (csr_array if columns.sparse == "array" else csr_matrix)(frame.to_numpy())
         if columns.as_array:
             return frame.to_numpy(object) if columns.categorical else frame.to_numpy()
-        return frame if columns.numbered else frame.set_axis(self.columns.names, axis=1)
+        if not columns.numbered:
+            frame.columns = self._labels.copy()
+        return frame
+
+    def _joined(self, matrix: np.ndarray, blocks: list[tuple[list[int], Any]]) -> "pd.DataFrame":
+        import pandas as pd
+
+        width, done = matrix.shape[1], {at for places, _ in blocks for at in places}
+        cells = {at: self._cells(at, own) for at, own in enumerate(matrix.T) if at not in done}
+        if len(done) > MOST_APART:
+            parts = [pd.DataFrame(block, columns=places) for places, block in blocks]
+            return pd.concat([*parts, pd.DataFrame(cells)], axis=1)[list(range(width))]
+        for places, block in blocks:
+            cells |= zip(places, block.T, strict=True)
+        return pd.DataFrame({at: cells[at] for at in range(width)}, copy=False)
+
+    @cached_property
+    def _labels(self) -> "pd.Index":
+        import pandas as pd
+
+        return pd.Index(self.columns.names)
 
     @cached_property
     def _listed(self) -> dict[int, Categories]:
@@ -127,7 +144,7 @@ class Codebook:
                 table = table.reindex(columns=[*table.columns, *absent])
         return aligned(table, names)
 
-    def _cells(self, at: int, values: np.ndarray) -> "pd.Series":
+    def _cells(self, at: int, values: np.ndarray) -> "pd.Series | pd.Categorical":
         import pandas as pd
 
         column, gaps = self.columns.columns[at], np.isnan(values)
