@@ -4,6 +4,7 @@ A search that saw only samples and classes would test any feature that correlate
 even one that the network never reads.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from rulelens.models.answers import (
+    MOST_REJECTED,
     MOST_REJECTED_SHARE,
     answers,
     rejected,
@@ -18,12 +20,16 @@ from rulelens.models.answers import (
 )
 from rulelens.models.backend import INPUT
 from rulelens.models.network import Network
+from rulelens.runtime import deadline
 from rulelens.runtime.progress import task
 
 # A feature counts when moving it across its range shifts the scores by this share of their spread.
 LEAST_EFFECT = 0.005
 # A feature is given up after so many samples. One that responds usually does so on the first.
 TRIAL_SAMPLES = 72
+# A call of a pipeline costs as much as a thousand rows. So each call takes so many times the trials
+# of the one before, up to about so many rows. However many the features, a few trials are made.
+GROWTH, ROWS_FOR_A_CALL, FEWEST_TRIALS = 16, 2048, 4
 MOST_COLUMNS = 256
 # The features that seem idle are then shuffled together on all samples, up to so many times, and
 # tried again on the few samples that this moved most.
@@ -50,40 +56,44 @@ class Probe:
         varying = (low < high) | (np.isnan(self.features.max(0)) & ~np.isnan(low))
         effects, spread = np.zeros(len(low)), self._spread()
         asked, answered = np.zeros((2, len(low)), np.int64)
-        budget, samples = self._budget(), self._samples(TRIAL_SAMPLES)
 
         def idle() -> np.ndarray:
             # With thousands of features, even the strongest moves the scores only a little.
             return np.flatnonzero(varying & (effects <= LEAST_EFFECT * min(spread, effects.max())))
 
-        def attempt(row: int, values: np.ndarray) -> None:
-            pending = idle()
-            for at, moved in self._moves(np.full(len(pending), row), pending, values[pending]):
-                own = pending[at]
-                effects[own] = np.fmax(effects[own], _effects(moved, self.scores[row]))
-                asked[own] += 1
-                answered[own] += ~rejected(moved)
+        def attempt(trials: Iterator[tuple[int, np.ndarray]], spared: float = np.inf) -> None:
+            """Each trial is a sample and the values to move it to. So many moves can be spared."""
+            for turn in itertools.count():
+                pending = idle()
+                at_once = max(1, min(GROWTH**turn, ROWS_FOR_A_CALL // max(len(pending), 1)))
+                if not len(pending) or not (some := list(itertools.islice(trials, at_once))):
+                    return
+                rows = np.repeat([row for row, _ in some], len(pending))
+                columns = np.tile(pending, len(some))
+                values = np.concatenate([own[pending] for _, own in some])
+                # The far ends of a few features may be impossible beside most samples.
+                share = min(1, max(MOST_REJECTED_SHARE, MOST_REJECTED / len(pending)))
+                for at, moved in self._moves(rows, columns, values, share):
+                    np.fmax.at(effects, columns[at], _effects(moved, self.scores[rows[at]]))
+                    np.add.at(asked, columns[at], 1)
+                    np.add.at(answered, columns[at], ~rejected(moved))
+                if (spared := spared - len(rows)) < 0 and turn + 1 >= FEWEST_TRIALS:
+                    return
 
-        with task("Probing the network"):
-            for turn, row in enumerate(samples):
-                budget -= 2 * len(idle())
-                # The far end comes first. Most features respond to it, and need no second row.
-                upper = self.features[row] > low / 2 + high / 2
-                ends = np.where(upper, low, high), np.where(upper, high, low)
-                for end in (*ends, *self._inner_values[turn : turn + 1]):
-                    attempt(row, np.asarray(end))
-                if not len(idle()) or (budget < 0 and turn):
-                    break
+        with task("Probing the model"), deadline.optional():
+            attempt(self._trials(low, high), self._budget())
             for turn in range(SHUFFLES):
                 before = idle()
-                for row, donor in self._suspects(before, turn, min(spread, effects.max())):
-                    attempt(row, self.features[donor])
+                suspects = self._suspects(before, turn, min(spread, effects.max()))
+                attempt((row, self.features[donor]) for row, donor in suspects)
                 if len(idle()) == len(before):
                     break
         # A feature whose every change is rejected is read, if anything is known of it.
         unknown = (asked > 0) & (answered == 0)
         if unknown.sum() > MOST_REJECTED_SHARE * varying.sum():
             raise too_many_rejected()
+        if (untried := varying & (asked == 0)).any() and deadline.current().passed:
+            unknown |= untried
         varying[idle()] = False
         return varying | unknown
 
@@ -145,9 +155,18 @@ class Probe:
         work = self.network.head_work
         return work is not None and work <= CHEAP_WORK
 
+    def _trials(self, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        for turn, row in enumerate(self._samples(TRIAL_SAMPLES)):
+            # The far end comes first. Most features respond to it, and need no second row.
+            upper = self.features[row] > low / 2 + high / 2
+            yield row, np.where(upper, low, high)
+            yield row, np.where(upper, high, low)
+            yield from ((row, values) for values in self._inner_values[turn : turn + 1])
+
     def _moves(
-        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray,
+        share: float = MOST_REJECTED_SHARE,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:  # fmt: skip
         """A piece at a time, the places of those moves that change a value, and their scores."""
         old, new = self.features[rows, columns], values.astype(self.features.dtype)
         real = np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
@@ -155,7 +174,7 @@ class Probe:
             at = real[part]
             changed = self.features[rows[at]]
             changed[np.arange(len(at)), columns[at]] = new[at]
-            yield at, self.scores_of(changed)
+            yield at, self.scores_of(changed, share)
 
     def _suspects(self, idle: np.ndarray, turn: int, usual: float) -> list[tuple[int, int]]:
         """Samples whose scores move when all the idle features are another's, each with that other.
