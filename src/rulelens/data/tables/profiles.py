@@ -73,13 +73,15 @@ class Profile:
             return Profile(rows, gaps, tuple(map(_rounded, shares)))
         if not len(present):
             return Profile(rows, gaps)
-        commonest = np.unique(present, return_counts=True)[1].max() / len(present)
-        order = np.argsort(values)
-        order = order[np.abs(values[order]) > 0]
-        zeros = _rounded(np.mean(present == 0))
-        quantiles = _quantiles(values[order], distinct[order])
+        ordered = np.sort(present)
+        rises = np.flatnonzero(ordered[1:] > ordered[:-1])
+        commonest = np.diff(np.r_[-1, rises, len(ordered) - 1]).max() / len(ordered)
+        zeros, others = _rounded(np.mean(ordered == 0)), ordered != 0
+        # Sorting the rows takes several times as long as sorting their values.
+        firsts = distinct if distinct.all() else distinct[np.argsort(values)]
+        quantiles = _quantiles(ordered[others], firsts[: len(ordered)][others])
         return Profile(
-            rows, gaps, (), zeros, _rounded(commonest), quantiles, _tenths(present, distinct)
+            rows, gaps, (), zeros, _rounded(commonest), quantiles, _tenths(ordered, distinct)
         )
 
 
@@ -311,10 +313,9 @@ def _roundest(low: float, high: float) -> float:
     return next((value for value in rounded if low < value < high), middle)
 
 
-def _tenths(numbers: np.ndarray, distinct: np.ndarray) -> tuple[tuple[float, float], ...]:
+def _tenths(ordered: np.ndarray, distinct: np.ndarray) -> tuple[tuple[float, float], ...]:
     """An edge is a round number among several rows, or lies between two values that many share."""
-    ordered, count = np.sort(numbers), len(numbers)
-    copies = len(distinct) / max(int(distinct.sum()), 1)
+    count, copies = len(ordered), len(distinct) / max(np.count_nonzero(distinct), 1)
     half = max(FEWEST_SHARING, count // 100, min(round(FEWEST_SHARING * copies), count // 20))
     places = np.arange(1, 10) * count // 10
     edges = set()

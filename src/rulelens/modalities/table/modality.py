@@ -198,12 +198,17 @@ class Table(Modality):
         self, whole: Activations, marks: np.ndarray, tested: Collection[int], ask: Asker
     ) -> dict[str, str]:
         """Digests for the names of nearly empty columns, if the model can do without those."""
-        held = np.abs(whole.samples[:]) > 0
+        matrix = whole.samples[:]
+        held = (matrix > 0) | (matrix < 0)
         rare = {
             at: column.name
             for at, column in enumerate(self.columns.columns)
             if at not in tested and column.kind != "category" and not column.word
-            if not is_shared(len(np.unique(marks[held[:, at]])))
+            # The first rows settle most columns.
+            if not any(
+                is_shared(len(np.unique(marks[rows][held[rows, at]])))
+                for rows in (slice(TRIED_ROWS), slice(None))
+            )
         }
         if rare and not is_nameless(self.columns.names):
             names = {name: rare_name(name) for name in rare.values()}
