@@ -132,5 +132,6 @@ def _orderings(feature: int, values: np.ndarray, problem: Problem) -> list[_Deri
         shares = (hits + totals[label] / len(codes)) / (sizes + 1)
         orders.append(np.argsort(np.argsort(shares, kind="stable")).astype(float))
     commonest = np.argsort(-sizes, kind="stable")[: min(SINGLE_CATEGORIES, np.count_nonzero(sizes))]
-    orders += list(np.eye(count + 2)[commonest])
+    # Of two values, any order tells one from the other.
+    orders = orders[:1] if len(commonest) <= 2 else orders + list(np.eye(count + 2)[commonest])
     return [_Derived(feature, order[-1], order[:-1]) for order in orders]

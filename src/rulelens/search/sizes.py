@@ -20,7 +20,6 @@ class CategoryColumn:
     """The code of each named category, and last that of any other."""
     has_others: bool
 
-    @cached_property
     def short(self) -> list[int]:
         """0, and the bins at which a bound on either side counts as one condition."""
 
@@ -48,11 +47,21 @@ class Sizes:
                 columns[column] = CategoryColumn(derived.feature, codes, has_others)
         return Sizes(columns)
 
+    @cached_property
+    def short_bins(self) -> dict[int, np.ndarray]:
+        """For each column that can give long sets, each code lowered to one of its `short` bins."""
+        found = {}
+        for column, own in self.categories.items():
+            short, codes = np.array(own.short()), np.arange(own.codes.max() + 1)
+            if len(short) < len(codes):
+                found[column] = short[short.searchsorted(codes, "right") - 1]
+        return found
+
     def of(self, bounds: Sequence[Bound]) -> int:
         """All the bounds on the categories of one feature become one set."""
         if not self.categories:
             return len(bounds)
-        ranked = tuple(bound for bound in bounds if bound.column in self.categories)
+        ranked = tuple([bound for bound in bounds if bound.column in self.categories])
         if ranked not in self._known:
             self._known[ranked] = sum(condition.size for condition in self._sets(ranked))
         return len(bounds) - len(ranked) + self._known[ranked]

@@ -10,6 +10,7 @@ import numpy as np
 from rulelens.rules.condition import Condition, Op
 from rulelens.rules.model import Points, Tally, Vote
 from rulelens.rules.rule import MOST_POINTS, Rule, RuleStats
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.workers import checkpoint
 from rulelens.search.compact.shaping import WRONG
 from rulelens.search.problem import Found, Problem, SyntheticRows, chances_for, classes_in, rarity
@@ -48,10 +49,11 @@ def tidied(
     if not found.size:
         return found
     tidier = Tidier(found, problem, synthetic, movable)
-    tidier.drop_conditions()
-    for index in range(len(found.rules)):
-        checkpoint()
-        tidier.shorten(index)
+    with optional():
+        tidier.drop_conditions()
+        for index in range(len(found.rules)):
+            checkpoint()
+            tidier.shorten(index)
     if not isinstance(found.model, Points):
         return replace(found, rules=_merged(tidier.rules))
     start, lines = list(found.model.start), []

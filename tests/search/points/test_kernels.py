@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from rulelens.search.points import kernels
+from rulelens.search.points import kernels, stepwise
 from rulelens.search.rowsets import packed
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -61,7 +61,7 @@ def test_sweep_is_least_squares(seed):
     data = np.random.default_rng(seed).normal(size=(30, 5))
     table = data.T @ data
     for pivot in (0, 1, 3, 1):
-        kernels.sweep(table, pivot)
+        stepwise.sweep(table, pivot)
     weights, (left_over,), *_ = np.linalg.lstsq(data[:, [0, 3]], data[:, 4])
     np.testing.assert_allclose(table[4, [0, 3, 4]], [*weights, left_over])
 

@@ -1,13 +1,17 @@
 """Whole totals, and what each row stands to lose when those of one class change."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from rulelens.search.points import kernels
 from rulelens.search.points.targets import TrainingSet
 
 # A wrong answer weighs so much beside the smooth loss, which only steadies the moves.
 WRONG_ANSWER = 10.0
+# The smooth loss is looked up for leads of up to so many points.
+LONGEST_LEAD = 1024
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,20 @@ class Contest:
 
     def losses(self, totals: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Of some rows, if they had these totals."""
-        odds = self.unit * (totals - self.needed[rows] + 0.5)
-        smooth = np.maximum(odds, 0) + np.log(1 + np.exp(-np.minimum(np.abs(odds), 30)))
-        won = WRONG_ANSWER * self.stakes[rows] * (odds > 0)
-        return self.masses[rows] * (smooth - self.targets[rows] * odds - won)
+        leads = (totals - self.needed[rows]).astype(np.float32, copy=False)
+        return kernels.losses(
+            leads, float(self.unit), self._softplus, self.targets[rows], self._rewards[rows],
+            self.masses[rows],
+        )  # fmt: skip
+
+    @cached_property
+    def _softplus(self) -> np.ndarray:
+        odds = np.minimum(self.unit * (np.arange(LONGEST_LEAD) + 0.5), 30)
+        return np.log1p(np.exp(-odds)).astype(np.float32)
+
+    @cached_property
+    def _rewards(self) -> np.ndarray:
+        return np.float32(WRONG_ANSWER) * self.stakes
 
 
 class Standings:

@@ -16,6 +16,8 @@ from rulelens.search.kernels import kernel
 ONE, ZERO = np.uint64(1), np.float32(0)
 # A step of `descend` moves no line's weight further: curvature says little about a longer one.
 LONGEST_STEP = 2.0
+# Slopes and curvatures become whole numbers that sum to this, so that each fits 32 bits.
+UNITS = 2**30
 
 
 @intrinsic
@@ -24,6 +26,17 @@ def _ones(typing: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), build
+
+
+@kernel
+def gathered(by_column: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some columns' codes for some rows."""
+    out = np.empty((len(columns), len(rows)), by_column.dtype)
+    for at in range(len(columns)):
+        codes, own = by_column[columns[at]], out[at]
+        for i in range(len(rows)):
+            own[i] = codes[rows[i]]
+    return out
 
 
 @kernel
@@ -72,6 +85,44 @@ def best_bounds(sums: np.ndarray, whole: float, ridge: float) -> np.ndarray:
 
 
 @kernel
+def extensions(
+    by_column: np.ndarray, n_bins: int, stems: np.ndarray, absent: np.ndarray, weights: np.ndarray,
+    slopes: np.ndarray, curves: np.ndarray, ridge: float,
+) -> np.ndarray:  # fmt: skip
+    """`best_bounds` among the rows of each stem, once an `absent` line has lost its weight."""
+    count, width = len(slopes), len(by_column)
+    best, columns = np.empty((len(stems), width, 3)), np.empty(width, np.int64)
+    rows, pairs = np.empty(count, np.uint32), np.empty(count, np.int64)
+    own, units = np.empty(count), np.empty(count, np.int64)
+    curvature, whole = 0.0, 0.0
+    for at in range(width):
+        columns[at] = at
+    for curve in curves:
+        curvature += curve
+    for i in range(count):
+        units[i] = 1 + np.int64(curves[i] * (UNITS / curvature))
+        whole += units[i]
+    for stem in range(len(stems)):
+        total, size, inside = 0.0, 1e-9, 0
+        for i in range(count):
+            fires = absent[stem, i >> 6] >> np.uint64(i & 63) & ONE
+            own[i] = slopes[i] - curves[i] * weights[stem] * fires
+            total += own[i]
+        for i in range(count):
+            own[i] -= curves[i] * (total / curvature)
+            size += abs(own[i])
+        for i in range(count):
+            rows[inside], pairs[inside] = i, (np.int64(own[i] * (UNITS / size)) << 32) + units[i]
+            inside += np.int64(stems[stem, i >> 6] >> np.uint64(i & 63) & ONE)
+        sums = histograms(by_column, columns, rows[:inside], pairs[:inside], n_bins)
+        found = best_bounds(sums, whole, ridge * UNITS / curvature)
+        for at in range(width):
+            for place in range(3):
+                best[stem, at, place] = found[at, place]
+    return best
+
+
+@kernel
 def overlaps(fires: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Set `out[a, b]` to the weight of the rows in both lines. A word's rows share one weight."""
     for a in range(len(fires)):
@@ -115,17 +166,22 @@ def collect(fires: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def sweep(table: np.ndarray, pivot: int) -> None:
-    """The sweep operator: take a line into a least-squares fit, or out if it is in."""
-    own = table[pivot].copy()
-    inverse = 1 / own[pivot]
-    for i in range(len(table)):
-        row, factor = table[i], own[i] * inverse
-        for j in range(len(row)):
-            row[j] -= factor * own[j]
-    for i in range(len(table)):
-        table[i, pivot] = table[pivot, i] = own[i] * abs(inverse)
-    table[pivot, pivot] = -inverse
+def losses(
+    leads: np.ndarray, unit: float, softplus: np.ndarray, targets: np.ndarray,
+    rewards: np.ndarray, masses: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """Each row's smooth loss, less its reward if it leads by no fewer than 0 whole points.
+
+    `softplus[n]` is log(1 + exp(-(n + 1/2) units)), and its last value serves any larger n.
+    """
+    out, half = np.empty(len(leads), np.float32), np.float32(0.5)
+    last, step = np.float32(len(softplus) - 1), np.float32(unit)
+    for i in range(len(leads)):
+        lead = leads[i] + half
+        won = lead * step - rewards[i] if lead > 0 else ZERO
+        smooth = softplus[np.uint32(min(abs(lead), last))]
+        out[i] = masses[i] * (smooth + won - targets[i] * lead * step)
+    return out
 
 
 @kernel

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from rulelens.search.bins import Bound, as_rule
 from rulelens.search.compact import shaping_kernels
+from rulelens.search.points import kernels
 from rulelens.search.rowsets import packed
 from rulelens.search.sizes import Sizes
 
@@ -41,6 +43,20 @@ class Codes:
         for words, line in zip(fires, lines, strict=True):
             words[:] = self.cover(line)
         return fires
+
+    def fires_on(self, lines: Sequence[Line], rows: np.ndarray) -> np.ndarray:
+        """The same on some rows, in their order. They must fill whole words."""
+        places = {bound: at for at, bound in enumerate(dict.fromkeys(chain(*lines)), 1)}
+        bounds = np.fromiter(chain((0, 0, 1), *places), np.int64).reshape(-1, 3)
+        columns, own = np.unique(bounds[:, 0], return_inverse=True)
+        codes = kernels.gathered(self.by_column, columns, rows)[own]
+        reached = codes >= bounds[:, 1:2].astype(codes.dtype)
+        words = np.packbits(reached, axis=1, bitorder="little").view(np.uint64)
+        words[bounds[:, 2] == 0] ^= ~np.uint64(0)
+        # Every row passes the first bound, with which shorter lines are filled up.
+        longest = max(1, *map(len, lines))
+        tests = [[*map(places.get, line)] + [0] * (longest - len(line)) for line in lines]
+        return np.bitwise_and.reduce(words[np.array(tests).T])
 
     def cover(self, line: Line) -> np.ndarray:
         rule = as_rule(line, len(line))

@@ -44,6 +44,19 @@ class OneVsRest:
         weights = np.concatenate([padding, weights[order]], dtype=np.float32)
         return OneVsRest(rows.astype(np.uint32), odds[rows], targets[rows], weights)
 
+    def thinned(self, count: int, rng: np.random.Generator) -> "OneVsRest":
+        """About `count` of the rows, drawn by their curvature, in the order of memory."""
+        chances = chances_for(self.curves, count)
+        # The rows are sorted by their chances, so even steps draw a fair share of each kind.
+        drawn = np.flatnonzero(
+            np.diff((chances.cumsum(dtype=float) + rng.random()) // 1, prepend=0)
+        )
+        padding = -len(drawn) % BLOCK
+        drawn = np.r_[drawn[np.argsort(self.rows[drawn])], drawn[:1].repeat(padding)]
+        masses = self.masses[drawn] / chances[drawn]
+        masses[len(masses) - padding :] = 0
+        return OneVsRest(self.rows[drawn], self.odds[drawn], self.targets[drawn], masses)
+
     @cached_property
     def slopes(self) -> np.ndarray:
         return self.masses * (_chances(self.odds) - self.targets)

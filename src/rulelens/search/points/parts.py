@@ -4,17 +4,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rulelens.search.bins import Bound
 from rulelens.search.points import kernels
-from rulelens.search.points.lines import Codes, Costs, Line
+from rulelens.search.points.lines import Costs, Line
 from rulelens.search.points.one_vs_rest import OneVsRest
 from rulelens.search.points.proposals import Proposer
-from rulelens.search.points.selection import Choice, Selector, margins
+from rulelens.search.points.selection import Choice, Selector
+from rulelens.search.points.targets import TrainingSet
 
 # Exchanges that a job tries on the true loss.
 TRIALS = 8
 # So many lines that a part has dropped stay candidates.
 FORMER = 40
+# Lines are proposed from this share of a job's rows, and chosen on all of them.
+PROPOSING_SHARE, FEWEST_PROPOSING = 0.3, 1000
 
 
 @dataclass(frozen=True)
@@ -47,30 +49,23 @@ class Job:
     seed: int
 
 
-def improved(codes: Codes, job: Job) -> Part:
+def improved(training: TrainingSet, job: Job) -> Part:
     part, sample, rng = job.part, job.sample, np.random.default_rng(job.seed)
-    proposer = Proposer(codes, sample, part.lines[1:], part.weights[1:], job.costs, rng)
+    few = sample.thinned(max(FEWEST_PROPOSING, int(PROPOSING_SHARE * len(sample.rows))), rng)
+    proposer = Proposer(training.codes, few, part.lines[1:], part.weights[1:], job.costs, rng)
     more = max(job.budget - sum(map(job.costs.of, part.lines)), job.reach)
     proposals = proposer.proposals(part.columns, int(more))
     pool = list(dict.fromkeys([*part.lines, *part.former, *proposals]))
-    fires = _fires(codes, pool, sample.rows)
+    fires = training.codes.fires_on(pool, sample.rows)
     offsets = sample.odds - kernels.spread(fires[: len(part.lines)], part.weights)
     costs = np.array(list(map(job.costs.of, pool)), float)
     costs[1 : len(part.lines)][rng.random(len(part.lines) - 1) < job.shaken] = np.inf
     present = Choice.of(sample, fires, costs, part.weights)
-    fit = Selector(sample, fires, offsets).best(present, part.weights, job.budget, TRIALS)
+    fit = Selector(sample, fires, offsets).best(present, part.weights, float(job.budget), TRIALS)
     lines = tuple(pool[index] for index in np.flatnonzero(fit.choice.chosen))
-    costs, rates = margins(fit.choice, job.reach)
-    former = tuple(line for line in dict.fromkeys(part.lines + part.former) if line not in lines)
+    costs, rates = fit.choice.margins(float(job.reach))
+    kept = set(lines)
+    former = tuple(line for line in dict.fromkeys(part.lines + part.former) if line not in kept)
     return replace(
         part, former=former[:FORMER], lines=lines, weights=fit.weights, costs=costs, rates=rates
     )
-
-
-def _fires(codes: Codes, lines: list[Line], rows: np.ndarray) -> np.ndarray:
-    """As `codes.fires`, on some rows in their order."""
-    columns = sorted({bound.column for line in lines for bound in line})
-    place = {column: at for at, column in enumerate(columns)}
-    local = Codes(codes.by_column[columns].take(rows, axis=1), codes.n_bins)
-    renumbered = [tuple(Bound(place[b.column], b.bin, b.above) for b in line) for line in lines]
-    return local.fires(renumbered)

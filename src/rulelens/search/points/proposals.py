@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,6 @@ from rulelens.search.points import kernels
 from rulelens.search.points.lines import Codes, Costs, Line, joined, moved, opposite, without
 from rulelens.search.points.one_vs_rest import OneVsRest
 from rulelens.search.points.selection import RIDGE
-from rulelens.search.rowsets import unpacked
 
 # Lone conditions are sought in every column, and so many are proposed besides those asked for.
 SINGLES = 24
@@ -25,10 +24,10 @@ SEEDS = 2
 MOVED = 24
 # So many lines are offered a condition of another line.
 CROSSINGS = 24
-# Slopes and curvatures become whole numbers that sum to this, so that each fits 32 bits.
-UNITS = 2**30
 
 Item = TypeVar("Item")
+Stem = tuple[Line, int | None]
+"""What a condition may be added to, and the line that the result would replace."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +42,26 @@ class Proposer:
 
     def proposals(self, columns: np.ndarray, more: int) -> list[Line]:
         """New lines and variants of the present ones. Lone conditions test one of `columns`."""
-        singles = self._extended((), self.sample.slopes, columns, SINGLES + more)
-        if self.lines:
-            # What could replace a line shows no gain while that line is there.
-            slopes = self._slopes_without(int(self.rng.integers(len(self.lines))))
-            singles += self._extended((), slopes, columns, SINGLES // 2)
+        # What could replace a line shows no gain while that line is there.
+        absent = [None, *self._some(list(range(len(self.lines))), 1)]
+        new, *others = self._extended([((), at) for at in absent], columns, SINGLES + more)
+        singles = new + [*chain(*others)][: SINGLES // 2]
         shortlist = self._shortlist(singles)
         found = [*singles, *self._neighbours(), *self._crossings(singles[: SINGLES // 3])]
-        for stem, absent in self._some(list(self._stems()), min(STEMS, 2 * len(self.lines))):
-            slopes = self.sample.slopes if absent is None else self._slopes_without(absent)
-            found += self._extended(stem, slopes, shortlist, FOR_A_STEM)
-        for (bound,) in singles[:1] + self._some(singles[1:SINGLES], SEEDS - 1):
-            found += self._grown((bound,), shortlist) + self._grown((opposite(bound),), shortlist)
+        stems = self._some(list(self._stems()), min(STEMS, 2 * len(self.lines)))
+        seeds: list[Line] = [
+            (side,)
+            for (bound,) in singles[:1] + self._some(singles[1:SINGLES], SEEDS - 1)
+            for side in (bound, opposite(bound))
+        ]
+        for length in range(1, max(2, self.costs.longest)):
+            growing: list[Stem] = [(seed, None) for seed in seeds if length < self.costs.longest]
+            longer = self._extended(stems + growing, shortlist, FOR_A_STEM)
+            found += chain(*longer)
+            stems, seeds = [], [own[0] for own in longer[len(stems) :] if own]
         return found
 
-    def _stems(self) -> Iterator[tuple[Line, int | None]]:
-        """What a condition may be added to, and the line that the result would replace."""
+    def _stems(self) -> Iterator[Stem]:
         for index, line in enumerate(self.lines):
             yield from ((without(line, at), index) for at in range(len(line)))
             if len(line) < self.costs.longest:
@@ -89,13 +92,6 @@ class Proposer:
             stem = (opposite(stem[0]),) if len(stem) == 1 and turn % 2 else stem
             yield joined(stem, opposite(bound) if flip % 2 else bound)
 
-    def _grown(self, stem: Line, shortlist: np.ndarray) -> list[Line]:
-        found: list[Line] = []
-        for _ in range(self.costs.longest - 1):
-            if longer := self._extended(stem, self.sample.slopes, shortlist, FOR_A_STEM):
-                found, stem = found + longer, longer[0]
-        return found
-
     def _shortlist(self, singles: list[Line]) -> np.ndarray:
         """Some columns in use, some that promise much alone, and some others."""
         width = len(self.codes.by_column)
@@ -106,61 +102,38 @@ class Proposer:
         others = self.rng.choice(width, SHORTLIST, replace=False).tolist()
         return np.array(list(dict.fromkeys(used + promising + others))[:SHORTLIST])
 
-    def _extended(
-        self, stem: Line, slopes: np.ndarray, columns: np.ndarray, count: int
-    ) -> list[Line]:
-        """The stem with the best bound in each of the `count` best columns."""
-        rows, curves = self.sample.rows, self.sample.curves
-        slopes = slopes - curves * (slopes.sum() / self._curvature)
-        units = slopes * np.float32(UNITS / (np.abs(slopes).sum() + 1e-9))
-        pairs = (units.astype(np.int64) << 32) + self._curve_units
-        if stem:
-            inside = np.flatnonzero(self._passes(stem))
-            rows, pairs = rows[inside], pairs[inside]
-        ridge = RIDGE * UNITS / self._curvature
-        sums = kernels.histograms(self.codes.by_column, columns, rows, pairs, self.codes.n_bins)
-        best = kernels.best_bounds(sums, self._whole, ridge)
-        if self.costs.sizes.categories:
-            self._shorten_sets(best, sums, columns, ridge)
-        order = np.argsort(-best[:, 0], kind="stable")[:count]
+    def _extended(self, stems: list[Stem], columns: np.ndarray, count: int) -> list[list[Line]]:
+        """Each stem with the best bound in each of the `count` best columns."""
+        if not stems:
+            return []
+        sample, lines = self.sample, [stem for stem, _ in stems]
+        absent = [() if at is None else self.lines[at] for _, at in stems]
+        weights = np.array([0.0 if at is None else self.weights[at] for _, at in stems])
+        fires = self.codes.fires_on(lines + absent, sample.rows)
+        best = kernels.extensions(
+            self._codes_of(columns), self.codes.n_bins, fires[: len(stems)], fires[len(stems) :],
+            weights, sample.slopes, sample.curves, RIDGE,
+        )  # fmt: skip
+        order = np.argsort(-best[:, :, 0], axis=1, kind="stable")[:, :count]
+        best = best[np.arange(len(stems))[:, None], order]
         return [
-            joined(stem, Bound(column, int(bin), bool(above)))
-            for column, (gain, bin, above) in zip(
-                columns[order].tolist(), best[order].tolist(), strict=True
+            [
+                joined(stem, Bound(column, int(bin), bool(above)))
+                for column, (gain, bin, above) in zip(places, offers, strict=True)
+                if gain > 0
+            ]
+            for stem, places, offers in zip(
+                lines, columns[order].tolist(), best.tolist(), strict=True
             )
-            if gain > 0
         ]
 
-    def _shorten_sets(
-        self, best: np.ndarray, sums: np.ndarray, columns: np.ndarray, ridge: float
-    ) -> None:
-        """Half the time, a column of categories offers its best set of the least size."""
-        for at, column in enumerate(columns.tolist()):
-            ranked = self.costs.sizes.categories.get(column)
-            if ranked and int(best[at, 1]) not in ranked.short and self.rng.random() < 0.5:
-                starts = ranked.short
-                merged = np.add.reduceat(sums[at : at + 1], starts, axis=1)
-                best[at] = kernels.best_bounds(merged, self._whole, ridge)[0]
-                best[at, 1] = starts[int(best[at, 1])]
-
-    def _slopes_without(self, index: int) -> np.ndarray:
-        step = np.float32(self.weights[index]) * self._passes(self.lines[index])
-        return self.sample.slopes - self.sample.curves * step
-
-    def _passes(self, line: Line) -> np.ndarray:
-        return unpacked(self.codes.cover(line)).take(self.sample.rows)
+    def _codes_of(self, columns: np.ndarray) -> np.ndarray:
+        """Half the time, a column of categories keeps only the bins for sets of the least size."""
+        codes = kernels.gathered(self.codes.by_column, columns, self.sample.rows)
+        for column, floors in self.costs.sizes.short_bins.items():
+            for at in np.flatnonzero(columns == column) if self.rng.random() < 0.5 else ():
+                codes[at] = floors.take(codes[at], mode="clip")
+        return codes
 
     def _some(self, items: list[Item], count: int) -> list[Item]:
         return [items[at] for at in self.rng.permutation(len(items))[:count]]
-
-    @cached_property
-    def _curvature(self) -> float:
-        return float(self.sample.curves.sum())
-
-    @cached_property
-    def _curve_units(self) -> np.ndarray:
-        return 1 + (self.sample.curves * np.float32(UNITS / self._curvature)).astype(np.int64)
-
-    @cached_property
-    def _whole(self) -> float:
-        return float(self._curve_units.sum())

@@ -7,11 +7,12 @@ import numpy as np
 
 from rulelens.runtime.deadline import Deadline
 from rulelens.runtime.workers import Crew
-from rulelens.search.points.lines import Codes, Costs
+from rulelens.search.points.lines import Costs
 from rulelens.search.points.one_vs_rest import OneVsRest
 from rulelens.search.points.parts import Job, Part, improved
-from rulelens.search.points.selection import SLACK
 from rulelens.search.points.state import State
+from rulelens.search.points.stepwise import SLACK
+from rulelens.search.points.targets import TrainingSet
 
 # Classes that change at the same time mend the same mistakes twice. So a round has about so many
 # waves, and only the classes of one wave run side by side.
@@ -35,7 +36,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Rounds:
-    crew: Crew[Codes]
+    crew: Crew[TrainingSet]
     costs: Costs
     rng: np.random.Generator
     deadline: Deadline
@@ -76,11 +77,16 @@ class Rounds:
     def _waves(self, state: State) -> Iterator[list[int]]:
         """The parts in groups that run side by side. No group has two of one class."""
         classes = len(state.scored)
-        # An even number keeps two cores busy.
-        width = 2 * round(classes / WAVES / 2) if classes >= 2 * WAVES else 1
+        width = wave_width(state)
         for start in range(0, len(state.parts), classes):
             order = (start + self.rng.permutation(classes)).tolist()
             yield from (order[at : at + width] for at in range(0, classes, width))
+
+
+def wave_width(state: State) -> int:
+    """How many classes are improved side by side. An even number keeps two cores busy."""
+    classes = len(state.scored)
+    return 2 * round(classes / WAVES / 2) if classes >= 2 * WAVES else 1
 
 
 def _budgets(parts: tuple[Part, ...], size: float) -> np.ndarray:

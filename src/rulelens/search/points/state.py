@@ -1,8 +1,10 @@
 """Where a search stands: lines with real weights, and the totals that they give."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -40,6 +42,13 @@ class State:
         totals = np.repeat(starts.astype(np.float32)[:, None], len(training.masses), axis=1)
         return State(training, tuple(parts), totals)
 
+    @staticmethod
+    def of(training: TrainingSet, parts: tuple[Part, ...]) -> "State":
+        totals = np.zeros(training.targets.shape, np.float32)
+        for part in parts:
+            totals[part.label] += kernels.spread(training.codes.fires(part.lines), part.weights)
+        return State(training, parts, totals)
+
     @cached_property
     def scored(self) -> list[int]:
         """The classes that get lines."""
@@ -56,10 +65,12 @@ class State:
             totals[new.label] += kernels.spread(fires, np.array(list(steps.values())))
         return State(self.training, tuple(parts), totals)
 
-    def remembering(self, other: "State") -> "State":
-        """The same, with the other's lines as candidates."""
-        pairs = zip(self.parts, other.parts, strict=True)
-        parts = [replace(own, former=seen.lines[1:] + seen.former) for own, seen in pairs]
+    def remembering(self, others: Sequence[tuple[Part, ...]]) -> "State":
+        """The same, with the lines of other states as candidates."""
+        parts = []
+        for own, *seen in zip(self.parts, *others, strict=True):
+            lines = chain(*(part.lines[1:] for part in seen), seen[0].former)
+            parts.append(replace(own, former=tuple(dict.fromkeys(lines))))
         return replace(self, parts=tuple(parts))
 
     def odds(self, label: int) -> np.ndarray:
@@ -81,7 +92,7 @@ class State:
     @cached_property
     def loss(self) -> float:
         """The smooth loss, less the weight of the right answers."""
-        right = self.training.targets[self.totals.argmax(0), np.arange(self.totals.shape[1])]
+        right = np.where(self.totals == self._softmax[0], self.training.targets, 1).min(0)
         losses = (1 - self.hopes) / GIVING_UP - right
         return float((losses * self.training.masses).sum(dtype=np.float64))
 
