@@ -10,6 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from rulelens.data.table_files import read_table
+from rulelens.data.tables import cells
 from rulelens.errors import DataError, LimitError, OptionError, RulelensError
 from rulelens.runtime import limits
 
@@ -367,6 +368,20 @@ def test_refuses_a_worksheet_with_a_far_stray_cell(tmp_path):
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(LimitError, match="spans more than 20,000,000 cells"):
         read_table(tmp_path / "book.xlsx")
+
+
+def test_a_long_file_is_read_in_stretches_and_exactly(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "CELLS_AT_ONCE", 50)
+    monkeypatch.setattr(cells, "CHARACTERS_AT_ONCE", 100)
+    values = np.random.default_rng(0).normal(size=300)
+    columns = {"tiny": values * 1e-7, "gaps": np.where(values > 1, np.nan, values)}
+    path = tmp_path / "long.csv"
+    wanted = pd.DataFrame(columns | {"note": ["two\nlines", "one"] * 150})
+    wanted.to_csv(path, index=False)
+    assert_frame_equal(read_table(path), wanted, check_exact=True)
+    path.write_text(path.read_text() + "0.5,oops,one\n")
+    with pytest.raises(DataError, match="line 452: 'oops' in column 'gaps' is not a number"):
+        read_table(path)
 
 
 def test_says_when_a_table_will_not_fit(tmp_path, monkeypatch):

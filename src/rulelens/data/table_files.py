@@ -83,14 +83,11 @@ def read_table(
         frame, place = _read_parquet(file) if suffix in PARQUET else _read_json_lines(file)
         return _conformed(file, frame, place, names, kinds, typing)
 
-    cells = sheet_cells(file) if suffix in WORKBOOKS else text_cells(file)
-    header, body = find_table(cells, names, kinds)
+    read = sheet_cells if suffix in WORKBOOKS else text_cells
+    header, body = find_table(read(file), names, kinds)
     _require_distinct(file, header)
-    matrix = np.array(body.rows, object)
-    found = [
-        CellColumn(name, matrix[:, at], kind, body.place)
-        for at, (name, kind) in enumerate(zip(header, _kinds(header, kinds), strict=True))
-    ]
+    parts = zip(header, body.rows.columns(), _kinds(header, kinds), strict=True)
+    found = [CellColumn.unpacked(*own, body.place) for own in parts]
     return pd.DataFrame(typing.values(found, body.separator))
 
 

@@ -12,7 +12,7 @@ PADDING = re.compile(r'\0(?<!\0\0)\0*+(?=[,;|\t"\r\n]|$)')
 
 def read_text(path: Path) -> str:
     try:
-        require_memory(8 * path.stat().st_size, str(path))
+        require_memory(4 * path.stat().st_size, str(path))
         raw = path.read_bytes()
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error

@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -21,7 +21,11 @@ SEPARATORS = ",;\t|"
 SPACES = " "
 SPACED_SUFFIXES = (".data", ".dat")
 SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 2**15
-BYTES_PER_CELL = 80
+# A row's string, its line number, and its place in two lists; a cell's number or code, twice.
+BYTES_PER_ROW, BYTES_PER_CELL = 150, 16
+# No text that is read holds this, so it can stand between cells.
+BETWEEN = "\0"
+CELLS_AT_ONCE, CHARACTERS_AT_ONCE = 2**20, 2**22
 # Worksheets shrink about tenfold in their archive; a bomb shrinks about a thousandfold.
 MOST_EXPANSION, HARMLESS_BYTES = 200, 2**24
 MOST_WORKBOOK_BYTES = 2**30
@@ -44,12 +48,45 @@ class Formula(str):
     """A cell whose result is yet to be read."""
 
 
+class PackedRows(Sequence[list[str]]):
+    """Each row as one string. A string for each cell would take five times the memory."""
+
+    def __init__(self, rows: Iterable[list[str]] = ()) -> None:
+        self._rows = list(map(BETWEEN.join, rows))
+
+    def append(self, row: list[str]) -> None:
+        self._rows.append(BETWEEN.join(row))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (row.split(BETWEEN) for row in self._rows)
+
+    def __getitem__(self, at: Any) -> Any:
+        own = self._rows[at]
+        return [row.split(BETWEEN) for row in own] if isinstance(at, slice) else own.split(BETWEEN)
+
+    def columns(self) -> Iterator[str]:
+        """Of rows that are all equally long, each column as one string."""
+        width = len(self[0])
+        parts: list[list[str]] = [[] for _ in range(width)]
+        step = max(1, CELLS_AT_ONCE // width)
+        for start in range(0, len(self), step):
+            cells = BETWEEN.join(self._rows[start : start + step]).split(BETWEEN)
+            for at, part in enumerate(parts):
+                part.append(BETWEEN.join(cells[at::width]))
+        parts.reverse()
+        while parts:
+            yield BETWEEN.join(parts.pop())
+
+
 @dataclass(frozen=True)
 class Cells:
     """The rows that are not blank, and the line of the file on which each begins."""
 
     path: Path
-    rows: list[list[str]]
+    rows: PackedRows
     lines: list[int]
     separator: str | None = None
     """None unless the file is text."""
@@ -61,8 +98,9 @@ class Cells:
 def text_cells(path: Path) -> Cells:
     text = read_text(path)
     separator, quoting = _dialect(path, text)
-    require_memory(BYTES_PER_CELL * (text.count(separator) + text.count("\n")), str(path))
-    rows, lines = [], []
+    size = BYTES_PER_CELL * text.count(separator) + BYTES_PER_ROW * text.count("\n")
+    require_memory(size + len(text), str(path))
+    rows, lines = PackedRows(), []
     for line, row in _split(path, text, separator, quoting):
         if "".join(row).strip():
             rows.append(row)
@@ -88,7 +126,8 @@ def sheet_cells(path: Path) -> Cells:
         ) from error
     width = max(map(len, rows.values()), default=0)
     filled = {line: row for line, row in rows.items() if "".join(row).strip()}
-    return Cells(path, [row + [""] * (width - len(row)) for row in filled.values()], list(filled))
+    packed = PackedRows(row + [""] * (width - len(row)) for row in filled.values())
+    return Cells(path, packed, list(filled))
 
 
 def as_cell(value: Any) -> str:
@@ -138,7 +177,7 @@ def _dialect(path: Path, text: str) -> tuple[str, bool]:
 
 
 def _split(path: Path, text: str, separator: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text, newline=None)
+    lines = _lines(text)
     if separator == SPACES:
         yield from enumerate(map(str.split, lines), 1)
         return
@@ -156,6 +195,15 @@ def _split(path: Path, text: str, separator: str, quoted: bool) -> Iterator[tupl
             f"{path}, line {start:,}: a quotation mark is not closed, or a cell is too long "
             f"({error}). Put the whole cell in quotes, and double those inside it."
         ) from error
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A stretch at a time, since `StringIO` takes four bytes for each character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + CHARACTERS_AT_ONCE) + 1 or len(text)
+        yield from io.StringIO(text[start:end], newline=None)
+        start = end
 
 
 def _require_small_archive(path: Path) -> None:

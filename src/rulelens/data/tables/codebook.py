@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # NumPy's own types. Of these, only the floats can hold a gap.
 PLAIN_WHOLE = ("bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
 PLAIN = (*PLAIN_WHOLE, "float16", "float32", "float64")
+CELLS_AT_ONCE = 2**22
 
 # Up to so many plain columns make a frame faster one by one than as blocks that are then sorted.
 MOST_APART = 64
@@ -61,7 +62,10 @@ class Codebook:
         numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
         kinds = enumerate(column.kind for column in self.columns.columns)
         plain = [at for at, kind in kinds if kind in ("number", "whole", "boolean") and numeric[at]]
-        matrix[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
+        step = max(1, CELLS_AT_ONCE // max(frame.shape[1], 1))  # pandas copies them twice.
+        for start in range(0, len(frame), step):
+            rows = slice(start, start + step)
+            matrix[rows, plain] = frame.iloc[rows].iloc[:, plain].to_numpy(np.float64)
         done = set(plain) - set(np.flatnonzero(np.isinf(matrix).any(0)).tolist())
         for at in (at for at in range(frame.shape[1]) if at not in done):
             column, cells = self.columns.columns[at], frame.iloc[:, at]

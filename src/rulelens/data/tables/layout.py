@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import median_low
 
-from rulelens.data.tables.cells import Cells, tidy
+from rulelens.data.tables.cells import Cells, PackedRows, tidy
 from rulelens.data.tables.values import is_number
 from rulelens.errors import DataError, LimitError, OptionError
 from rulelens.rules.spelling import folded
@@ -49,7 +49,7 @@ def find_table(
     if not has_header:
         kept = list(range(kept[-1] + 1))  # Only its place tells a column apart, so gaps stay.
     if kept != list(range(max(map(len, body.rows)))):
-        body = replace(body, rows=[[row[at] for at in kept] for row in body.rows])
+        body = replace(body, rows=PackedRows([row[at] for at in kept] for row in body.rows))
     return _named(cells, [header[at] for at in kept], names), body
 
 
@@ -109,7 +109,7 @@ def _body(cells: Cells, start: int, has_header: bool) -> Cells:
     first = cells.rows[start]
     width = len(first)
     least = max(at for at, cell in enumerate(first, 1) if cell.strip())
-    rows, lines = [], []
+    rows, lines = PackedRows(), []
     for at in range(start + has_header, len(cells.rows)):
         row = cells.rows[at]
         if len(row) < least or "".join(row[width:]).strip():
@@ -131,7 +131,7 @@ def _refuse_totals(body: Cells) -> None:
     words = [(at, tidy(cell)) for at, cell in enumerate(body.rows[-1]) if cell.strip()]
     at, word = words[0]
     figures = words[1:] and all(is_number(cell) for _, cell in words[1:])
-    if TOTAL.fullmatch(word) and figures and all(tidy(row[at]) != word for row in body.rows[:-1]):
+    if TOTAL.fullmatch(word) and figures and sum(tidy(row[at]) == word for row in body.rows) == 1:
         raise DataError(f"{body.place(-1)}: {word!r} begins a row of totals. Delete that row.")
 
 

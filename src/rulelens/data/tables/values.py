@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from rulelens.data.tables.cells import SPACES, tidy
+from rulelens.data.tables.cells import BETWEEN, SPACES, tidy
 from rulelens.errors import DataError
 from rulelens.rules.spelling import GAPS
 
@@ -38,6 +38,10 @@ PLAIN = {
     ",": str.maketrans("\u2212,", "-.", "." + GROUPING),
 }
 
+# Nearly all of a large file is columns of such cells.
+DECIMALS = re.compile(r"(?:(?:-?\d++(?:\.\d++)?+(?:[eE][-+]?\d++)?+|NaN|nan|NA)?+\0)*+", re.ASCII)
+TELLING_CELLS = 100
+
 
 def is_number(cell: str) -> bool | None:
     """None for a gap, which says nothing about its column."""
@@ -55,6 +59,20 @@ class CellColumn:
         self.name, self.kind, self.place = name, kind, place
         self.codes, distinct = pd.factorize(cells)
         self.cells = list(map(tidy, distinct))
+        self.numbers: np.ndarray | None = None
+        """Its values, if they were read at once. It then keeps one cell, which shows its mark."""
+
+    @staticmethod
+    def unpacked(name: str, packed: str, kind: Kind | None, place: Place) -> "CellColumn":
+        """From its cells as one string."""
+        cells = packed.split(BETWEEN)
+        pointed = (own for own in cells[:TELLING_CELLS] if "." in own)
+        telling = next((own for own in pointed if not SPELLINGS[","].fullmatch(own)), None)
+        if kind in ("text", "date") or not telling or not DECIMALS.fullmatch(packed + BETWEEN):
+            return CellColumn(name, np.array(cells, object), kind, place)
+        column = CellColumn(name, np.array([telling], object), kind, place)
+        column.numbers = np.array([np.nan if own in ("", "NA") else float(own) for own in cells])
+        return column
 
     @cached_property
     def filled(self) -> list[str]:
@@ -87,6 +105,9 @@ def typed(
     shown = {column.marks[0] for column in columns if len(column.marks) == 1}
     values = {}
     for column in columns:
+        if column.numbers is not None:
+            values[column.name] = column.numbers
+            continue
         if codes and column.kind is None and column.is_padded:
             distinct = np.array([c if c.isdecimal() else np.nan for c in column.cells], object)
         elif column.marks:
