@@ -114,7 +114,7 @@ class Network:
     def batch_size(self) -> int:
         if self.example.ndim == 2 and self.example.dtype.kind == "f":
             values = self.backend.batch_values or INPUT_BATCH
-            return int(np.clip(values // self.example[0].size, 8, 2048))
+            return int(np.clip(values // self.example[0].size, 8, LARGEST_BATCH))
         return int(np.clip(INPUT_BATCH // self.example[0].size, 8, 128))
 
     def cut_at(self, cut: str, shape: Shape) -> "Network":
