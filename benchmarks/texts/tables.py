@@ -15,7 +15,9 @@ Runs = dict[int, Row]
 def describe(stored: dict[str, Row], _: Path) -> str:
     done = [row for row in stored.values() if row["status"] == "done"]
     problems = {
-        title: own for name, title in TITLES.items() if (own := [r for r in done if r["problem"] == name])
+        title: own
+        for name, title in TITLES.items()
+        if (own := [r for r in done if r["problem"] == name])
     }
     return "\n\n".join([measured_on(stored.values()), *map(_problem, problems, problems.values())])
 

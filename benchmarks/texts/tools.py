@@ -51,7 +51,9 @@ def lasso(model: Counted, texts: list[str], size: int, copies: int = 0) -> Made:
     asked = texts + [_thinned(text, rng) for text in texts * copies]
     words, odds = counter.transform(asked).tocsc(), logit(model(asked)[:, 1].clip(1e-6, 1 - 1e-6))
     strongest = abs(words.T @ (odds - odds.mean())).max() / len(odds)
-    kept = _chosen(Lasso(strongest, warm_start=True, tol=1e-3), "alpha", 1 / STEP, words, odds, size)
+    kept = _chosen(
+        Lasso(strongest, warm_start=True, tol=1e-3), "alpha", 1 / STEP, words, odds, size
+    )
     final = Ridge(1.0).fit(words[:, kept], odds)
     return len(kept), lambda new: (final.predict(counter.transform(new)[:, kept]) > 0).astype(int)
 

@@ -37,6 +37,8 @@ LEAST_ASKED, LEAST_HAVING = 0.5, 0.02
 CANDIDATES = 2
 OPPOSED = " (edits show that the concept itself works the other way)"
 FEWEST_EXEMPLARS, MOST_EXEMPLARS = 3, 12
+# The maps of images are kept up to so many values, since edits and crops need many of them again.
+MOST_RECALLED = 2**25
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class ImageConcepts(Concepts):
         return Positions(vectors, np.ones(vectors.shape[:2], bool))
 
     def recalling(self, runs: Runs) -> Self:
-        """A copy that does not run these images again. Its own copies, as by `only`, forget."""
+        """A copy that runs neither these images nor later ones again, while it has room for them.
+
+        Its own copies, as by `only`, forget.
+        """
         copy = replace(self)
         vars(copy)["_runs"] = runs
         return copy
@@ -198,10 +203,15 @@ class ImageConcepts(Concepts):
 
         if not (runs := vars(self).get("_runs")):
             return run(batch)
-        found = [runs.get(Runs.key(image)) for image in batch]
-        new = [at for at, own in enumerate(found) if own is None]
-        fresh = zip(*run(batch[new]), strict=True) if new else iter(())
-        matches, scores = zip(*(own or next(fresh) for own in found), strict=True)
+        keys = [Runs.key(image) for image in batch]
+        new, fresh = [at for at, key in enumerate(keys) if key not in runs], Runs()
+        if new:
+            fresh.update(
+                zip((keys[at] for at in new), zip(*run(batch[new]), strict=True), strict=True)
+            )
+        matches, scores = zip(*(fresh.get(key) or runs[key] for key in keys), strict=True)
+        if (len(runs) + len(fresh)) * matches[0].size <= MOST_RECALLED:
+            runs.update(fresh)
         return np.array(matches), np.array(scores)
 
 

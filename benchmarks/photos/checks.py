@@ -1,6 +1,6 @@
-"""Measure a page of concepts on skin lesions: its cost, its names and what its concepts turn.
+"""Check a page of concepts on skin lesions: its cost, its names and what its concepts turn.
 
-    python -m benchmarks.concepts train_224.zip test_224.zip [--body NAME] [--images N]
+    python -m benchmarks.photos.checks train_224.zip test_224.zip [--body NAME] [--images N]
         [--names] [--audit CONCEPT ...]
 
 The model is that of examples/skin_resnet.py. The same arguments give the same concepts, so look at
@@ -17,9 +17,9 @@ import numpy as np
 import torch
 
 import rulelens
+from benchmarks.photos.subject import RESNET, some_of
 from examples.skin_resnet import IMAGENET, Classifier, train_head
 from rulelens.audit.mark_trials import CONFIRMING, tried
-from rulelens.data.samples import spread
 from rulelens.features.activations import Activations
 from rulelens.modalities.image.cues.concepts import concept_candidates
 from rulelens.naming.embedding import SIGLIP, Embedder
@@ -75,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("train", "test"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--body", default="microsoft/resnet-18")
+    parser.add_argument("--body", default=RESNET)
     parser.add_argument("--images", type=int, help="use only so many of each zip file")
     parser.add_argument("--size", type=int, default=20)
     parser.add_argument("--names", action="store_true", help="run the control for names")
@@ -84,7 +84,9 @@ def main() -> None:
     given = parser.parse_args()
 
     model = Classifier(given.body).eval()
-    training, test = (_some(rulelens.read(own), given.images) for own in (given.train, given.test))
+    training, test = (
+        some_of(rulelens.read(own), given.images) for own in (given.train, given.test)
+    )
     train_head(model, training)
     page = timed_page(model, training, given.size)
     if given.report:
@@ -93,12 +95,7 @@ def main() -> None:
     if given.names:
         names_control(page)
     if given.audit:
-        audit_concepts(page, page.observe(_some(training, AUDITED_IMAGES)), given.audit)
-
-
-def _some(data: rulelens.Dataset, count: int | None) -> rulelens.Dataset:
-    rows = spread(len(data), count or len(data))
-    return rulelens.Dataset(data.inputs.only(rows), np.asarray(data.labels)[rows])
+        audit_concepts(page, page.observe(some_of(training, AUDITED_IMAGES)), given.audit)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""A page of concepts for photographs, beside CRAFT."""
