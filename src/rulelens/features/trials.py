@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulelens.models.answers import answers, classes_or_none
+from rulelens.models.answers import classes_or_none
 from rulelens.models.network import Network
 from rulelens.rules.rate import Rate
 
@@ -38,4 +38,4 @@ class Trial:
 def classes_of(network: Network, edited: np.ndarray) -> np.ndarray:
     if not len(edited):
         return np.zeros(0, int)
-    return classes_or_none(answers(lambda x: network.forward(x)[1], edited, network.example))
+    return classes_or_none(network.scores_of(edited))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rulelens.errors import DataError, LimitError, ModelError, OptionError
+from rulelens.models.answers import MOST_REJECTED_SHARE, answers
 from rulelens.models.backend import INPUT, Backend, Layer, OutOfMemoryError, Run
 from rulelens.models.bands import Bands
 from rulelens.models.layout import Shape, arrange, layouts
@@ -127,6 +128,10 @@ class Network:
         """The feature matrix and the scores."""
         features, scores = self._in_batches(self._forward, self.batch_size, inputs)
         return features, scores
+
+    def scores_of(self, synthetic: np.ndarray, share: float = MOST_REJECTED_SHARE) -> np.ndarray:
+        """The scores of made-up samples, with NaN for the `share` that the model may reject."""
+        return answers(lambda some: self.forward(some)[1], synthetic, self.example, share)
 
     def tapped(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a hidden cut takes, in the shape that it has for these inputs, and the scores."""

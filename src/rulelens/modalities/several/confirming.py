@@ -15,7 +15,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.space import Confirmed
 from rulelens.modalities.several.packing import Packed
 from rulelens.modalities.several.views import View, views_in
-from rulelens.models.answers import answers, classes_or_none
+from rulelens.models.answers import classes_or_none
 from rulelens.models.probe import LEAST_EFFECT, LOWEST_SCORE
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import ALONE, Workers
@@ -53,8 +53,7 @@ def confirmed(training: Activations, seed: int = 0, workers: Workers = ALONE) ->
 
 
 def scores_of(training: Activations, rows: np.ndarray) -> np.ndarray:
-    network = training.extractor.network
-    return answers(lambda some: network.forward(some)[1], rows, network.example, share=1)
+    return training.extractor.network.scores_of(rows, share=1)
 
 
 def _responsive(training: Activations, view: View, rng: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,6 @@ from rulelens.modalities.several.packing import COPIED_VALUES, Input, Packed
 from rulelens.modalities.several.views import View, views_in
 from rulelens.modalities.table.modality import Table
 from rulelens.modalities.table.words import MOST_COPIES, widened, word_columns
-from rulelens.models.answers import answers
 
 # A text is edited so often in all, even beside large images.
 FEWEST_COPIES = 2000
@@ -31,7 +30,7 @@ def asked_beside(
     for start in range(0, len(rows), size):
         packed = np.array(samples[sources[start : start + size]])
         packed[:, view.span] = rows[start : start + size]
-        found.append(answers(lambda some: network.forward(some)[1], packed, network.example))
+        found.append(network.scores_of(packed))
     return np.concatenate(found)
 
 
