@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rulelens.models.answers import answers
 from rulelens.models.network import Network
 from rulelens.models.predictor import without_scores
 
@@ -46,5 +45,5 @@ def _scores(network: Network, questions: list[Question]) -> list[np.ndarray]:
     if not any(own.scored for own in questions):
         network = replace(network, backend=without_scores(network.backend))
     inputs = np.concatenate([own.inputs for own in questions])
-    scores = answers(lambda x: network.forward(x)[1], inputs, network.example, share=1)
+    scores = network.scores_of(inputs, share=1)
     return np.split(scores, np.cumsum([len(own.inputs) for own in questions])[:-1])
