@@ -18,7 +18,7 @@ from rulelens.features.words.counting import Splitter, shared_words
 from rulelens.features.words.space import Word, Words
 from rulelens.features.words.swapping import Stock, families, swapped
 from rulelens.modalities.asking import FeatureRequest
-from rulelens.models.answers import answers, rejected
+from rulelens.models.answers import rejected
 from rulelens.runtime.deadline import optional
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import checkpoint
@@ -38,8 +38,7 @@ def asked_alone(
     extractor: FeatureExtractor, table: "Table", rows: np.ndarray, sources: np.ndarray
 ) -> np.ndarray:
     """For a model that has no other input."""
-    network = table.installed(extractor).network
-    return answers(lambda x: network.forward(x)[1], rows, network.example)
+    return table.installed(extractor).network.scores_of(rows)
 
 
 def text_columns(codebook: Codebook) -> list[int]:
