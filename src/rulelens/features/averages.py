@@ -28,7 +28,7 @@ def averaged(activations: "Activations", index: int, count: int, most_rows: int)
     else:
         strata = _strata(present, count)
         flags = np.isin(present, (0, 1)).all()  # A yes or a no gives nobody away.
-        parts = [present[at] for at in strata if flags or is_shared(len(np.unique(marks[at])))]
+        parts = [present[at] for at in strata if flags or _from_several(marks[at])]
     found: dict[float | None, float] = {None: float(gaps.sum())}
     means = rounded(np.array([part.mean() if len(part) else 0 for part in parts]), present)
     for mean, part in zip(means.tolist(), parts, strict=True):
@@ -49,12 +49,17 @@ def rounded(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     return np.round(values, digits if (column % 1).any() else min(digits, 0))
 
 
+def _from_several(marks: np.ndarray) -> bool:
+    """The first few rows nearly always settle it."""
+    return any(is_shared(len(set(some.tolist()))) for some in (marks[: 2 * FEWEST_SHARING], marks))
+
+
 def _strata(values: np.ndarray, count: int) -> list[np.ndarray]:
     """The rows of each common value, then the others in order, in parts of about that size."""
     size = max(FEWEST_SHARING, len(values) // count)
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     common = (counts >= size) | (len(distinct) <= count)
     rest = np.flatnonzero(~common[places])
-    rest = rest[np.argsort(values[rest], kind="stable")]
+    rest = rest[np.argsort(places[rest].astype(np.min_scalar_type(len(distinct))), kind="stable")]
     parts = [np.flatnonzero(places == at) for at in np.flatnonzero(common)]
     return parts + (np.array_split(rest, max(1, len(rest) // size)) if len(rest) else [])
