@@ -18,6 +18,7 @@ from rulelens.search import streamed
 from rulelens.search.compact import rounds
 from rulelens.search.compact.class_rules import work_on_class
 from tests import worlds, zoo
+from tests.words import reviews
 
 
 @contextmanager
@@ -142,3 +143,21 @@ def test_a_scheduler_that_does_not_answer_is_named(command, monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         outcome = command("extract", "model.onnx", "x.npy", "--scheduler", address)
     assert outcome.status == 1 and f"No Dask scheduler answers at '{address}'" in outcome.err
+
+
+@pytest.mark.parametrize("kind", ["table", "texts"])
+def test_a_page_of_two_classes_and_its_scores_are_the_same_as_here(client, kind, monkeypatch):
+    monkeypatch.setattr(streamed, "MOST_FLOATS", 0)
+    monkeypatch.setattr(streamed, "KEPT_FLOATS", 0)
+    model, x = {
+        "table": (
+            lambda rows: (rows.age > 40) & rows.smoker,
+            worlds.loans(2100)[["age", "smoker"]],
+        ),
+        "texts": (reviews.chances, reviews.reviews(200)),
+    }[kind]
+    here, there = (rulelens.describe(model, x, size=3, client=own) for own in (None, client))
+    assert there.record == here.record
+    before = jobs_done(client)
+    assert here.evaluate(x, client=client) == here.evaluate(x)
+    assert jobs_done(client) >= before + len(x) // 128

@@ -8,8 +8,10 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import rulelens
+from rulelens.features import shards
+from rulelens.modalities import array
 from rulelens.search import streamed
-from tests import zoo
+from tests import worlds, zoo
 
 
 @pytest.fixture(autouse=True)
@@ -115,3 +117,35 @@ def test_a_rare_class_that_the_kept_part_lacks_gets_its_rule(seed):
     assert set(rulelens.extract(model, x, seed=seed).predict(x[7::2500])) == {2}
     fitted = rulelens.RuleClassifier(random_state=seed).fit(x, zoo.classes_of(model, x))
     assert set(fitted.predict(x[7::2500])) == {2}
+
+
+def test_a_large_table_is_searched_on_a_part_that_has_its_rare_class():
+    frame = worlds.loans(4000)
+    richest = frame.income.nlargest(8).min()
+
+    def model(rows):
+        return np.where(rows.income >= richest, "refer", worlds.verdicts(rows))
+
+    labels = model(frame)
+    found = rulelens.extract(model, frame, labels=labels, max_rules=8)
+    assert found.record.training.samples + found.scores.samples < 1100
+    assert found.record.training.network_accuracy == 1
+    predicted = np.array(found.class_names)[found.predict(frame)]
+    assert (predicted[labels == "refer"] == "refer").all()
+    scores = found.evaluate(frame)
+    assert scores.fidelity == (predicted == labels).mean() > 0.95
+    assert scores.basis == "training"
+
+
+@pytest.mark.parametrize("method", ["evaluate", "predict"])
+def test_scoring_and_predicting_hold_the_features_of_one_shard(method, monkeypatch):
+    monkeypatch.setattr(shards, "MOST_ROWS", 200)
+    monkeypatch.setattr(array, "CHECKED_VALUES", 0)
+    model, x = zoo.linear(np.eye(2, 200).tolist()), zoo.rows(8000, 200)
+    found = rulelens.extract(model, x[:300], max_rules=2)
+    wanted = getattr(found, method)(found.observe(x))
+    tracemalloc.start()
+    result, peak = getattr(found, method)(x), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2
+    np.testing.assert_equal(result, wanted)

@@ -29,7 +29,7 @@ from rulelens.report.summary import Summary
 from rulelens.rules.concept import OwnConcepts
 from rulelens.rules.model import Decisions
 from rulelens.rules.ruleset import RuleSet
-from rulelens.rules.scores import Match, Scores, score
+from rulelens.rules.scores import Match, Scores
 from rulelens.runtime.files import FilePath, write_text
 from rulelens.runtime.progress import showing_progress
 from rulelens.runtime.viewable import Viewable
@@ -144,16 +144,20 @@ class Explanation(Viewable):
 
     def predict(self, x: Any, *, anyway: bool = False) -> np.ndarray:
         """The class index that the rules alone give each sample."""
-        return self.decide(x, anyway=anyway).classes
+        return self._observer(anyway).classes(x)
 
     def decide(self, x: Any, *, anyway: bool = False) -> Decisions:
         """The class of each sample, and how it came about."""
         return self.rules.decide(self.features(x, anyway=anyway))
 
-    def evaluate(self, x: Any, y: Any = None, *, anyway: bool = False) -> Scores:
-        """How well the rules stand in for the model on these samples. `y` adds accuracies."""
-        activations = self.observe(x, y, anyway=anyway)
-        return score(self.rules, activations.observed, self.record.basis(activations))
+    def evaluate(
+        self, x: Any, y: Any = None, *, anyway: bool = False, client: Any = None
+    ) -> Scores:
+        """How well the rules stand in for the model on these samples. `y` adds accuracies.
+
+        The samples are streamed. Given a Dask `client`, its workers run the model and the rules.
+        """
+        return self._observer(anyway, Workers(client=client)).scores(x, y)
 
     def scored_on(self, x: Any, y: Any = None, *, anyway: bool = False) -> "Explanation":
         """A copy whose scores, and each rule's figures, come from these test samples."""

@@ -20,7 +20,7 @@ from rulelens.features.concepts.images import finding
 from rulelens.features.concepts.images.grid import Grid, find_grid
 from rulelens.features.concepts.images.space import ImageConcepts
 from rulelens.modalities.setup import Setup
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.deadline import time_limit
 from tests import zoo
 
 SIDE, PATCH, WIDTH = 24, 4, 12
@@ -122,9 +122,10 @@ def test_lines_say_what_an_image_has(found):
 def test_edits_refute_a_line_with_the_wrong_sign_unless_time_is_up(found):
     space, line = found.extractor.space, max(found.rules, key=lambda rule: abs(rule.points))
     wrong = replace(line, points=-line.points)
-    assert space.refuted([line], found.observe(scenes()[0]), NEVER) == set()
-    assert space.refuted([wrong], found.observe(scenes()[0]), NEVER) == {strongest(found)}
-    assert space.refuted([wrong], found.observe(scenes()[0]), Deadline.after(0)) == set()
+    assert space.refuted([line], found.observe(scenes()[0])) == set()
+    assert space.refuted([wrong], found.observe(scenes()[0])) == {strongest(found)}
+    with time_limit(0):
+        assert space.refuted([wrong], found.observe(scenes()[0])) == set()
 
 
 def test_a_refuted_concept_is_in_no_line_and_held_back_answers_shape_none(found, monkeypatch):

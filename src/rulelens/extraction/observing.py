@@ -1,6 +1,7 @@
 """The one way in for new samples: they are read, checked, and put through the model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from rulelens.data.samples import Samples
 from rulelens.errors import DataError
 from rulelens.extraction.checks import check_answers, check_samples
 from rulelens.extraction.record import Record
-from rulelens.features.activations import Activations
+from rulelens.features.activations import Activations, Condense
 from rulelens.features.extractor import FeatureExtractor
+from rulelens.rules.ruleset import RuleSet
+from rulelens.rules.scores import Scores, outcomes, score, score_outcomes
 from rulelens.runtime.workers import ALONE, Workers
 
 
@@ -25,6 +28,19 @@ class Observer:
     anyway: bool
     """Whether to go on, with a warning, where samples look broken."""
     workers: Workers = ALONE
+    condense: Condense | None = None
+
+    def scores(self, x: Any, y: Any) -> Scores:
+        """Only a shard's features are held at a time."""
+        rules, ready = self.record.rules, isinstance(x, Activations)
+        seen = replace(self, condense=partial(_outcomes, rules)).observe(x, y)
+        return (score if ready else score_outcomes)(rules, seen.observed, self.record.basis(seen))
+
+    def classes(self, x: Any) -> np.ndarray:
+        """What the rules alone give, likewise."""
+        rules, ready = self.record.rules, isinstance(x, Activations)
+        found = replace(self, condense=partial(_classes, rules)).features(x)
+        return rules.predict(found) if ready else found
 
     def features(self, x: Any) -> np.ndarray:
         """Only what the rules test. The model runs only if that lies inside it."""
@@ -73,4 +89,12 @@ class Observer:
         self, extractor: FeatureExtractor, samples: Samples, ask_model: bool
     ) -> Activations:
         check_samples(self.record, extractor, samples, ask_model, self.anyway)
-        return Activations.of(extractor, samples, ask_model, self.workers)
+        return Activations.of(extractor, samples, ask_model, self.workers, condense=self.condense)
+
+
+def _outcomes(rules: RuleSet, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return outcomes(rules, features, scores.argmax(1))
+
+
+def _classes(rules: RuleSet, features: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return rules.predict(features)

@@ -24,7 +24,6 @@ from rulelens.models.cuts import cut_network
 from rulelens.models.feeding import Fed
 from rulelens.models.network import Network
 from rulelens.models.pipelines import unwrapped
-from rulelens.runtime import deadline
 from rulelens.runtime.extras import naming_extras
 from rulelens.runtime.files import FilePath
 from rulelens.runtime.foreign import to_numpy
@@ -112,7 +111,7 @@ class Connection:
         chosen = request.features != AUTO or bool(request.concepts)
         asked = FeatureRequest(
             cast(Features, kind), cut, request.concepts or {}, chosen, request.options.seed,
-            workers, deadline.current(), self.texts, self.max_calls, request.options.size,
+            workers, self.texts, self.max_calls, request.options.size,
             partial(may_be_held_back, seed=request.options.seed),
         )  # fmt: skip
         try:

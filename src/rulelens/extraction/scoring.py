@@ -19,7 +19,9 @@ def record_of(
     feature_names: Sequence[str] = (), usable: np.ndarray | None = None,
     parent: Record | None = None,
 ) -> Record:  # fmt: skip
-    whole, (training, unseen) = split.whole, split.observed()
+    every = (rule for own in (found, *found.alternatives) for rule in own.rules)
+    tested = {own.feature for rule in every for own in rule.conditions}
+    whole, (training, unseen) = split.whole, split.observed(tested)
     extractor, space = whole.extractor, whole.extractor.space
     named = space.named(feature_names, whole)
 

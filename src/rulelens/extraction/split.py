@@ -1,10 +1,11 @@
 """Running the model on all the samples, and holding some back from the search.
 
 Where the samples are too many to hold as floats, a part is kept, and the rest leave their bins.
+Gaps and categories have no bins, so a table's rules are made from the kept rows alone.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -44,7 +45,8 @@ class Split:
     held: np.ndarray
     rows: np.ndarray
     checksums: np.ndarray
-    """Of all the samples, as are `labels`."""
+    classes: np.ndarray
+    """These two are of all the samples, as are `labels`."""
     labels: np.ndarray | None = None
     streamed: Streamed | None = None
     broken_cues: tuple[str, ...] = ()
@@ -54,11 +56,8 @@ class Split:
     def of(whole: Activations, held: np.ndarray) -> "Split":
         training = whole.only(np.flatnonzero(~held)) if held.any() else whole
         unseen = whole.only(np.flatnonzero(held & whole.distinct))
-        return Split(whole, training, unseen, held, np.arange(len(whole)), whole.checksums)
-
-    @property
-    def classes(self) -> np.ndarray:
-        return self.streamed.classes if self.streamed else self.whole.classes
+        rows = np.arange(len(whole))
+        return Split(whole, training, unseen, held, rows, whole.checksums, whole.classes)
 
     @property
     def binned(self) -> Streamed | None:
@@ -85,7 +84,7 @@ class Split:
             labels=labels,
         )
 
-    def observed(self) -> tuple[Observed, Observed]:
+    def observed(self, tested: Collection[int]) -> tuple[Observed, Observed]:
         """All the searched samples and all the held-back ones, whether held as floats or not."""
         if (streamed := self.binned) is None:
             return self.training.observed, self.unseen.observed
@@ -97,7 +96,7 @@ class Split:
                 values = np.full(len(chosen), np.nan)
                 values[self.rows] = quantities.values
                 quantities = replace(quantities, values=values[rows])
-            features = Decoded(streamed, rows, width)
+            features = Decoded(streamed, rows, width, tested)
             return Observed(features, streamed.classes[rows], labels, quantities)
 
         return part(streamed.counted), part(~streamed.counted & first_of_their_kind(self.checksums))
@@ -121,6 +120,8 @@ def split_samples(
         with unavoidable():
             whole = Activations.of(extractor, samples, workers=workers)
         return _posed(Split.of(whole, held_back(whole, options)), options, workers)
+    if extractor.modality.has_gaps:
+        return _sampled(extractor, samples, kept, options, workers)
     split, problem = _streamed(extractor, samples, kept, options, workers)
     # Only now are the classes known. Features and levels that ignore a rare one would lose it.
     if len(more := with_rare_rows(kept, split.classes)) == len(kept):
@@ -134,6 +135,31 @@ def probed(problem: Problem) -> Problem:
     with step("confirming", CONFIRMING_SHARE), optional():
         return replace(problem, allowed=problem.usable)
     return replace(problem, allowed=replace(problem, oracle=None).usable)
+
+
+def _sampled(
+    extractor: FeatureExtractor, samples: Samples, kept: np.ndarray, options: Options,
+    workers: Workers,
+) -> tuple[Split, Problem]:  # fmt: skip
+    """The other samples show only whether a class is missing from those that are kept."""
+    count, rest = len(samples), np.setdiff1d(np.arange(len(samples)), kept)
+    classes, checksums = np.empty(count, np.intp), np.empty(count, np.uint64)
+    with unavoidable():
+        part = Activations.of(extractor, samples, True, workers, kept)
+        classes[kept], checksums[kept] = part.classes, part.checksums
+        job, shards = partial(_answered, extractor), shards_of(samples, rest)
+        for rows, *found in results(job, shards, workers, "Streaming the rest", len(rest)):
+            classes[rows], checksums[rows] = found
+        if len(more := with_rare_rows(kept, classes)) > len(kept):
+            del part
+            kept, part = more, Activations.of(extractor, samples, True, workers, more)
+    split, problem = _posed(Split.of(part, held_back(part, options)), options, workers)
+    return replace(split, rows=kept, checksums=checksums, classes=classes), problem
+
+
+def _answered(extractor: FeatureExtractor, shard: Shard) -> tuple[np.ndarray, ...]:
+    _, scores, _, checksums = extractor.compute(shard)
+    return shard.rows, scores.argmax(1), checksums
 
 
 def _streamed(
@@ -160,7 +186,8 @@ def _streamed(
         streamed = Streamed.of(binner, count, stretches())
     held = _drawn(checksums, options, count) & _holdable(streamed.classes)
     streamed = replace(streamed, counted=~held)
-    return replace(split, rows=kept, checksums=checksums, streamed=streamed), problem
+    split = replace(split, rows=kept, checksums=checksums, classes=streamed.classes)
+    return replace(split, streamed=streamed), problem
 
 
 def _binned(

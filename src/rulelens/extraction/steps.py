@@ -82,8 +82,8 @@ def _searched(problem: Problem, split: Split, request: Request, workers: Workers
     with step("search", SEARCH_SHARE) as until:
         found = search(problem, options, workers, until, split.binned)
     for _ in range(MOST_RETRIES):
-        with step("confirming", TRIALS_SHARE) as until:
-            refuted = space.refuted(found.rules, split.whole, until)
+        with step("confirming", TRIALS_SHARE):
+            refuted = space.refuted(found.rules, split.whole)
         problem = replace(problem, allowed=np.setdiff1d(problem.usable, [*refuted]))
         with step("search", SEARCH_SHARE) as until:
             if not refuted or not len(problem.usable) or until.passed:
@@ -104,11 +104,11 @@ def _rows_as_floats(
             f"The cut has {n_features:,} features, and the limit is {MOST_FEATURES:,}. "
             "Choose a later cut; `rulelens layers` lists them."
         )
-    # Gaps and categories have no bins.
-    width = n_features + connection.n_classes
-    kept = None if extractor.modality.has_gaps else kept_rows(count, width, options)
+    tabular = extractor.modality.has_gaps  # Its values are doubles, and only floats get codes.
+    kept = kept_rows(count, (1 + tabular) * (n_features + connection.n_classes), options)
     floats = count if kept is None else len(kept)
-    size = (BYTES_FOR_A_FLOAT * floats + BYTES_FOR_A_CODE * count) * n_features
+    codes = floats if tabular else count
+    size = (BYTES_FOR_A_FLOAT * floats + BYTES_FOR_A_CODE * codes) * n_features
     require_memory(size, f"A search over {count:,} samples of {n_features:,} features")
     return kept
 

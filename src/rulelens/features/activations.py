@@ -1,6 +1,6 @@
 """Samples, with their features and what the model makes of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 from rulelens.data.samples import Chosen, Samples, spread
 from rulelens.data.tables.columns import sample_numbers
 from rulelens.features.extractor import FeatureExtractor, Remembering
-from rulelens.features.shards import results, shards_of
+from rulelens.features.shards import Shard, results, shards_of
 from rulelens.features.space import FeatureSpace
 from rulelens.models.answers import erratic, rejected
 from rulelens.models.network import same_scores
 from rulelens.rules.scores import Observed
 from rulelens.runtime.limits import require_memory
-from rulelens.runtime.privacy import is_shared
+from rulelens.runtime.privacy import are_shared
 from rulelens.runtime.viewable import Viewable
 from rulelens.runtime.workers import ALONE, Workers
 from rulelens.search.sparse.rows import SparseRows
@@ -24,6 +24,9 @@ from rulelens.search.sparse.rows import SparseRows
 MOST_SAMPLES, MOST_BYTES = 10_000, 2**26
 # Half precision rounds differently with the batch size, by a few percent of a small score.
 RECHECKED, RECHECK_TOLERANCE = 8, 0.1
+
+Condense = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From the features and the scores of some samples to a short row for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +54,19 @@ class Activations(Remembering, Viewable):
     def of(
         extractor: FeatureExtractor, samples: Samples, ask_model: bool = True,
         workers: Workers = ALONE, rows: np.ndarray | None = None,
+        condense: Condense | None = None,
     ) -> "Activations":  # fmt: skip
-        """One pass over all the samples, or over some rows."""
+        """One pass over all the samples, or over some rows.
+
+        What `condense` makes of each shard is kept in the place of its features and hidden values.
+        """
         on_input, count = extractor.space.on_input, len(samples if rows is None else rows)
         ask_model = ask_model or not on_input
         width = extractor.n_features + extractor.wiring.n_features * (extractor.hidden and on_input)
-        width = 1 if extractor.space.sparse else width
+        width = 1 if extractor.space.sparse or condense else width
         require_memory(4 * count * width, f"{count:,} samples of {width:,} features")
         job = partial(extractor.compute, ask_model=ask_model)
+        job = partial(_condensed, job, condense) if condense else job
         title = "Running the model" if ask_model else None
         parts = results(job, shards_of(samples, rows), workers, title, count)
         # A hidden layer's values are the features too, and are held once.
@@ -107,7 +115,7 @@ class Activations(Remembering, Viewable):
 
     def shared(self, rows: np.ndarray) -> bool:
         """Whether what these samples have in common may be named. Copies of one count once."""
-        return bool(is_shared(len(np.unique(self.identities[rows]))))
+        return are_shared(self.identities[rows])
 
     def only(self, rows: np.ndarray, copy: bool = False) -> "Activations":
         """Some of the samples. Unless they are copied, they are read only when needed."""
@@ -158,6 +166,14 @@ def first_of_their_kind(checksums: np.ndarray) -> np.ndarray:
     firsts = np.zeros(len(checksums), bool)
     firsts[np.unique(checksums, return_index=True)[1]] = True
     return firsts
+
+
+def _condensed(
+    compute: Callable[[Shard], tuple[np.ndarray, ...]], condense: Condense, shard: Shard
+) -> tuple[np.ndarray, ...]:
+    features, scores, _, checksums = compute(shard)
+    short = condense(features, scores)
+    return short, scores, short, checksums
 
 
 def _joined(parts: Iterable[tuple[np.ndarray, ...]], count: int) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulelens.data.samples import spread
 from rulelens.rules.feature import Distribution
-from rulelens.runtime.privacy import FEWEST_SHARING, is_shared
+from rulelens.runtime.privacy import FEWEST_SHARING, are_shared
 
 if TYPE_CHECKING:
     from rulelens.features.activations import Activations
@@ -28,7 +28,7 @@ def averaged(activations: "Activations", index: int, count: int, most_rows: int)
     else:
         strata = _strata(present, count)
         flags = np.isin(present, (0, 1)).all()  # A yes or a no gives nobody away.
-        parts = [present[at] for at in strata if flags or _from_several(marks[at])]
+        parts = [present[at] for at in strata if flags or are_shared(marks[at])]
     found: dict[float | None, float] = {None: float(gaps.sum())}
     means = rounded(np.array([part.mean() if len(part) else 0 for part in parts]), present)
     for mean, part in zip(means.tolist(), parts, strict=True):
@@ -47,11 +47,6 @@ def rounded(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     quartiles = np.quantile(column, (0.25, 0.75))
     digits = 2 - math.floor(math.log10(np.ptp(quartiles) or column.std()))
     return np.round(values, digits if (column % 1).any() else min(digits, 0))
-
-
-def _from_several(marks: np.ndarray) -> bool:
-    """The first few rows nearly always settle it."""
-    return any(is_shared(len(set(some.tolist()))) for some in (marks[: 2 * FEWEST_SHARING], marks))
 
 
 def _strata(values: np.ndarray, count: int) -> list[np.ndarray]:

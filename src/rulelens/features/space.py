@@ -17,7 +17,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Distribution, Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.runtime.deadline import Deadline, optional
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.workers import Workers
 
 if TYPE_CHECKING:
@@ -137,9 +137,7 @@ class FeatureSpace(ABC):
         """A feature that is not `movable` can go with the class although the model ignores it."""
         return Confirmed(training)
 
-    def refuted(
-        self, rules: Sequence[Rule], activations: "Activations", deadline: Deadline
-    ) -> set[int]:
+    def refuted(self, rules: Sequence[Rule], activations: "Activations") -> set[int]:
         """The tested features that, when edited, move the model against what the rules say."""
         return set()
 

@@ -1,5 +1,6 @@
 """Arrays of numbers of which nothing more is known."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -19,8 +20,8 @@ from rulelens.modalities.scale import Scale, Scaled
 from rulelens.modalities.text.token_ids import ids_for
 from rulelens.rules.ruleset import RuleSet
 
-# A column's faults show in so many rows as well as in more.
-MOST_CHECKED = 100_000
+# A column's faults show in so many rows as well as in more. Of wide ones, fewer are held.
+CHECKED_ROWS, CHECKED_VALUES = (1000, 100_000), 2**23
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Array(Scaled):
             return changes
         if not self.profiled:
             return []
-        matrix = extractor.conform(samples[spread(len(samples), MOST_CHECKED)])
+        count = int(np.clip(CHECKED_VALUES // math.prod(samples.shape[1:]), *CHECKED_ROWS))
+        matrix = extractor.conform(samples[spread(len(samples), count)])
         # A gap is an error of its own, which names the sample.
         return column_faults(self.profiled, matrix) if np.isfinite(matrix).all() else []

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulelens.runtime.deadline import NEVER, Deadline
 from rulelens.runtime.workers import ALONE, Workers
 
 Features = Literal["units", "descriptors", "concepts", "words"]
@@ -22,7 +21,6 @@ class FeatureRequest:
     """Whether the user named the kind. If not, another may take its place where it fails."""
     seed: int = 0
     workers: Workers = ALONE
-    deadline: Deadline = NEVER
     texts: Sequence[str] | None = None
     """The samples as they were written, if they came as strings."""
     max_calls: int | None = None

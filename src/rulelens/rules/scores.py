@@ -178,13 +178,26 @@ class Observed:
             yield Observed(self.features[rows], self.classes[rows], labels)
 
 
+def outcomes(rules: RuleSet, features: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """All that scores need of each sample's features, as a row of three numbers.
+
+    They are the class that the rules give, how many classes have a rule that fires, and whether
+    the model's class is among those.
+    """
+    decisions = rules.decide(features)
+    among = decisions.fired[np.arange(len(classes)), classes]
+    return np.stack([decisions.classes, decisions.fired.sum(1), among], 1, dtype=np.int32)
+
+
 def score(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
-    classes, labels, parts = observed.classes, observed.labels, []
-    for piece in observed.pieces(rules):
-        decisions = rules.decide(piece.features)
-        among = decisions.fired[np.arange(len(piece)), piece.classes]
-        parts.append((decisions.classes, decisions.fired.sum(1), among))
-    decided, classes_fired, among = map(np.concatenate, zip(*parts, strict=True))
+    parts = [outcomes(rules, piece.features, piece.classes) for piece in observed.pieces(rules)]
+    return score_outcomes(rules, replace(observed, features=np.concatenate(parts)), basis)
+
+
+def score_outcomes(rules: RuleSet, observed: Observed, basis: Basis) -> Scores:
+    """For samples whose `outcomes` have taken the place of their features."""
+    classes, labels = observed.classes, observed.labels
+    (decided, classes_fired), among = observed.features.T[:2], observed.features[:, 2] > 0
     faithful = decided == classes
     covered = classes_fired > 0
     explained = among & (classes_fired == 1)

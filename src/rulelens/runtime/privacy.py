@@ -12,3 +12,9 @@ FEWEST_SHARING = 5
 def is_shared(count: Any) -> Any:
     """Whether something that so many distinct samples have may be written. Takes arrays too."""
     return count >= FEWEST_SHARING
+
+
+def are_shared(identities: Any) -> bool:
+    """Whether an array of samples' identities holds enough different ones. A few often show it."""
+    parts = identities[: 10 * FEWEST_SHARING], identities
+    return any(is_shared(len(set(part.tolist()))) for part in parts)

@@ -1,14 +1,13 @@
 """Samples that are too many to hold as floats. Their codes say all that a rule can ask."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from rulelens.options import Options
 from rulelens.search import kernels
-from rulelens.search.bins import PIECE, Binner, Bins, Bound
+from rulelens.search.bins import Binner, Bins, Bound
 from rulelens.search.problem import RARE, rarity
 
 # Past so many values, only a part of the samples stays as floats: so many values, or rows at least.
@@ -111,21 +110,15 @@ class Decoded:
     streamed: Streamed
     rows: np.ndarray
     n_features: int
+    tested: Collection[int]
+    """Any other feature reads as zero."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        bins, lows = self.streamed.bins, self.streamed.extremes.lows
-        chosen, step = self.rows[rows], max(1, PIECE // self.n_features)
-        matrix = np.zeros((len(chosen), self.n_features), lows.dtype)
-        columns = slice(None) if len(bins.features) == self.n_features else bins.features
-        for start in range(0, len(chosen), step):
-            codes = bins.by_row[chosen[start : start + step]]
-            matrix[start : start + step, columns] = lows.take(codes + self._offsets)
-        return matrix
-
-    @cached_property
-    def _offsets(self) -> np.ndarray:
-        columns, n_bins = self.streamed.extremes.lows.shape
-        return np.arange(columns) * n_bins
+        bins, lows, chosen = self.streamed.bins, self.streamed.extremes.lows, self.rows[rows]
+        matrix = np.zeros((self.n_features, len(chosen)), lows.dtype)
+        for column in np.flatnonzero(np.isin(bins.features, list(self.tested))):
+            matrix[bins.features[column]] = lows[column].take(bins.by_column[column].take(chosen))
+        return matrix.T

@@ -27,7 +27,7 @@ from rulelens.rules.condition import Condition
 from rulelens.rules.feature import Feature, Region
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
-from rulelens.runtime.deadline import Deadline, optional
+from rulelens.runtime.deadline import optional
 from rulelens.runtime.workers import Workers
 
 # A line asks for at least this share of the value from which images clearly have its concept.
@@ -127,9 +127,7 @@ class ImageConcepts(Concepts):
         features = np.maximum(training.features, np.array(least, np.float32))
         return Confirmed(replace(training, features=features))
 
-    def refuted(
-        self, rules: Sequence[Rule], activations: Activations, deadline: Deadline
-    ) -> set[int]:
+    def refuted(self, rules: Sequence[Rule], activations: Activations) -> set[int]:
         tested = {own.feature for rule in rules for own in rule.conditions}
         trials = Trials.on(activations, len(tested))
         return {
