@@ -19,31 +19,53 @@ class Question(NamedTuple):
     scored: bool
     """Whether more than the classes is needed. For an estimator, that is twice the work."""
 
+    def asked(self, network: Network) -> Network:
+        """The cheapest that can answer it."""
+        return network if self.scored else replace(network, backend=without_scores(network.backend))
+
 
 Found = TypeVar("Found")
 Asking = Generator[Question, np.ndarray, Found]
 
 
-def answered(network: Network, *searches: Asking[Any]) -> list[Any]:
+class Underway:
+    """A search that waits for the reply to its `question`, or has `found` what it sought."""
+
+    question: Question | None
+    found: Any
+
+    def __init__(self, search: Asking[Any]) -> None:
+        self._search = search
+        self.reply(None)
+
+    def reply(self, scores: Any) -> None:
+        try:
+            self.question = self._search.send(scores)
+        except StopIteration as end:
+            self.question, self.found = None, end.value
+
+
+def one_round(*searches: Underway) -> Asking[None]:
+    """All that are waiting ask in one call."""
+    if questions := {own: own.question for own in searches if own.question}:
+        batches = [own.inputs for own in questions.values()]
+        scored = any(own.scored for own in questions.values())
+        scores = yield Question(np.concatenate(batches), scored)
+        ends = np.cumsum(list(map(len, batches)))[:-1]
+        for search, part in zip(questions, np.split(scores, ends), strict=True):
+            search.reply(part)
+
+
+def together(*searches: Underway) -> Asking[list[Any]]:
     """What each search finds. It is what that would find alone."""
-    found: list[Any] = [None] * len(searches)
-    replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
-    while True:
-        questions = {}
-        for at, reply in replies.items():
-            try:
-                questions[at] = searches[at].send(reply)
-            except StopIteration as end:
-                found[at] = end.value
-        if not questions:
-            return found
-        replies = dict(zip(questions, _scores(network, [*questions.values()]), strict=True))
+    while any(own.question for own in searches):
+        yield from one_round(*searches)
+    return [own.found for own in searches]
 
 
-def _scores(network: Network, questions: list[Question]) -> list[np.ndarray]:
-    """NaN for a row that the model rejects."""
-    if not any(own.scored for own in questions):
-        network = replace(network, backend=without_scores(network.backend))
-    inputs = np.concatenate([own.inputs for own in questions])
-    scores = network.scores_of(inputs, share=1)
-    return np.split(scores, np.cumsum([len(own.inputs) for own in questions])[:-1])
+def answered(network: Network, *searches: Asking[Any] | Underway) -> list[Any]:
+    """The same, from the model. A row that it rejects gets NaN."""
+    whole = Underway(together(*(s if isinstance(s, Underway) else Underway(s) for s in searches)))
+    while question := whole.question:
+        whole.reply(question.asked(network).scores_of(question.inputs, share=1))
+    return whole.found

@@ -7,6 +7,8 @@ from typing import Any
 from rulelens.rules.wording import class_text
 from rulelens.runtime.viewable import Viewable
 
+WAYS = 3
+
 Named = str | int | Sequence[str | int]
 
 

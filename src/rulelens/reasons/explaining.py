@@ -1,6 +1,7 @@
 """The steps from one sample to its `Reason`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from rulelens.reasons.anchoring import anchor_of
 from rulelens.reasons.asking import answered
 from rulelens.reasons.changing import counterfactual_of
 from rulelens.reasons.contributions import contributions
-from rulelens.reasons.counterfactual import Constraints, Counterfactual
+from rulelens.reasons.counterfactual import WAYS, Constraints, Counterfactual
 from rulelens.reasons.population import Subject, subject_of
+from rulelens.reasons.presuming import sought
 from rulelens.reasons.reason import Evidence, Reason
 from rulelens.reasons.working import Working
 from rulelens.rules.model import Case, Decisions
@@ -34,11 +36,19 @@ def explain(
     return Explainer(rules, known, constraints).reason(sample)
 
 
+def anchor(rules: RuleSet, sample: Activations, known: Activations | None) -> Anchor:
+    return sought(subject_of(rules, sample, known), anchor_of)
+
+
 def counterfactual(
-    rules: RuleSet, sample: Activations, known: Activations | None, constraints: Constraints
+    rules: RuleSet,
+    sample: Activations,
+    known: Activations | None,
+    constraints: Constraints,
+    ways: int = WAYS,
 ) -> Counterfactual | None:
-    search = counterfactual_of(subject_of(rules, sample, known), constraints)
-    return answered(sample.extractor.network, search)[0]
+    search = partial(counterfactual_of, constraints=constraints, most=ways)
+    return sought(subject_of(rules, sample, known), search)
 
 
 @dataclass
@@ -142,13 +152,13 @@ def _local(rules: RuleSet, known: Activations | None, sample: Activations) -> Ru
 
     if known is None:
         raise DataError(
-            "No rule gives the network's class for this sample. Making a local rule needs "
+            "No rule gives the model's class for this sample. Making a local rule needs "
             "samples, and a rule file holds none. Pass the training samples, or call with_data "
             "first."
         )
     if (known.classes == sample.classes[0]).all():
         raise DataError(
-            "No rule gives the network's class for this sample, and a local rule needs samples "
+            "No rule gives the model's class for this sample, and a local rule needs samples "
             "of other classes too. Give the training samples, as with --train."
         )
     space, features = sample.extractor.space, np.vstack([known.features, sample.features])

@@ -1,7 +1,7 @@
 """The known rows of a table, from which rows are made up to ask the model about."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.models.answers import classes_or_none
 from rulelens.reasons.asking import Asking, Question
 from rulelens.reasons.fields import Field, hot, indicator_field, indicator_runs, ladder_of
+from rulelens.reasons.guide import Guide
+from rulelens.rules.rate import Rate
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.spelling import folded
 
@@ -64,6 +66,10 @@ class Population:
     def rows(self) -> np.ndarray:
         return np.column_stack([own.cells for own in self.fields])
 
+    @cached_property
+    def guide(self) -> Guide | None:
+        return Guide.of(self.fields, self.known.scores)
+
     def around(self, sample: Activations) -> "Subject":
         """A sample that was read after the known rows."""
         cells = as_written(sample.inputs(slice(1))).reshape(1, -1)
@@ -83,12 +89,7 @@ class Population:
 
     def places(self, named: Any, option: str) -> list[int]:
         """The fields of some columns, which are given by name or by index."""
-        names: dict[Any, int] = {}
-        for at, own in enumerate(self.fields):
-            features = (own.feature, *map(self.rules.feature, own.columns))
-            names |= {key: at for f in features for key in (f.name, f.title)}
-            names |= dict.fromkeys(own.columns, at)
-        names = {folded(key): at for key, at in names.items() if isinstance(key, str)} | names
+        names = self._places
         listed = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
         found: list[int] = []
         for name in listed:
@@ -105,12 +106,21 @@ class Population:
     def clashes(self, rows: np.ndarray, changed: np.ndarray) -> np.ndarray:
         """For each changed value, a field with whose value no known row has its like. Else -1."""
         found = np.full(rows.shape, -1)
-        if self._apart is not None:
+        if self._apart is not None and changed.any():
             bins = self._binned(rows)
             row, field = np.nonzero(changed)
             apart = self._apart[bins[row, field][:, None], bins[row]]
             found[row, field] = np.where(apart.any(1), apart.argmax(1), -1)
         return found
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        names: dict[Any, int] = {}
+        for at, own in enumerate(self.fields):
+            features = (own.feature, *map(self.rules.feature, own.columns))
+            names |= {key: at for f in features for key in (f.name, f.title)}
+            names |= dict.fromkeys(own.columns, at)
+        return {folded(key): at for key, at in names.items() if isinstance(key, str)} | names
 
     @cached_property
     def _edges(self) -> list[np.ndarray]:
@@ -152,10 +162,18 @@ class Subject:
     values: np.ndarray
     whole_texts: bool = False
     """Whether a row with its text has that as it is, whatever the columns of its words say."""
+    presumed: int | None = None
+    """Its class, where the sample has not been through the model."""
 
     @property
     def label(self) -> int:
-        return int(self.sample.classes[0])
+        return int(self.sample.classes[0]) if self.presumed is None else self.presumed
+
+    def pinned(self, chosen: Iterable[int], donors: np.ndarray) -> np.ndarray:
+        """The donors, with this row's values in some fields."""
+        rows, places = donors.copy(), list(chosen)
+        rows[:, places] = self.values[places]
+        return rows
 
     def scores(self, rows: np.ndarray) -> Asking[np.ndarray]:
         """The model's, or NaN for a row that it rejects."""
@@ -165,6 +183,14 @@ class Subject:
         """The model's, or -1 for a row that it rejects."""
         return classes_or_none((yield Question(self._inputs(rows), scored=False)))
 
+    def rates(self, batches: Sequence[np.ndarray]) -> Asking[list[Rate]]:
+        """How many rows of each get this row's answer, of those that the model takes."""
+        if not sum(map(len, batches)):
+            return [Rate()] * len(batches)
+        ends = np.cumsum([len(batch) for batch in batches])
+        parts = np.split((yield from self.classes(np.concatenate(batches))), ends[:-1])
+        return [Rate.of(part[part >= 0] == self.label) for part in parts]
+
     def decoded(self, rows: np.ndarray) -> Any:
         """In the form that the model takes."""
         editor = self.sample.extractor.modality.editor
@@ -173,10 +199,13 @@ class Subject:
     @cached_property
     def names(self) -> list[Any]:
         """Of the columns: a frame's own labels, or else what the rules call them."""
-        table, rules = self.decoded(self.values[None]), self.population.rules
-        if is_frame(table):
-            return [table.columns[at] for at in self.origins]
-        return [rules.feature(at).name for at in self.origins]
+        return self.names_in(self.decoded(self.values[None]))
+
+    def names_in(self, decoded: Any) -> list[Any]:
+        if is_frame(decoded):
+            labels = list(decoded.columns)
+            return [labels[at] for at in self.origins]
+        return [self.population.rules.feature(at).name for at in self.origins]
 
     @cached_property
     def origins(self) -> list[int]:

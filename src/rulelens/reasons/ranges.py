@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,11 @@ from rulelens.rules.rate import Rate
 from rulelens.rules.rule import Rule
 from rulelens.rules.wording import premise
 
-# Each value is tried on so many rows, of which so many more may lose the answer than with the row's
-# own. A range that held only on average could reach far into values that never do.
-DONORS, MISSES = 32, 1
-# The values that are tried on each side: first all over it, then between the last two.
-PROBES = (7, 6, 6)
-MOST_ROWS = 4096
+# Each side of a value is swept with so many rows, each at a further value and from another donor.
+DONORS, SWEPT, FEWEST_SWEPT, ROWS_A_VALUE, MOST_ROWS = 61, 160, 32, 24, 2048
+# A range goes on while under this share of those rows lose the answer, and ends at a run of losses.
+# One that held only on average could reach far into values that never do.
+TOLERATED, RUN = 0.05, 3
 # Ranges that fail together are cut so many times at most, each time by such a share of a side.
 MOST_PEELS, PEELS = 16, np.array([0.1, 0.25, 0.5, 1])
 
@@ -101,35 +101,26 @@ class Range:
 def widest(subject: Subject, chosen: Sequence[int], donors: np.ndarray) -> Asking[list[Range]]:
     """The values of each chosen field that do as well, while the others keep the row's own."""
     fields, values = subject.population.fields, subject.values
-    rows = donors[: int(np.clip(MOST_ROWS // (2 * PROBES[0] * len(chosen) or 1), 8, DONORS))].copy()
-    rows[:, chosen] = values[list(chosen)]
-    sides = [_Side(at, side) for at in chosen for side in _outwards(fields[at], values[at])]
-    loose = [(at, own) for at in chosen for own in _unordered(fields[at], values[at])]
-    passed: list[tuple[int, float]] = []
-    for count in PROBES:
-        probes = [side.probes(count) for side in sides]
-        moves = [(s.place, s.rungs[i]) for s, own in zip(sides, probes, strict=True) for i in own]
-        if not (moves or loose):
-            break
-        good = iter((yield from _keeping(subject, rows, [*moves, *loose])))
-        for side, own in zip(sides, probes, strict=True):
-            side.learn(own, [next(good) for _ in own])
-        passed, loose = passed + [move for move in loose if next(good)], []
-
-    ranges = []
+    base = subject.pinned(chosen, donors[:DONORS])
+    room = int(np.clip(MOST_ROWS // (2 * len(chosen)), FEWEST_SWEPT, SWEPT))
+    lines = []
     for at in chosen:
-        field, value = fields[at], float(values[at])
-        others = [own for place, own in passed if place == at]
-        gaps = bool(np.isnan([value, *others]).any())
-        named = not field.numeric and (np.isnan(value) or value in field.ladder)
-        codes = sorted(own for own in (value, *others) if named and not np.isnan(own))
-        ends = [
-            side.end(value, way)
-            for side, way in zip((s for s in sides if s.place == at), (-1, 1), strict=False)
-        ]
-        low, high = ends or (value, value)
-        ranges.append(Range(at, field, value, low, high, tuple(codes), gaps))
-    return ranges
+        loose = _unordered(fields[at], values[at])
+        each = int(np.clip(4 * room // max(len(loose), 1), ROWS_A_VALUE // 3, ROWS_A_VALUE))
+        lines += [_Line(at, way, _swept(own, room)) for way, own in _sides(fields[at], values[at])]
+        lines += [_Line(at, 0, np.full(each, own)) for own in loose]
+    ends = np.cumsum([len(base), *(len(line.values) for line in lines)])
+    givers = np.arange(ends[-1]) % len(base)
+    rows = base[givers]
+    for line, part in zip(lines, np.split(rows, ends)[1:], strict=False):
+        part[:, line.place] = line.values
+    kept = (yield from subject.classes(rows)) == subject.label
+    # A donor that loses the answer with the row's own values says nothing against another.
+    losses = list(zip(lines, np.split(kept[givers] & ~kept, ends)[1:], strict=False))
+    return [
+        _range(at, fields[at], float(values[at]), [own for own in losses if own[0].place == at])
+        for at in chosen
+    ]
 
 
 def peeled(ranges: list[Range], rows: np.ndarray, kept: np.ndarray) -> list[Range]:
@@ -174,31 +165,45 @@ def drawn(ranges: Sequence[Range], donors: np.ndarray, rng: np.random.Generator)
     return rows
 
 
-@dataclass
-class _Side:
-    """The rungs on one side of a value, the nearest first, and which are known to do as well."""
+class _Line(NamedTuple):
+    """Values of one field to try: a side of the row's own, the nearest first, or one other."""
 
     place: int
-    rungs: np.ndarray
-    good: int = -1
-    bad: int | None = None
+    way: int
+    """-1 or 1 for a side, and else 0."""
+    values: np.ndarray
 
-    def probes(self, count: int) -> np.ndarray:
-        if self.bad is None:
-            return spaced(np.arange(self.good + 1, len(self.rungs)), count)
-        return spaced(np.arange(self.good, self.bad + 1), count + 2)[1:-1]
+    def reach(self, lost: np.ndarray, tolerated: float) -> int:
+        """How many of them, from the first on, do about as well as the own."""
+        credit = np.cumsum(tolerated + 1e-9 - lost)
+        broken = np.maximum.accumulate(np.maximum.accumulate(np.fmax(credit, 0)) - credit > RUN)
+        lasts = np.r_[np.diff(self.values) * self.way > 0, True]
+        return int(np.r_[0, np.where(lasts & ~broken, credit, -1)].argmax())
 
-    def learn(self, probes: np.ndarray, passed: list[bool]) -> None:
-        for at, own in zip(probes.tolist(), passed, strict=True):
-            if not own:
-                self.bad = at
-                return
-            self.good = at
 
-    def end(self, value: float, way: int) -> float:
-        if self.bad is None:
-            return way * np.inf
-        return float(self.rungs[self.good]) if self.good >= 0 else value
+def _range(place: int, field: Field, value: float, losses: list[tuple[_Line, np.ndarray]]) -> Range:
+    """One that takes in every row would say nothing, so it is drawn again more strictly."""
+    named = not field.numeric and (np.isnan(value) or value in field.ladder)
+    for tolerated in (TOLERATED, 0):
+        ends, passed = {-1: value, 1: value}, [value]
+        for line, lost in losses:
+            reach = line.reach(lost, tolerated) if len(lost) else 0
+            if not line.way:
+                passed += line.values[:reach][:1].tolist()
+            elif reach == len(lost):
+                ends[line.way] = line.way * np.inf
+            elif reach:
+                ends[line.way] = float(line.values[reach - 1])
+        codes = sorted(own for own in passed if named and not np.isnan(own))
+        gaps = bool(np.isnan(passed).any())
+        found = Range(place, field, value, ends[-1], ends[1], tuple(codes), gaps)
+        if not found.holds(field.cells).all():
+            return found
+    return found.point
+
+
+def _swept(rungs: np.ndarray, room: int) -> np.ndarray:
+    return np.repeat(spaced(rungs, room), np.clip(room // max(len(rungs), 1), 1, ROWS_A_VALUE))
 
 
 def _peels(side: np.ndarray) -> np.ndarray:
@@ -206,24 +211,12 @@ def _peels(side: np.ndarray) -> np.ndarray:
     return np.unique(side[(PEELS * (len(side) - 1)).astype(int)]) if len(side) else side
 
 
-def _outwards(field: Field, value: float) -> list[np.ndarray]:
+def _sides(field: Field, value: float) -> list[tuple[int, np.ndarray]]:
     if not field.numeric or np.isnan(value):
         return []
-    return [field.ladder[field.ladder < value][::-1], field.ladder[field.ladder > value]]
+    return [(-1, field.ladder[field.ladder < value][::-1]), (1, field.ladder[field.ladder > value])]
 
 
 def _unordered(field: Field, value: float) -> list[float]:
     gap = [np.nan] * bool(len(field.present) < len(field.cells) and not np.isnan(value))
     return gap if field.numeric else [*field.ladder[field.ladder != value].tolist(), *gap]
-
-
-def _keeping(
-    subject: Subject, rows: np.ndarray, moves: list[tuple[int, float]]
-) -> Asking[list[bool]]:
-    """Whether each other value keeps the answer in about as many of the rows as the own does."""
-    batch = np.tile(rows, (len(moves) + 1, 1, 1))
-    for own, (place, value) in zip(batch, moves, strict=False):
-        own[:, place] = value
-    classes = yield from subject.classes(batch.reshape(-1, rows.shape[1]))
-    misses = (classes != subject.label).reshape(len(batch), -1).sum(1)
-    return (misses[:-1] <= misses[-1] + MISSES * len(rows) // DONORS).tolist()

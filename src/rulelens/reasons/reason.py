@@ -30,7 +30,7 @@ class Evidence:
     text: str
     value: float
     contribution: float | None
-    """What the feature adds to the score of the network's class. None without the model."""
+    """What the feature adds to the score of the model's class. None without the model."""
     span: tuple[int, int] | None = None
     """For text: where the winning n-gram starts and ends, in tokens."""
     repeated: bool = False
@@ -38,7 +38,7 @@ class Evidence:
 
     @property
     def against(self) -> bool:
-        """Whether it pulls against the network's class."""
+        """Whether it pulls against the model's class."""
         return (self.contribution or 0) < 0
 
     @property
@@ -57,7 +57,7 @@ class Reason(Viewable):
     """Why one sample got its class. Print it, or show it in a notebook."""
 
     label: int | None
-    """The network's class. None if the rules were loaded without the model."""
+    """The model's class. None if the rules were loaded without the model."""
     prediction: int
     """The class that the rule set gives."""
     case: Case
@@ -115,7 +115,7 @@ class Reason(Viewable):
 
     @property
     def local(self) -> Rule | None:
-        """The rule made for this sample because no other gives the network's class."""
+        """The rule made for this sample because no other gives the model's class."""
         return next((rule for rule in self.rules if rule.local), None)
 
     @property
@@ -159,12 +159,6 @@ class Reason(Viewable):
     def highlight(self) -> Highlight | None:
         """For a text: its words, marked with what they add, and the sum."""
         return highlight_of(self)
-
-    @property
-    def highlighted(self) -> tuple[tuple[str, str], ...]:
-        """The same stretches, each with its kind alone."""
-        shown = self.highlight
-        return tuple((own.text, own.kind) for own in shown.stretches) if shown else ()
 
     def figure(self) -> "Figure":
         """The contributions as a bar chart; or for points, the lines that hold."""
