@@ -13,7 +13,7 @@ from rulelens.features.space import Confirmed
 from rulelens.features.words.counting import Splitter, require_words, shared_words
 from rulelens.features.words.space import Word, Words
 from rulelens.features.words.swapping import Stock, families, swapped
-from rulelens.models.answers import answers, rejected
+from rulelens.models.answers import rejected
 from rulelens.models.network import Network
 from rulelens.runtime.deadline import optional
 from rulelens.runtime.progress import task
@@ -82,4 +82,4 @@ def _scores(network: Network, copies: np.ndarray) -> np.ndarray:
     """A model that raises is not tried again and again: it may be a service that is down."""
     if reader := getattr(network.backend, "reader", None):
         reader.fetch(copies[:, 0], None)
-    return answers(lambda x: network.forward(x)[1], copies, network.example)
+    return network.scores_of(copies)
