@@ -21,9 +21,10 @@ from rulelens.models.backend import INPUT
 from rulelens.models.bands import Bands
 from rulelens.naming.renaming import renamed
 from rulelens.options import Method, Options, whole
+from rulelens.reasons.anchor import Anchor
 from rulelens.reasons.belief import Belief, belief_of
-from rulelens.reasons.counterfactual import Constraints, Counterfactual, Named
-from rulelens.reasons.explaining import counterfactual, explain
+from rulelens.reasons.counterfactual import WAYS, Constraints, Counterfactual, Named
+from rulelens.reasons.explaining import anchor, counterfactual, explain
 from rulelens.reasons.reason import Reason
 from rulelens.report.summary import Summary
 from rulelens.rules.concept import OwnConcepts
@@ -182,9 +183,17 @@ class Explanation(Viewable):
         one, known = self._observer(anyway).one_among(sample, data, self.kept)
         return explain(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
 
+    def anchor(self, row: Any, data: Any = None, *, anyway: bool = False) -> Anchor:
+        """The fewest columns of a table's row that keep the model's answer, with their ranges.
+
+        It is the `anchor` of `explain`, without the calls of the model that the rest takes.
+        """
+        one, known = self._observer(anyway).one_among(row, data, self.kept, later=True)
+        return anchor(self.rules, one, known)
+
     def counterfactual(
         self, row: Any, data: Any = None, *, to: Any = None, fixed: Named = (),
-        only_up: Named = (), only_down: Named = (), anyway: bool = False,
+        only_up: Named = (), only_down: Named = (), ways: int = WAYS, anyway: bool = False,
     ) -> Counterfactual | None:  # fmt: skip
         """The smallest realistic change to a table's row that makes the model give another class.
 
@@ -195,12 +204,14 @@ class Explanation(Viewable):
             fixed: Columns that must stay as they are, by name or by index.
             only_up: Columns that may only rise: numbers, dates or ordered categories.
             only_down: Columns that may only fall.
+            ways: How many to seek at most, with the alternatives. Fewer take less time.
 
         Returns:
             The change with a few alternatives, or None if none was found.
         """
-        one, known = self._observer(anyway).one_among(row, data, self.kept)
-        return counterfactual(self.rules, one, known, Constraints(to, fixed, only_up, only_down))
+        one, known = self._observer(anyway).one_among(row, data, self.kept, later=True)
+        limits = Constraints(to, fixed, only_up, only_down)
+        return counterfactual(self.rules, one, known, limits, whole("ways", ways, 1))
 
     def test(self, belief: str, x: Any = None, *, anyway: bool = False) -> Belief:
         """How often the model does what one rule says, such as "IF gain >= 7000 THEN approve".

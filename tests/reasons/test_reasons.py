@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rulelens
-from rulelens.errors import DataError, OptionError
+from rulelens.errors import DataError, ModelError, OptionError
 from rulelens.models.network import Network
 from rulelens.rules.rate import Rate
 from tests.reasons.loans import applicant, bank, explained, loans
@@ -124,8 +124,51 @@ def test_both_searches_share_their_calls_and_find_what_they_would_alone(monkeypa
     found, calls, forward = explained(), [], Network.forward
     monkeypatch.setattr(Network, "forward", lambda *given: calls.append(1) or forward(*given))
     reason = found.explain(applicant())
-    assert len(calls) <= 14
+    assert len(calls) <= 9
     assert reason.counterfactual == found.counterfactual(applicant())
+
+
+def test_the_reason_or_one_way_alone_takes_few_calls(monkeypatch):
+    found, calls, forward = explained(), [], Network.forward
+    row = applicant(income=80_000)
+    whole = found.explain(row)
+    monkeypatch.setattr(Network, "forward", lambda *given: calls.append(1) or forward(*given))
+    change = found.counterfactual(row, to="refuse", ways=1)
+    assert bank(change.sample) == ["refuse"] and not change.alternatives and len(calls) <= 2
+    assert found.anchor(row) == whole.anchor and len(calls) <= 2 + 5
+    income = next(part for part in whole.anchor.parts if part.name == "income")
+    assert (income.low, income.high) == (50_000, np.inf)
+
+
+def test_a_model_that_no_sum_resembles_gets_true_and_short_answers():
+    x = np.random.default_rng(0).integers(0, 100, (1000, 5))
+
+    def differ(t):
+        return (t[:, 1] >= 50) != (t[:, 3] >= 50)
+
+    found = rulelens.extract(differ, x, size=2)
+    for row in np.array([[9, 20, 9, 40, 9], [9, 20, 9, 60, 9], [9, 80, 9, 60, 9]]):
+        anchor, change = found.anchor(row), found.counterfactual(row, ways=1)
+        assert {part.features[0] for part in anchor.parts} == {1, 3} and anchor.kept.share == 1
+        assert anchor.answer == str(differ(row[None])[0])
+        assert [*change.changes.values()] == [50 - (row[3] > 50)]
+        assert differ(change.sample) != differ(row[None])
+
+
+def test_a_row_that_the_model_refuses_is_an_error_at_once():
+    x, calls = np.random.default_rng(0).random((300, 3)), []
+
+    def picky(t):
+        calls.append(1)
+        if (t[:, 2] == 0.5).any():
+            raise ValueError("no halves")
+        return t[:, 0] > 0.5
+
+    found = rulelens.extract(picky, x, size=1)
+    calls.clear()
+    with pytest.raises(ModelError, match="no halves"):
+        found.counterfactual(np.array([0.2, 0.2, 0.5]))
+    assert len(calls) <= 2
 
 
 def test_an_estimator_is_held_to_its_own_predict():

@@ -71,15 +71,19 @@ class Observer:
         return x
 
     def one_among(
-        self, sample: Any, data: Any, kept: Activations | None
+        self, sample: Any, data: Any, kept: Activations | None, later: bool = False
     ) -> tuple[Activations, Activations | None]:
-        """One sample, and those that it is compared with: `data`, or else the kept ones."""
+        """One sample, and those that it is compared with: `data`, or else the kept ones.
+
+        If the model will be asked about it `later`, it is only checked now.
+        """
         known, asked = kept, self.extractor.model is not None
         if data is not None and asked:
             known = self.observe(data, scoring=False).bounded()
         # The sample is mixed with the known ones, so one extractor must know the values of both.
         batch = (known or self).extractor.read_one(sample, None if asked else self._needed)
-        return self._activations(*batch, ask_model=asked), known
+        check_samples(self.record, *batch, asked, self.anyway)
+        return Activations.of(*batch, asked and not later, self.workers), known
 
     @property
     def _needed(self) -> list[int] | None:
