@@ -12,9 +12,8 @@ from rulelens.rules.model import Points, Tally, Vote
 from rulelens.rules.rule import MOST_POINTS, Rule, RuleStats
 from rulelens.runtime.deadline import optional
 from rulelens.runtime.workers import checkpoint
-from rulelens.search.compact.shaping import WRONG
 from rulelens.search.problem import Found, Problem, SyntheticRows, chances_for, classes_in, rarity
-from rulelens.search.single import single_rule
+from rulelens.search.single import single_condition
 from rulelens.search.thresholds import Observations
 
 # Changes are judged on about so many real rows at most, and as many synthetic ones.
@@ -221,12 +220,12 @@ class Tidier:
             step = max(1, VALUES_AT_ONCE // (count * self.matrix.shape[1]))
             for some in (places[at : at + step] for at in range(0, len(places), step)):
                 rows = np.array([self.rng.choice(claimed[index], count) for index, _ in some])
-                edited = self.matrix[rows]
+                edited = self.problem.features[self._real[rows]]
                 for own, (_, condition) in zip(edited, some, strict=True):
                     donors = np.flatnonzero(self._fails(condition)[: self.n_real])
                     values = self.matrix[self.rng.choice(donors, count), condition.feature]
                     own[:, condition.feature] = values
-                answers = classes_in(oracle.scores_of(np.vstack(edited), share=1))
+                answers = classes_in(oracle.scores_of(edited.reshape(rows.size, -1), share=1))
                 changed = answers.reshape(rows.shape) != self.classes[rows]
                 shares.update(zip(some, changed.mean(1).tolist(), strict=True))
             places = [place for place in places if shares[place] < DOUBTFUL]
@@ -245,16 +244,10 @@ class Tidier:
         gains = self._merits(index, rows, 0) - self._merits(index, rows, 1)
         if not (self.movable and (gains > 0).any() and (gains < 0).any()):
             return None
-        problem, tested = self.problem, [own.feature for own in self.rules[index].conditions]
-        deciding = replace(
-            problem,
-            features=self.matrix[rows[gains != 0]],
-            classes=(gains[gains != 0] > 0).astype(int),
-            unseen=self.matrix[np.setdiff1d(np.arange(self.n_real), rows[gains != 0])],
-            allowed=np.setdiff1d(problem.usable, tested),
-        )
-        new = single_rule(deciding, 1, 1, WRONG).conditions
-        return new[0] if new and new[0].size <= old.size else None
+        tested = [own.feature for own in self.rules[index].conditions]
+        deciding, wanted = self._real[rows[gains != 0]], gains[gains != 0] > 0
+        new = single_condition(self.problem, deciding, wanted, tested)
+        return new if new and new.size <= old.size else None
 
     def _passing_others(self, index: int, condition: Condition) -> np.ndarray:
         return self.failures[index] == self._fails(condition)
@@ -275,7 +268,7 @@ class Tidier:
                 features.append(piece.features[known])
                 classes.append(piece.classes[known])
         self.matrix, self.classes = np.asfortranarray(np.vstack(features)), np.concatenate(classes)
-        self.n_real, self._stands_for = len(real), 1 / chances[real]
+        self._real, self.n_real, self._stands_for = real, len(real), 1 / chances[real]
         made = len(self.classes) - len(real)
         weights = np.r_[self._stands_for, np.full(made, min(1, len(chances) / max(made, 1)))]
         weights *= rarity(counts)[self.classes]

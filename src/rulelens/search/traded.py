@@ -72,8 +72,8 @@ def with_traded_rows(problem: Problem, seed: int) -> Problem:
         apart = rows.copy()
         apart[:, pair.second] = np.roll(rows[:, pair.second], 1)
         answers = classes_in(oracle.scores_of(apart, share=1))
-        usual = _explained(pair.split(apart)[:, None], answers)
-        return bool(_explained(pair.split(rows)[:, None], classes)[0] >= usual[0] + LEAST_CUE)
+        usual = explained_shares(pair.split(apart)[:, None], answers)
+        return bool(explained_shares(pair.split(rows)[:, None], classes)[0] >= usual[0] + LEAST_CUE)
 
     if not (pairs := list(filter(beyond_chance, pairs))):
         return problem
@@ -101,17 +101,17 @@ def with_traded_rows(problem: Problem, seed: int) -> Problem:
 def _cued_pairs(problem: Problem, rows: np.ndarray, classes: np.ndarray) -> list[Pair]:
     """The pairs of numbers whose split goes with the class, the strongest first."""
     numbers = np.setdiff1d(problem.usable, [*problem.categorical, *problem.clocks]).astype(int)
-    order = np.argsort(-_explained(rows[:, numbers], classes), kind="stable")[:MOST_COLUMNS]
+    order = np.argsort(-explained_shares(rows[:, numbers], classes), kind="stable")[:MOST_COLUMNS]
     columns = np.sort(numbers[order]).tolist()
     pairs = [Pair(*two, sign) for two in combinations(columns, 2) for sign in (1, -1)]
     if not pairs:
         return []
-    cues = _explained(np.stack([pair.split(rows) for pair in pairs], axis=1), classes)
+    cues = explained_shares(np.stack([pair.split(rows) for pair in pairs], axis=1), classes)
     most = min(MOST_PAIRS, MOST_VALUES // (FIRST_ROWS * rows.shape[1]) + 1)
     return [pairs[at] for at in np.argsort(-cues, kind="stable")[:most] if cues[at] >= LEAST_CUE]
 
 
-def _explained(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def explained_shares(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each column, the share of its variance that lies between the classes."""
     present = ~np.isnan(values)
     means = np.nansum(values, 0, np.float64) / present.sum(0).clip(1)

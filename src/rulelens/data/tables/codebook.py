@@ -90,7 +90,9 @@ class Codebook:
 
         columns = self.columns
         # A wide table is mostly of one type, and is converted in one piece.
-        blocks = {dtype: _as_plain(matrix[:, places], dtype) for dtype, places in self._by_type}
+        blocks = {
+            dtype: _as_plain(matrix.take(places, 1), dtype) for dtype, places in self._by_type
+        }
         whole = next(iter(blocks.values()), None)
         if whole is not None and whole.shape == matrix.shape:
             frame = pd.DataFrame(whole, copy=False)
