@@ -19,9 +19,9 @@ VALIDATION_SHARE = 0.2
 SIZE_EXPONENT, ERROR_FLOOR = 0.12, 0.03
 # Few samples cannot bear out many conditions, so each counts as this much of a wrong one.
 SAMPLES_FOR_A_CONDITION = 0.25
-# A method is not tried at the larger sizes if it makes so many times the errors of another, to
-# which a floor is added, at each of the first few. It gains no faster than the other from there.
-FIRST_SIZES, FAR_BEHIND, NEARLY_NONE = 2, 1.3, 0.005
+# `compact` is tried at no further size once it makes so many times the errors of `points`, to which
+# a floor is added. It gains no faster from a larger size.
+FAR_BEHIND, NEARLY_NONE = 1.3, 0.005
 
 
 def chosen(
@@ -42,23 +42,27 @@ def chosen(
     fewest: dict[int, float] = {}
 
     def tried(method: Method, some: list[int], until: Deadline) -> bool:
-        """Whether the method keeps up with the earlier ones at any of the sizes."""
-        own, keeps_up = replace(options, method=method), False
+        """Whether the method keeps up with the one that was tried first."""
+        own, keeps_up = replace(options, method=method), True
         for limit, found in zip(some, fitting.within(some, own, until, True), strict=True):
             errors = 1 - rows.fidelity(found, validation)
             fewest[limit] = min(errors, fewest.get(limit, 1))
-            keeps_up |= errors + NEARLY_NONE <= FAR_BEHIND * (fewest[limit] + NEARLY_NONE)
+            keeps_up &= errors + NEARLY_NONE <= FAR_BEHIND * (fewest[limit] + NEARLY_NONE)
             # Where the size is given, the reader has agreed to read that much.
             size = limit if options.size else max(binned.sizes.total(found.rules), limits[0])
             errors += SAMPLES_FOR_A_CONDITION * size / rows.n_real
             costs[replace(own, size=limit)] = (errors + ERROR_FLOOR) * size**SIZE_EXPONENT
         return keeps_up
 
-    *others, leader = methods
-    tried(leader, limits, deadline.part(1 / len(methods)))
-    for method in others:
-        first, rest = limits[:FIRST_SIZES], limits[FIRST_SIZES:]
-        if tried(method, first, deadline.part(sum(first) / sum(limits))) and rest:
-            tried(method, rest, deadline)
+    tried(methods[-1], limits, deadline.part(1 / len(methods)))
+    if len(methods) > 1:
+        # The smallest size says little, since it may not hold a rule for each class.
+        kept_up = len(limits) == 1
+        for at, limit in enumerate(limits[1:], 1):
+            if not tried(methods[0], [limit], deadline.part(limit / sum(limits[at:], limits[0]))):
+                break
+            kept_up = True
+        if kept_up:
+            tried(methods[0], limits[:1], deadline)
     # A tie goes to the method that is listed first.
     return min(costs, key=lambda own: (costs[own], methods.index(own.method)))

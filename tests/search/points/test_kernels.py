@@ -5,7 +5,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from rulelens.search.bins import Bound
 from rulelens.search.points import kernels, stepwise
+from rulelens.search.points.lines import Codes
 from rulelens.search.rowsets import packed
 
 SEEDS = pytest.mark.parametrize("seed", range(4))
@@ -42,6 +44,70 @@ def test_best_bounds(seed):
     for column, found in enumerate(kernels.best_bounds(sums, whole, 3.0)):
         options = [(gain(column, at, side), at, side) for at in range(1, 5) for side in (0, 1)]
         np.testing.assert_allclose(found, max(options))
+
+
+@SEEDS
+def test_extensions(seed):
+    rng = np.random.default_rng(seed)
+    (stems, fires), (absent, others) = some_lines(rng), some_lines(rng)
+    codes, weights = rng.integers(5, size=(3, 192), dtype=np.uint8), rng.normal(size=5)
+    slopes, curves = rng.normal(size=192).astype(np.float32), rng.random(192, np.float32)
+    found = kernels.extensions(codes, 5, fires, others, weights, slopes, curves, 0.1)
+
+    def gain(stem, column, bin, above):
+        own = slopes - curves * weights[stem] * absent[stem]
+        inside = stems[stem] & ((codes[column] >= bin) == above)
+        curve = curves[inside].sum()
+        slope = own[inside].sum() - curve * own.sum() / curves.sum()
+        return slope**2 / (curve * (1 - curve / curves.sum()) + 0.1)
+
+    for stem, column in np.ndindex(5, 3):
+        best = max(gain(stem, column, bin, above) for bin in range(1, 5) for above in (0, 1))
+        assert gain(stem, column, *found[stem, column, 1:]) == pytest.approx(best, rel=1e-4)
+
+
+def test_lines_fire_on_some_rows_as_on_all():
+    rng = np.random.default_rng(0)
+    codes, rows = rng.integers(5, size=(3, 99), dtype=np.uint8), rng.integers(99, size=128)
+    lines = [(), (Bound(2, 3, True),), (Bound(1, 4, False), Bound(2, 3, True))]
+    wanted = [codes[0] >= 0, codes[2] >= 3, (codes[1] < 4) & (codes[2] >= 3)]
+    found = Codes(codes, 5).fires_on(lines, rows.astype(np.uint32))
+    np.testing.assert_array_equal(found, [packed(own[rows]) for own in wanted])
+
+
+def test_losses():
+    rng = np.random.default_rng(0)
+    leads = np.arange(-40, 40, dtype=np.float32)
+    targets, rewards, masses = rng.random((3, 80), np.float32)
+    softplus, odds = np.log1p(np.exp(-0.7 * (np.arange(30, dtype=np.float32) + 0.5))), leads + 0.5
+    wanted = np.logaddexp(0, 0.7 * odds) - targets * 0.7 * odds - rewards * (leads >= 0)
+    found = kernels.losses(leads, 0.7, softplus, targets, rewards, masses)
+    np.testing.assert_allclose(found, masses * wanted, atol=1e-5)
+
+
+@SEEDS
+def test_stepwise_regression_against_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    data, costs = rng.normal(size=(40, 7)), np.r_[0.0, np.ones(5)]
+    data[:, 6] += data[:, :6] @ rng.uniform(1, 3, 6)
+
+    def loss(lines):
+        return np.linalg.lstsq(data[:, sorted(lines)], data[:, 6])[1][0] / 2
+
+    table, chosen = data.T @ data, {0}
+    stepwise.sweep(table, 0)
+    stepwise.fit_into(table, costs, 2.0, 0, 0)
+    for _ in range(2):
+        chosen.add(min({*range(6)} - chosen, key=lambda line: loss(chosen | {line})))
+    assert set(np.flatnonzero(table.diagonal() < 0)) == chosen
+    gains, leaving = stepwise.exchanges(table, costs, 2.0)
+    for new in {*range(6)} - chosen:
+        best, old = min((loss(chosen - {old} | {new}), old) for old in chosen - {0})
+        assert (gains[new], leaving[new]) == (pytest.approx(loss(chosen) - best), old)
+    lines, rates = stepwise.margins(table.copy(), table.copy(), costs, 1.0)
+    path = [loss({0, *lines[:count]}) for count in range(4)]
+    assert set(lines[:2]) == chosen - {0}
+    np.testing.assert_allclose(rates, -np.diff(path))
 
 
 @SEEDS

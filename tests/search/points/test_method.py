@@ -130,6 +130,15 @@ def test_scores_teach_the_same_on_any_scale():
         np.testing.assert_allclose(other, plain, atol=1e-5)
 
 
+def test_a_rare_class_that_wins_narrowly_is_still_taught():
+    x = normal(2048, 1)
+    logits = np.c_[0 * x, np.minimum(x - 2, 0.02)].astype(float)
+    y = logits.argmax(1)
+    taught = TrainingSet.of(rows_of(x, y), logits, 2, np.random.default_rng(0))
+    # Scaled by the median of all rows, the rare class would get 0.52.
+    assert np.median(taught.targets[1, y == 1]) > 0.7
+
+
 def test_a_model_that_gives_only_classes_ties_where_it_means_the_first():
     x = normal(500)
     y = (x[:, 0] > 0).astype(int)
@@ -191,8 +200,9 @@ def test_the_size_holds_whenever_time_runs_out(monkeypatch, checks):
     assert bool(found(x, x[:, :3].argmax(1), 8).rules) == bool(checks)
 
 
-def test_threads_and_a_cluster_give_the_same_result():
-    x = normal(600)
+@pytest.mark.parametrize("classes", [2, 6])
+def test_threads_and_a_cluster_give_the_same_result(classes):
+    x = normal(600, classes)
     rows = rows_of(x, x.argmax(1))
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with Client(processes=False, n_workers=1, set_as_default=False, **local) as client:

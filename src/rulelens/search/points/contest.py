@@ -70,5 +70,11 @@ class Standings:
         stakes = targets[label] - targets[rivals, np.arange(len(keys))]
         return Contest(self._unit, needed, targets[label], stakes, self._training.masses)
 
+    def errors(self) -> float:
+        """The weight of the wrong answers. One counts less the closer the model's own call was."""
+        targets, answers = self._training.targets, self._count - 1 - self._first % self._count
+        missed = self._training.tops - targets[answers, np.arange(len(answers))]
+        return float((missed * self._training.masses).sum(dtype=np.float64))
+
     def _keyed(self, label: int, totals: np.ndarray) -> np.ndarray:
         return totals.astype(np.int32) * self._count + (self._count - 1 - label)

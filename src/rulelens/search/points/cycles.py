@@ -11,7 +11,7 @@ from rulelens.runtime.workers import Helpers, checkpoint
 from rulelens.search.points.lines import Costs
 from rulelens.search.points.parts import Part
 from rulelens.search.points.rounds import Rounds, Step, wave_width
-from rulelens.search.points.state import State
+from rulelens.search.points.state import GIVING_UP, State
 from rulelens.search.points.stepwise import SLACK
 from rulelens.search.points.targets import TrainingSet
 
@@ -24,9 +24,12 @@ SETTLING = (1.4, 1)
 SHAKEN, CYCLE = 0.5, (0.6, 1.2, 2, 1.5, 1.2, 1, 1)
 # The rounds at the size itself see so many times the usual rows.
 LAST_ROWS = 2
-# Where the classes are too few to share out, so many cycles run side by side from one start. The
-# number is fixed, so that the result is the same on any number of threads.
-ABREAST = 4
+# Where the classes are too few to share out, some cycles run side by side from one start: as many
+# on any number of threads. They differ in how soon they give a row up. More is nearer to fidelity
+# itself, which suits a page that must miss many rows, but it also sticks sooner.
+TEMPERS = (GIVING_UP, 0.9, 0.65, 0.8)
+# No more follow once they lower the loss by less than this share.
+LEAST_PROGRESS = 0.002
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,19 @@ class Cycle:
 
     parts: tuple[Part, ...]
     steps: list[Step]
-    size: int
     costs: Costs
     seed: int
     seconds: float
 
 
-def fitted(rounds: Rounds, state: State, size: int, effort: Effort) -> State | None:
-    """The best state within the size that growing and the cycles pass through, if any."""
-    growth = [Step(now, effort.rows, giving_up=False) for now in _growth(rounds, state, size)]
+def fitted(rounds: Rounds, state: State, size: int, effort: Effort) -> list[State]:
+    """States within the size: the best by the loss, if any; and the ends of cycles side by side."""
+    growth = [Step(now, effort.rows, giving_up=0) for now in _growth(rounds, state, size)]
     if not rounds.cost(state.parts):
         # However late it is, a page gets its first lines.
         state = replace(rounds, deadline=NEVER).run(state, growth.pop(0))
-    cycle, abreast = effort.steps(size, CYCLE), ABREAST if wave_width(state) == 1 else 1
+    cycle, abreast = effort.steps(size, CYCLE), len(TEMPERS) if wave_width(state) == 1 else 1
+    ends: list[State] = []
     with task("Finding lines", 1 + effort.cycles) as advance:
         best, state = _walked(rounds, state, growth + effort.steps(size, SETTLING), size)
         advance(1)
@@ -74,49 +77,61 @@ def fitted(rounds: Rounds, state: State, size: int, effort: Effort) -> State | N
             if best is None or rounds.deadline.passed:
                 break
             count, start = min(abreast, effort.cycles - done), best.remembering([state.parts])
-            steps = cycle
+            steps, before = cycle, best.loss
             if count > 1:
-                start, steps = _side_by_side(rounds, start, cycle, size, count), cycle[-1:]
+                found = _side_by_side(rounds, start, cycle, size, count)
+                start = min([start, *found], key=lambda own: own.loss)
+                start, steps = (
+                    start.remembering([own.parts for own in found or [state]]),
+                    cycle[-1:],
+                )
+                ends += found
             best, state = _walked(rounds, start, steps, size)
             advance(count)
-    return best
+            if best and count > 1 and best.loss > (1 - LEAST_PROGRESS) * before:
+                break
+    return [best, *ends] if best else []
 
 
 def _walked(
     rounds: Rounds, state: State, steps: list[Step], size: int
 ) -> tuple[State | None, State]:
     """The best state within the size, the first included; and the last state."""
-
-    def fits(state: State) -> bool:
-        return rounds.cost(state.parts) <= size + 2 * SLACK
-
-    best = state if fits(state) else None
+    best = state if _fits(rounds, state.parts, size) else None
     for step in steps:
         checkpoint()
         if rounds.deadline.passed:
             break
         state = rounds.run(state, step)
-        if fits(state) and (best is None or state.loss < best.loss):
+        if _fits(rounds, state.parts, size) and (best is None or state.loss < best.loss):
             best = state
     return best, state
 
 
-def _side_by_side(rounds: Rounds, start: State, steps: list[Step], size: int, count: int) -> State:
-    """The best that some cycles reach, with the lines that each ended on as candidates."""
-    seconds = rounds.deadline.left / -(-count // rounds.crew.size)
-    seeds = rounds.rng.integers(2**63, size=count).tolist()
-    jobs = [Cycle(start.parts, steps, size, rounds.costs, seed, seconds) for seed in seeds]
-    found = sorted(rounds.crew.map(_cycled, jobs), key=lambda own: own[0])
-    return State.of(start.training, found[0][1]).remembering([last for _, _, last in found])
+def _side_by_side(
+    rounds: Rounds, start: State, steps: list[Step], size: int, count: int
+) -> list[State]:
+    """Where some cycles end, unless time cut them short past the size."""
+    seconds, jobs = rounds.deadline.left / -(-count // rounds.crew.size), []
+    for temper in TEMPERS[:count]:
+        own = [replace(step, giving_up=temper) for step in steps]
+        jobs.append(Cycle(start.parts, own, rounds.costs, int(rounds.rng.integers(2**63)), seconds))
+    found = rounds.crew.map(_cycled, jobs)
+    return [State.of(start.training, own) for own in found if _fits(rounds, own, size)]
 
 
-def _cycled(training: TrainingSet, job: Cycle) -> tuple[float, tuple[Part, ...], tuple[Part, ...]]:
-    """The least loss within the size, the parts that have it, and the last parts."""
+def _cycled(training: TrainingSet, job: Cycle) -> tuple[Part, ...]:
     rng, deadline = np.random.default_rng(job.seed), Deadline.after(job.seconds)
     rounds = Rounds(Helpers.sharing(training), job.costs, rng, deadline)
-    best, last = _walked(rounds, State.of(training, job.parts), job.steps, job.size)
-    assert best, "a cycle starts within the size"
-    return best.loss, best.parts, last.parts
+    state = State.of(training, job.parts)
+    for step in job.steps:
+        checkpoint()
+        state = rounds.run(state, step)
+    return state.parts
+
+
+def _fits(rounds: Rounds, parts: tuple[Part, ...], size: int) -> bool:
+    return rounds.cost(parts) <= size + 2 * SLACK
 
 
 def _growth(rounds: Rounds, state: State, size: int) -> Iterator[float]:

@@ -11,7 +11,7 @@ from rulelens.runtime.workers import Workers
 from rulelens.search.bins import BinnedRuleSet
 from rulelens.search.points.cycles import Effort, fitted
 from rulelens.search.points.lines import Costs
-from rulelens.search.points.rounding import scorecard
+from rulelens.search.points.rounding import Scorecard
 from rulelens.search.points.rounds import Rounds
 from rulelens.search.points.state import State
 from rulelens.search.points.targets import TrainingSet
@@ -59,16 +59,24 @@ def scorecards(
     costs = [Costs(longest, max(1, size / (options.max_rules or size)), sizes) for size in limits]
     shares = [size * (0.5 + effort.cycles) for size, effort in zip(limits, efforts, strict=True)]
     start = blank = State.blank(training, max(limits) if quick else limits[0])
-    states, until = [], deadline.part(WEIGHTS_TIME)
+    states: list[tuple[int, State]] = []
+    until = deadline.part(WEIGHTS_TIME)
     with workers.sharing(training) as crew:
         for at, size in enumerate(limits):
             rounds = Rounds(crew, costs[at], rng, until.part(shares[at] / sum(shares[at:])))
-            states.append(state := fitted(rounds, start, size, efforts[at]))
-            start = state if state and (quick or not at) else start
+            found = fitted(rounds, start, size, efforts[at])
+            start = found[0] if found and (quick or not at) else start
+            # Rounding takes time, so only the first limit has several tries.
+            states += [(at, state) for state in found[: 1 if at else None] or [blank]]
 
-    def rounded(at: int) -> BinnedRuleSet:
-        own = np.random.default_rng([options.seed, 7, at])
-        tuner = Tuner(training.codes, costs[at], own, deadline)
-        return scorecard(states[at] or blank, tuner, efforts[at].passes)
+    def rounded(turn: int) -> Scorecard:
+        (at, state), own = states[turn], np.random.default_rng([options.seed, 7, turn])
+        return Scorecard(state, Tuner(training.codes, costs[at], own, deadline)).tune(1)
 
-    return workers.map(rounded, range(len(limits)))
+    def finished(at: int) -> BinnedRuleSet:
+        rivals = (card for (own, _), card in zip(states, cards, strict=True) if own == at)
+        return min(rivals, key=Scorecard.errors).tune(efforts[at].passes - 1).finished()
+
+    # The loss says only roughly which lines will be best with whole points.
+    cards = workers.map(rounded, range(len(states)))
+    return workers.map(finished, range(len(limits)))

@@ -1,6 +1,8 @@
 """From lines with weights to a scorecard with whole points."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from rulelens.rules.model import Points
 from rulelens.rules.rule import MOST_POINTS
 from rulelens.search.bins import BinnedRule, BinnedRuleSet
 from rulelens.search.points import kernels
-from rulelens.search.points.contest import Standings
+from rulelens.search.points.contest import Contest, Standings
 from rulelens.search.points.lines import Line, opposite
 from rulelens.search.points.state import State
 from rulelens.search.points.targets import TrainingSet
@@ -16,26 +18,43 @@ from rulelens.search.points.tuning import ClassLines, Tuner, drop_idle
 
 # The points that the largest weight is tried at. Past 9 it is cut, and the others get finer steps.
 TOPS = (7, 7.5, 8, 8.5, 9, 9.4, 10, 11, 12.5, 14, 17, 20, 25)
-# A line must earn its part of this share of the right answers.
-IDLE_SHARE = 0.003
+# A line must earn its part of this share of the rows, or of this share of the wrong answers if that
+# is less; and in any case so many rows.
+IDLE_SHARE, IDLE_ERRORS, LEAST_PRICE = 0.003, 0.1, 0.5
 
 
-def scorecard(state: State, tuner: Tuner, passes: int) -> BinnedRuleSet:
-    accounts, unit = _rounded(state)
-    standings = Standings(state.training, np.array([own.totals for own in accounts]), unit)
-    price = IDLE_SHARE * state.training.masses.sum() / sum(len(own.lines) for own in accounts)
-    for turn in range(passes + 1):
-        for label in state.scored:
-            if tuner.deadline.passed:
-                break
-            account, contest = accounts[label], standings.contest(label)
-            tuner.step_points(account, contest)
-            if turn < passes:
-                tuner.refit_conditions(account, contest)
-            else:
-                drop_idle(account, contest, price)
-            standings.put(label, account.totals)
-    return _written(accounts, state.training)
+class Scorecard:
+    """The lines of a state with whole points, while they are tuned."""
+
+    def __init__(self, state: State, tuner: Tuner) -> None:
+        self._training, self._scored, self._tuner = state.training, state.scored, tuner
+        self._accounts, unit = _rounded(state)
+        totals = np.array([own.totals for own in self._accounts])
+        self._standings = Standings(state.training, totals, unit)
+
+    def tune(self, passes: int) -> "Scorecard":
+        for _ in range(passes):
+            self._for_each_class(self._tuner.refit_conditions)
+        return self
+
+    def errors(self) -> float:
+        """The weight of the wrong answers."""
+        return self._standings.errors()
+
+    def finished(self) -> BinnedRuleSet:
+        budget = min(IDLE_SHARE * self._training.masses.sum(), IDLE_ERRORS * self.errors())
+        price = max(budget / sum(len(own.lines) for own in self._accounts), LEAST_PRICE)
+        self._for_each_class(partial(drop_idle, price=price))
+        return _written(self._accounts, self._training)
+
+    def _for_each_class(self, improve: Callable[[ClassLines, Contest], None]) -> None:
+        for label in self._scored:
+            if self._tuner.deadline.passed:
+                return
+            account, contest = self._accounts[label], self._standings.contest(label)
+            self._tuner.step_points(account, contest)
+            improve(account, contest)
+            self._standings.put(label, account.totals)
 
 
 def _rounded(state: State) -> tuple[list[ClassLines], np.float32]:

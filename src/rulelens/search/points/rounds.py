@@ -10,7 +10,7 @@ from rulelens.runtime.workers import Crew
 from rulelens.search.points.lines import Costs
 from rulelens.search.points.one_vs_rest import OneVsRest
 from rulelens.search.points.parts import Job, Part, improved
-from rulelens.search.points.state import State
+from rulelens.search.points.state import GIVING_UP, State
 from rulelens.search.points.stepwise import SLACK
 from rulelens.search.points.targets import TrainingSet
 
@@ -30,8 +30,8 @@ class Step:
     """A factor on the rows that a job sees."""
     shaken: float = 0
     """The chance of each line to be thrown out first."""
-    giving_up: bool = True
-    """Whether rows count less that the totals miss by far. At first, they miss all."""
+    giving_up: float = GIVING_UP
+    """How much less the rows count that the totals miss by far. At first, they miss all."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ class Rounds:
     def _job(self, state: State, index: int, budget: float, step: Step) -> Job:
         part, training = state.parts[index], state.training
         count = int(step.rows * max(ROWS, ROWS_FOR_A_LINE * step.size / len(state.scored)))
-        masses = training.masses * state.hopes if step.giving_up else training.masses
+        masses = (
+            training.masses * state.hopes(step.giving_up) if step.giving_up else training.masses
+        )
         sample = OneVsRest.of(
             state.odds(part.label), training.targets[part.label], masses, count, self.rng
         )

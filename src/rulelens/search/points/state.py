@@ -81,20 +81,22 @@ class State:
         rest = np.maximum(total - powers[label], 1e-15).astype(np.float32)
         return self.totals[label] - top - np.log(rest)
 
-    @cached_property
-    def hopes(self) -> np.ndarray:
+    def hopes(self, giving_up: float) -> np.ndarray:
         """For each row, 1 where the totals meet its target, and toward 0 as they miss it."""
-        top, _, total = self._softmax
-        misses = np.log(total, dtype=np.float32) - self.training.entropies
-        misses -= ((self.totals - top) * self.training.targets).sum(0)
-        return np.exp(-GIVING_UP * np.minimum(misses, 30))
+        return np.exp(np.float32(-giving_up) * self._misses)
 
     @cached_property
     def loss(self) -> float:
-        """The smooth loss, less the weight of the right answers."""
+        """The smooth loss, plus the weight of the wrong answers."""
         right = np.where(self.totals == self._softmax[0], self.training.targets, 1).min(0)
-        losses = (1 - self.hopes) / GIVING_UP - right
+        losses = (1 - self.hopes(GIVING_UP)) / GIVING_UP + self.training.tops - right
         return float((losses * self.training.masses).sum(dtype=np.float64))
+
+    @cached_property
+    def _misses(self) -> np.ndarray:
+        top, _, total = self._softmax
+        misses = np.log(total, dtype=np.float32) - self.training.entropies
+        return np.minimum(misses - ((self.totals - top) * self.training.targets).sum(0), 30)
 
     @cached_property
     def _softmax(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

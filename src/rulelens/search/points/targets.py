@@ -13,7 +13,7 @@ from rulelens.search.rowsets import BLOCK
 # A page has too few numbers to learn more from further rows. Many classes get fewer rows, so that
 # a value for each row and class stays within so many cells.
 MOST_ROWS, MOST_CELLS = 2**17, 2**25
-# Scores are scaled so that the median row's class leads by this much, in log odds.
+# Scores are scaled so that the median row of a typical class leads by this much, in log odds.
 TYPICAL_LEAD = 10.0
 
 
@@ -33,6 +33,10 @@ class TrainingSet:
     @cached_property
     def entropies(self) -> np.ndarray:
         return -(self.targets * np.log(np.maximum(self.targets, 1e-30))).sum(0)
+
+    @cached_property
+    def tops(self) -> np.ndarray:
+        return self.targets.max(0)
 
     @staticmethod
     def of(
@@ -76,7 +80,10 @@ def soften(targets: np.ndarray, odds: np.ndarray, classes: np.ndarray) -> None:
     odds = odds - odds.max(1, keepdims=True)
     leads = -np.partition(odds, -2, axis=1)[:, -2]
     agreed = (odds[np.arange(len(odds)), classes] == 0) & (leads > 0)
-    leads = leads[agreed & np.isfinite(leads)]
-    if len(leads):
-        shares = np.exp(np.maximum(odds[agreed] * (TYPICAL_LEAD / np.median(leads)), -40))
+    if (known := agreed & np.isfinite(leads)).any():
+        # A rare class often wins only narrowly. By the median of all rows it would hardly count.
+        order = np.flatnonzero(known)[np.argsort(classes[known], kind="stable")]
+        by_class = np.split(leads[order], np.flatnonzero(np.diff(classes[order])) + 1)
+        typical = np.exp(np.log([np.median(own) for own in by_class]).mean())
+        shares = np.exp(np.maximum(odds[agreed] * (TYPICAL_LEAD / typical), -40))
         targets[:, rows[agreed]] = (shares / shares.sum(1, keepdims=True)).T
