@@ -7,7 +7,7 @@ from benchmarks import command
 from benchmarks.networks import PROBLEMS
 from benchmarks.peers.running import run_problem
 from benchmarks.peers.tables import describe
-from benchmarks.peers.tools import ENTRIES, LONG_CAP, MODULES, QUICK, SHORT_CAP
+from benchmarks.peers.tools import CAP, ENTRIES, MODULES, QUICK
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -16,8 +16,8 @@ def main(arguments: list[str] | None = None) -> None:
     add = parser.add_argument
     add("--tools", nargs="+", choices=list(MODULES), default=list(MODULES))
     add("--problems", nargs="+", choices=PROBLEMS, default=PROBLEMS)
-    caps = f"for every run; by default {LONG_CAP}, and {SHORT_CAP} for those known to be slow"
-    add("--cap", type=command.positive, metavar="SECONDS", help=caps)
+    add("--cap", type=command.positive, default=CAP, metavar="SECONDS", help=f"{CAP} by default")
+    add("--everywhere", action="store_true", help="also run slow peers on the large problems")
     given = parser.parse_args(arguments)
 
     with command.recording("peers", given, describe) as store:
@@ -27,7 +27,8 @@ def main(arguments: list[str] | None = None) -> None:
         entries = [entry for entry in (QUICK if given.quick else ENTRIES) if entry.tool in tools]
         networks = command.chosen_networks(given)
         for name in ["toy"] if given.quick else given.problems:
-            run_problem(name, networks, entries, given.cap, store)
+            own = [entry for entry in entries if entry.runs_on(name, given.everywhere)]
+            run_problem(name, networks, own, given.cap, store)
 
 
 def _installed(tools: list[str], required: bool) -> list[str]:

@@ -16,7 +16,7 @@ from benchmarks.store import Row, Store
 
 
 def run_problem(
-    name: str, networks: Networks, entries: list[Entry], cap: float | None, store: Store
+    name: str, networks: Networks, entries: list[Entry], cap: float, store: Store
 ) -> None:
     print(f"{name}: loading the network, or training it the first time", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="rulelens-problem-") as folder:
@@ -30,10 +30,9 @@ def run_problem(
             "network": problem.fingerprint(),
             "origin": networks.origin,
         }
-        entries = [entry for entry in entries if entry.only_on in (None, name)]
         forget_other_networks(store, facts, {entry.name for entry in entries})
         for entry in entries:
-            row = _measure(entry, problem, cap or entry.cap(name))
+            row = _measure(entry, problem, cap)
             record(store, f"{name}: {entry.name}", facts | row)
 
 

@@ -8,9 +8,7 @@ from benchmarks.peers import fidex, learners
 from benchmarks.peers.scoring import Found
 
 LIMITS = (10, 30, 100)
-# The short cap is for runs that would take from minutes to days. It keeps the whole benchmark
-# near twelve minutes, and still shows that they are slower.
-SHORT_CAP, LONG_CAP = 10, 600
+CAP = 300
 # FidexGlo then tries a tenth of the thresholds on a tenth of the features.
 DROPOUT = 0.9
 MODULES = {
@@ -33,10 +31,11 @@ class Entry:
     limit: int | None = None
     threads: int = 1
     only_on: str | None = None
-    slow_on: tuple[str, ...] = ()
+    not_on: tuple[str, ...] = ()
+    """Problems that it would need far longer for than the cap. Each has a smaller twin."""
 
-    def cap(self, problem: str) -> float:
-        return SHORT_CAP if problem in self.slow_on else LONG_CAP
+    def runs_on(self, problem: str, everywhere: bool) -> bool:
+        return self.only_on in (None, problem) and (everywhere or problem not in self.not_on)
 
 
 def _search(name: str, limit: int | None = None) -> Entry:
@@ -59,13 +58,13 @@ TREE = _tree("tree, unlimited")
 PEERS = [
     TREE,
     *(_tree(f"tree, {limit} leaves", limit) for limit in LIMITS),
-    Entry("c50py", "c50py", learners.c50, slow_on=("mnist",)),
-    Entry("fidexglo", "FidexGlo", fidex.fidexglo, slow_on=("mnist", "reviews", "skin")),
+    Entry("c50py", "c50py", learners.c50),
+    Entry("fidexglo", "FidexGlo", fidex.fidexglo, not_on=("mnist", "reviews", "skin")),
     Entry(
         "fidexglo", "FidexGlo, dropout", fidex.fidexglo, {"dropout": DROPOUT},
-        slow_on=("mnist", "reviews"),
+        not_on=("mnist",),
     ),
-    Entry("dimlp", "DIMLP ‡", fidex.dimlp, slow_on=("mnist", "mnist-1000", "reviews", "skin")),
+    Entry("dimlp", "DIMLP ‡", fidex.dimlp, not_on=("mnist", "reviews", "skin")),
 ]  # fmt: skip
 ENTRIES = [DEFAULT, TWO_THREADS, *LIMITED.values(), EXACT, EXTRACT, *PEERS]
 QUICK = [DEFAULT, EXTRACT, *(entry for entry in PEERS if not entry.limit)]

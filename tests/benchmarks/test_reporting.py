@@ -50,9 +50,9 @@ def test_runs_on_different_networks_are_never_mixed(tmp_path):
     assert list(store.rows()) == ["three"]
 
 
-@pytest.mark.parametrize("name", ["peers", "speed", "scale"])
+@pytest.mark.parametrize("name", [own.stem for own in sorted(page.PAGES.glob("*.md"))])
 def test_writing_a_part_of_the_page_keeps_the_rest(name, tmp_path):
-    copy, original = tmp_path / "page.md", (page.PAGES / "peers.md").read_text("utf-8")
+    copy, original = tmp_path / f"{name}.md", (page.PAGES / f"{name}.md").read_text("utf-8")
     for text in ("FIRST", "SECOND"):
         page.write_part(copy, name, text)
     head, tail = copy.read_text("utf-8").split("\n\nSECOND\n\n")

@@ -58,6 +58,19 @@ def test_a_word_that_only_goes_with_the_class_gets_no_points():
     assert (found.predict(reversed_) == WANTED).mean() > 0.97
 
 
+def test_a_short_page_of_a_model_that_adds_up_many_words_is_a_list(monkeypatch):
+    monkeypatch.setattr("rulelens.search.sparse.method.strongest", pytest.fail)
+    rng = np.random.default_rng(0)
+    weights = {f"w{at}": rng.normal() for at in range(120)}
+    texts = [" ".join(rng.choice([*weights], 8, replace=False)) for _ in range(1500)]
+
+    def model(texts):
+        return 1 / (1 + np.exp([-sum(map(weights.get, set(text.split()))) for text in texts]))
+
+    found = points(rulelens.describe(model, texts, size=10, max_calls=4000))
+    assert len(found) == 10 and all(own * weights[word] > 1 for word, own in found.items())
+
+
 @pytest.mark.parametrize("seed", [1, 3])
 def test_with_labels_alone_spare_size_is_not_filled_by_chance(seed):
     found = described(moods, reviews(seed=seed), seed=seed)

@@ -14,7 +14,7 @@ CALLS_FOR_A_TEXT = 8
 # More copies than this, or more characters in them, hardly sharpen the words' effects.
 MOST_COPIES, MOST_CHARACTERS = 100_000, 30_000_000
 # Of a tight budget, the share for real texts. Copies tell more, but the scores need real ones.
-REAL_SHARE = 1 / 3
+REAL_SHARE = 0.2
 # Texts for the model's fingerprint.
 WITNESSES = 4
 FEWEST_CALLS = 100

@@ -9,9 +9,10 @@ from rulelens.features.words.counting import Splitter
 from rulelens.features.words.space import Word
 from rulelens.runtime.workers import checkpoint
 
-SWAPPED = 0.3
-# Fewer copies of one text show little of how they differ.
-SMALLEST_FAMILY = 4
+# Each swapped word is a trial, so a tight budget wants many. The rest keeps the copy a sentence.
+SWAPPED = 0.6
+# Only differences among the copies of one text are used, so one copy's worth is lost on each text.
+SMALLEST_FAMILY = 10
 
 
 class Stock(NamedTuple):

@@ -18,6 +18,8 @@ STEPS = 25
 # An effect is kept from so many standard errors on. One in a sum that is due to chance gets a point
 # or none, but a condition that is would be read as a fact, so it needs the second figure.
 LEAST_Z, SURE_Z = 1.5, 4.0
+# Effects of so many standard errors are measured once more, without the others.
+LIKELY_Z = 3.0
 
 
 def contrasts(scores: np.ndarray) -> np.ndarray:
@@ -28,7 +30,18 @@ def contrasts(scores: np.ndarray) -> np.ndarray:
 
 
 def effects(features: Any, scores: np.ndarray, families: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each feature and class, the change in the score, or zero; and its z-score."""
+    """For each feature and class, the change in the score, or zero; and its z-score.
+
+    Among all the phrases that it comes in, a word can seem to have an effect that they cancel. So
+    the likely features get their z-scores from a second fit, which has only them.
+    """
+    found, z = _fitted(features, scores, families)
+    if len(likely := np.flatnonzero((z > LIKELY_Z).any(1))):
+        z[likely] = _fitted(features[:, likely], scores, families)[1]
+    return found, z
+
+
+def _fitted(features: Any, scores: np.ndarray, families: np.ndarray) -> tuple[np.ndarray, ...]:
     _, families, sizes = np.unique(families, return_inverse=True, return_counts=True)
     count = len(families)
     members = csr_array((np.ones(count, np.float32), (families, np.arange(count))))

@@ -10,7 +10,7 @@ from rulelens.options import Options
 from rulelens.rules.condition import Condition
 from rulelens.rules.model import Points
 from rulelens.rules.rule import Rule
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.deadline import NEVER, Deadline, in_time
 from rulelens.runtime.progress import task
 from rulelens.search.choosing import ERROR_FLOOR, VALIDATION_SHARE
 from rulelens.search.points.targets import log_odds, soften
@@ -70,7 +70,7 @@ class Measured:
         rows = Rows(features, np.ascontiguousarray(targets), masses).only(kept)
         own = Measured(rows, problem.classes[kept], sources[kept], real[kept], *found)
         # A model that heeds a few words needs no others, whatever room there is.
-        for z, lower in pairwise(BARS if 0 < own.sure.sum() <= MOST_DENSE else ()):
+        for z, lower in in_time(pairwise(BARS if 0 < own.sure.sum() <= MOST_DENSE else ())):
             if not own.gains_below(z, lower):
                 return replace(own, effects=own.effects * (own.z > z))
         return own
@@ -107,7 +107,7 @@ class Measured:
         judged = np.flatnonzero(aside & self.real if (aside & self.real).any() else self.real)
         fitting, features = self.rows.only(np.flatnonzero(~aside)), self.rows.features[judged]
         weights, found = Weights.of(self.effects, fitting), {}
-        for size in self.sizes:
+        for size in in_time(self.sizes):
             weights = weights.shrunk(size, fitting, refitting=False)
             found[size] = float((weights.classes(features) == self.classes[judged]).mean())
         return min(found, key=lambda at: (1 - found[at] + ERROR_FLOOR) * at**SIZE_EXPONENT)
