@@ -56,10 +56,18 @@ fix: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-# Apart from the environment, and without its dependencies, which would replace numpy and torch.
-# c50py and scikit-learn come with `install`.
-$(PEERS)/dimlpfidex: | $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps --target $(PEERS) dimlpfidex==1.0.1
+# Apart from the environment, and without their dependencies, which would replace numpy and torch.
+$(PEERS)/.installed: $(wildcard benchmarks/*/requirements.txt) | $(INSTALLED)
+	rm -rf $(PEERS)
+	$(BIN)/pip install --quiet --no-deps --target $(PEERS) $(addprefix -r ,$^)
+	touch $@
 
-benchmark: install $(PEERS)/dimlpfidex
-	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.peers $(OPTIONS)
+# The comparisons take one thread each, so they run two at a time. The others need both cores.
+benchmark: $(PEERS)/.installed
+	$(MAKE) --jobs 2 --keep-going $(addprefix benchmark-,peers tables rows texts photos slices)
+	$(MAKE) --jobs 1 --keep-going benchmark-speed benchmark-scale
+
+benchmark-peers benchmark-speed: OWN = $(if $(NETWORKS),--networks $(NETWORKS))
+
+benchmark-%: $(PEERS)/.installed
+	PYTHONPATH=$(PEERS) $(BIN)/python -m benchmarks.$* $(OWN) $(OPTIONS)

@@ -27,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
         entries = [entry for entry in (QUICK if given.quick else ENTRIES) if entry.tool in tools]
         networks = command.chosen_networks(given)
         for name in ["toy"] if given.quick else given.problems:
-            own = [entry for entry in entries if entry.runs_on(name, given.everywhere)]
+            own = [entry for entry in entries if given.everywhere or name not in entry.not_on]
             run_problem(name, networks, own, given.cap, store)
 
 

@@ -53,9 +53,9 @@ def forget_other_networks(store: Store, facts: Row, to_run: set[str]) -> None:
 
 
 def _measure(entry: Entry, problem: Matrices, cap: float) -> Row:
-    outcome = isolated(partial(entry.job, problem=problem, **entry.options), cap, entry.threads)
+    outcome = isolated(partial(entry.job, problem=problem, **entry.options), cap)
     package = MODULES[entry.tool].replace("sklearn", "scikit-learn")
-    row = {"name": entry.name, "threads": entry.threads, "package": f"{package} {version(package)}"}
+    row = {"name": entry.name, "package": f"{package} {version(package)}"}
     row |= outcome.figures()
     if found := outcome.value:
         row |= score(found, problem.train(), problem.test(), problem.test_labels())

@@ -46,7 +46,7 @@ def describe(stored: dict[str, Row], folder: Path) -> str:
         f"![Fidelity against the number of rules, for each tool on each problem]({PICTURE})",
         f"{measured_on(rows)} Versions: {packages}.\n{origins}",
         *(_problem(title, own) for title, own in problems.items()),
-        "### Where rulelens loses",
+        "## Where rulelens loses",
         _losses(problems),
     ]
     return "\n\n".join(parts)
@@ -57,7 +57,7 @@ def _problem(title: str, rows: dict[str, Row]) -> str:
     size = "{samples:,} samples of {features:,} features, and {test_samples:,} test samples."
     lines = [_line(entry, rows) for entry in ENTRIES if entry.name in rows]
     header = ["tool", *COLUMNS.values(), "added MB", "time ratio"]
-    return f"### {title}\n\n{size.format(**facts)}\n\n{table(header, lines)}"
+    return f"## {title}\n\n{size.format(**facts)}\n\n{table(header, lines)}"
 
 
 def _line(entry: Entry, rows: dict[str, Row]) -> list[str]:

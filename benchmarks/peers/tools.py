@@ -29,13 +29,8 @@ class Entry:
     job: Callable[..., Found]
     options: dict[str, Any] = field(default_factory=dict)
     limit: int | None = None
-    threads: int = 1
-    only_on: str | None = None
     not_on: tuple[str, ...] = ()
     """Problems that it would need far longer for than the cap. Each has a smaller twin."""
-
-    def runs_on(self, problem: str, everywhere: bool) -> bool:
-        return self.only_on in (None, problem) and (everywhere or problem not in self.not_on)
 
 
 def _search(name: str, limit: int | None = None) -> Entry:
@@ -48,10 +43,6 @@ def _tree(name: str, limit: int | None = None) -> Entry:
 
 DEFAULT = _search("rulelens")
 LIMITED = {limit: _search(f"rulelens, {limit} rules at most", limit) for limit in LIMITS}
-TWO_THREADS = Entry(
-    "rulelens", "rulelens, two threads", learners.search, {"n_jobs": 2},
-    threads=2, only_on="mnist",
-)  # fmt: skip
 EXACT = Entry("rulelens", "rulelens, dimlp", learners.search, {"n_jobs": 1, "method": "dimlp"})
 EXTRACT = Entry("rulelens", "rulelens, extract †", learners.extraction, {"n_jobs": 1})
 TREE = _tree("tree, unlimited")
@@ -66,5 +57,5 @@ PEERS = [
     ),
     Entry("dimlp", "DIMLP ‡", fidex.dimlp, not_on=("mnist", "reviews", "skin")),
 ]  # fmt: skip
-ENTRIES = [DEFAULT, TWO_THREADS, *LIMITED.values(), EXACT, EXTRACT, *PEERS]
+ENTRIES = [DEFAULT, *LIMITED.values(), EXACT, EXTRACT, *PEERS]
 QUICK = [DEFAULT, EXTRACT, *(entry for entry in PEERS if not entry.limit)]

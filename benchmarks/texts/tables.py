@@ -28,7 +28,7 @@ def _problem(title: str, rows: list[Row]) -> str:
     lines = [[tool, *_cells(own, runs[RIVALS.get(tool, tool)])] for tool, own in runs.items()]
     header = ["tool", *(f"size {limit:,}" for limit in limits), "calls", "seconds"]
     counts = "{texts:,} texts, and {test:,} test texts.".format(**rows[0])
-    return f"### {title}\n\n{counts}\n\n{table(header, lines)}"
+    return f"## {title}\n\n{counts}\n\n{table(header, lines)}"
 
 
 def _cells(own: Runs, rival: Runs) -> list[str]:

@@ -15,7 +15,13 @@ def test_an_image_gives_sixteen_enlarged_crops():
     image = np.tile(np.arange(224, dtype=np.float32), (1, 3, 224, 1))
     crops = craft.crops_of(image)
     assert crops.shape == (16, 3, 224, 224)
-    assert crops[:5, 0, 0, [0, -1]].tolist() == [[0, 63], [51, 114], [102, 165], [153, 216], [0, 63]]
+    assert crops[:5, 0, 0, [0, -1]].tolist() == [
+        [0, 63],
+        [51, 114],
+        [102, 165],
+        [153, 216],
+        [0, 63],
+    ]
 
 
 def test_forward_selection_passes_over_a_copy_of_a_top_concept():
