@@ -12,11 +12,14 @@ from benchmarks.scale.cases import cases, generated
 from benchmarks.scale.tables import NAMES, describe
 from benchmarks.store import Row
 
+# These two take long, and hold less in memory than the CSV file of the same table does.
+USUAL = [name for name in NAMES if name not in ("frame", "parquet")]
+
 
 def main(arguments: list[str] | None = None) -> None:
     parser = command.parser_for("scale", __doc__)
     add = parser.add_argument
-    add("--cases", nargs="+", choices=NAMES, default=NAMES, help="--quick leaves out vgg")
+    add("--cases", nargs="+", choices=NAMES, default=USUAL, help="--quick leaves out vgg")
     add("--cap", type=command.positive, default=600, metavar="SECONDS", help="600 by default")
     add("--threads", type=int, default=2, help="2 by default")
     given = parser.parse_args(arguments)
@@ -36,10 +39,10 @@ def _plan(name: str, given: argparse.Namespace) -> tuple[Callable[[Clock], Row],
     if name == "vgg":
         job = partial(vgg.lesions, data=command.data_folder(), threads=given.threads)
         size = {"samples": vgg.SAMPLES, "features": vgg.FEATURES, "classes": 2}
-        return job, {"title": "VGG16"} | size
+        return job, {"title": "`extract` on VGG16"} | size
     case = cases(given.quick)[name]
     job = partial(generated, case=case, threads=given.threads)
-    return job, {"title": case.title} | asdict(case.data)
+    return job, {"title": case.title, "twin": case.twin} | asdict(case.data)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
-"""The generated cases, and how each is handed to `extract`."""
+"""The generated cases, and how each is handed to rulelens."""
 
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -8,9 +12,9 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 import rulelens
-from benchmarks.isolation import Clock
+from benchmarks.isolation import Clock, timed
 from benchmarks.store import Row
-from benchmarks.synthetic import TEST, TOY, Synthetic
+from benchmarks.synthetic import TEST, TOY, Customers, Synthetic, Texts
 
 GROWTH = 10
 GROWN = ("samples", "features", "classes")
@@ -20,49 +24,99 @@ TEST_SAMPLES, LOADER_BATCH = 10_000, 4096
 @dataclass(frozen=True)
 class Case:
     title: str
-    data: Synthetic
-    source: Literal["array", "mapped", "loader"] = "array"
+    data: Synthetic | Customers | Texts
+    source: Literal["memory", "csv", "parquet", "mapped", "loader"] = "memory"
+    call: Literal["describe", "extract"] = "describe"
+    twin: str = ""
+    """Another case, whose rules and scores this one must repeat."""
+    dask: bool = False
 
 
 def cases(quick: bool) -> dict[str, Case]:
-    million = TOY if quick else Synthetic(1_000_000, 512, 10)
-    base = TOY if quick else Synthetic(50_000, 256, 10)
-    wide = Synthetic(600, 32, 20) if quick else Synthetic(100_000, 512, 1_000)
+    table = Customers(300, 9) if quick else Customers(1_000_000, 20)
+    matrix = TOY if quick else Synthetic(1_000_000, 512, 4)
+    texts = Texts(300, 200) if quick else Texts(100_000, 20_000)
+    base = TOY if quick else Synthetic(5000, 100, 3)
     grown = {name: replace(base, **{name: GROWTH * getattr(base, name)}) for name in GROWN}
     return {
-        "mapped": Case("a memory-mapped .npy file", million, "mapped"),
-        "loader": Case("the same through a `DataLoader`", million, "loader"),
+        "csv": Case("a CSV file", table, "csv"),
+        "frame": Case("the same as a DataFrame", table, twin="csv"),
+        "parquet": Case("the same as Parquet, on Dask", table, "parquet", twin="csv", dask=True),
+        "mapped": Case("a memory-mapped .npy file", matrix, "mapped"),
+        "loader": Case("`extract` on the same, from a `DataLoader`", matrix, "loader", "extract"),
+        "texts": Case("texts", texts),
         "base": Case("base", base),
         **{name: Case(f"ten times the {name}", data) for name, data in grown.items()},
-        "head": Case("a wide head", wide),
+        "dask": Case("ten times the samples, on Dask", grown["samples"], twin="samples", dask=True),
     }
 
 
 class Rows(Dataset):
-    """Samples and labels one at a time, as a user's own data set gives them."""
+    """Samples one at a time, as a user's own data set gives them."""
 
-    def __init__(self, inputs: np.ndarray, labels: np.ndarray) -> None:
-        self.inputs, self.labels = inputs, labels
+    def __init__(self, inputs: np.ndarray) -> None:
+        self.inputs = inputs
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
-        return torch.from_numpy(self.inputs[index].copy()), int(self.labels[index])
+    def __getitem__(self, index: int) -> torch.Tensor:
+        return torch.from_numpy(self.inputs[index].copy())
 
 
 def generated(clock: Clock, case: Case, threads: int) -> Row:
+    """The call and then `evaluate` on all the samples, under one watch on the memory."""
+    data, call = case.data, getattr(rulelens, case.call)
+    model, inputs = data.network(), _inputs(case, clock.folder)
+    toy = cases(quick=True)["frame" if isinstance(data, Customers) else "base"].data
+    call(toy.network(), toy.inputs(toy.samples))  # It does the lazy imports, and loads the kernels.
+
+    with _cluster(case.dask, threads) as client:
+
+        def both() -> tuple[rulelens.Explanation, float, Any]:
+            found = call(model, inputs, n_jobs=threads, client=client, progress=False)
+            return found, *timed(lambda: found.evaluate(inputs, client=client))
+
+        found, seconds, scores = clock.time(both, repeat_if_short=False)
+    result = repr([str(found.rules), found.scores.fidelity, scores.fidelity])
+    return figures(found, data.inputs(min(TEST_SAMPLES, data.samples), TEST)) | {
+        "seconds": clock.seconds - seconds,
+        "evaluate_seconds": seconds,
+        "result": hashlib.sha256(result.encode()).hexdigest()[:12],
+    }
+
+
+def _inputs(case: Case, folder: Path) -> Any:
     data = case.data
-    inputs: Any
-    if case.source == "array":
-        inputs = data.inputs(data.samples)
-    else:
-        data.write(clock.folder / "inputs.npy")
-        inputs = np.load(clock.folder / "inputs.npy", mmap_mode="r")
-    if case.source == "loader":
-        inputs = DataLoader(Rows(np.asarray(inputs), data.labels(data.samples)), LOADER_BATCH)
-    explanation = timed_extraction(clock, data.network(), inputs, threads)
-    return figures(explanation, data.inputs(min(TEST_SAMPLES, data.samples), TEST))
+    if isinstance(data, Synthetic) and case.source != "memory":
+        data.write(folder / "inputs.npy")
+        mapped = np.load(folder / "inputs.npy", mmap_mode="r")
+        loader = DataLoader(Rows(np.asarray(mapped)), LOADER_BATCH)
+        return loader if case.source == "loader" else mapped
+    inputs, path = data.inputs(data.samples), folder / f"inputs.{case.source}"
+    if case.source == "memory":
+        return inputs
+    from pyarrow import Table, csv, parquet  # pandas takes ten times as long to write a CSV file.
+
+    write = csv.write_csv if case.source == "csv" else parquet.write_table
+    write(Table.from_pandas(inputs), path)
+    return path
+
+
+@contextmanager
+def _cluster(wanted: bool, workers: int) -> Iterator[Any]:
+    """A client of so many worker processes on this machine."""
+    if not wanted:
+        yield None
+        return
+    from distributed import Client, LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, **local) as own,
+        Client(own) as client,
+    ):
+        yield client
 
 
 def timed_extraction(clock: Clock, model: Any, inputs: Any, threads: int) -> rulelens.Explanation:
@@ -73,12 +127,5 @@ def timed_extraction(clock: Clock, model: Any, inputs: Any, threads: int) -> rul
     )
 
 
-def figures(explanation: rulelens.Explanation, x_test: np.ndarray) -> Row:
-    scores, rules = explanation.evaluate(x_test), explanation.rules
-    return {
-        "features": rules.n_features,
-        "rules": len(rules),
-        "conditions": sum(len(rule.conditions) for rule in rules) / len(rules),
-        "fidelity": scores.fidelity,
-        "explained": scores.explained,
-    }
+def figures(explanation: rulelens.Explanation, x_test: Any) -> Row:
+    return {"size": explanation.size, "fidelity": explanation.evaluate(x_test).fidelity}

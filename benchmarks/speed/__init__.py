@@ -1,1 +1,1 @@
-"""The waits that a user notices: predicting, starting, compiling and extracting."""
+"""The waits that a user notices: a page, a call with a time limit, predicting and starting."""

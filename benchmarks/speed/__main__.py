@@ -1,9 +1,9 @@
-"""Time predicting, starting, compiling and extracting. Runs are merged into the results."""
+"""Time the waits that a user notices. Runs are merged into the results."""
 
 import argparse
 import tempfile
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from benchmarks import command
@@ -11,14 +11,15 @@ from benchmarks.isolation import Clock, isolated
 from benchmarks.matrices import Matrices
 from benchmarks.networks import Networks
 from benchmarks.speed import jobs
-from benchmarks.speed.tables import TITLES, describe
+from benchmarks.speed.tables import LIMITED, TITLES, describe
 from benchmarks.store import Row
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = command.parser_for("speed", __doc__)
     command.add_network_options(parser)
-    parser.add_argument("--cases", nargs="+", choices=list(TITLES), default=list(TITLES))
+    names = [*TITLES, *LIMITED]
+    parser.add_argument("--cases", nargs="+", choices=names, default=names)
     given = parser.parse_args(arguments)
 
     with command.recording("speed", given, describe) as store:
@@ -32,13 +33,23 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _cases(given: argparse.Namespace, folder: Path) -> dict[str, Callable[[], Row]]:
     networks = partial(command.chosen_networks, given)
-    mnist = cache(lambda: Matrices.write("mnist", networks(), folder))
+
+    def limited(name: str) -> Row:
+        kind = name.partition("-")[2]
+        return _run(partial(jobs.limited, kind=kind, networks=networks(), quick=given.quick))
+
+    def predicting() -> Row:
+        return _run(partial(jobs.predicting, problem=Matrices.write("mnist", networks(), folder)))
+
     return {
-        "predict": lambda: _run(partial(jobs.predicting, problem=mnist())),
+        "predict": predicting,
         "help": lambda: _run(jobs.starting),
         "compile": lambda: _compiling(networks(), folder / "kernels"),
-        "threads": lambda: _run(partial(jobs.searching, problem=mnist())),
-        "passes": lambda: _run(partial(jobs.extracting, networks=networks())),
+        "threads": lambda: _run(partial(jobs.searching, quick=given.quick)),
+        "passes": lambda: _run(partial(jobs.in_passes, networks=networks(), call="extract")),
+        "page": lambda: _run(partial(jobs.in_passes, networks=networks(), call="describe")),
+        "wide": lambda: _run(partial(jobs.in_trees, quick=given.quick)),
+        **{name: partial(limited, name) for name in LIMITED},
     }
 
 
@@ -48,7 +59,7 @@ def _run(job: Callable[[Clock], Row], **variables: str) -> Row:
 
 
 def _compiling(networks: Networks, empty: Path) -> Row:
-    job = partial(jobs.first_extraction, networks=networks)
+    job = partial(jobs.first_page, networks=networks)
     runs = [_run(job, NUMBA_CACHE_DIR=str(empty)) for _ in range(2)]
     if failed := [run for run in runs if run["status"] == "failed"]:
         return failed[0]

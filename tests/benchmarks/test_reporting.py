@@ -11,6 +11,7 @@ RUN = {
     "origin": "toy", "package": "p 1", "machine": "m", "status": "done", "threads": 1, "title": "t",
     "seconds": 2.0, "peak_mb": 100, "added_mb": 10, "unmapped_mb": 90, "rules": 10, "conditions": 3,
     "fidelity": 0.9, "explained": 0.8, "coverage": 0.9, "paper_fidelity": 0.9, "accuracy": 0.7,
+    "size": 30,
 }  # fmt: skip
 
 
@@ -35,7 +36,7 @@ def test_the_page_lists_losses_and_caps(tmp_path):
 
 def test_growth_is_against_the_base_case(tmp_path):
     rows = {"base": RUN, "features": RUN | {"seconds": 9.0, "peak_mb": 250, "added_mb": 120}}
-    assert scale.describe(rows, tmp_path).endswith("| features | 4.5 | 2.5 | 12 |")
+    assert scale.describe(rows, tmp_path).endswith("| features | 4.5 | 2.5 | **12** |")
 
 
 def test_runs_on_different_networks_are_never_mixed(tmp_path):

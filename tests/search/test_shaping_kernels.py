@@ -185,3 +185,18 @@ def test_sets_and_blocks():
 def test_the_hot_loops_are_vectorised(kernel, signature, instruction):
     compiled = numba.njit(f"({signature})", error_model="numpy")(kernel.py_func)
     assert re.search(instruction, compiled.inspect_llvm(compiled.signatures[0]))
+
+
+@SEEDS
+def test_at_stake(seed):
+    world = World(seed)
+    rules = np.array(BOUNDS)[world.rng.integers(len(BOUNDS), size=(4, 3))]
+    rules[0, 2] = -1
+    kinds, counts = np.array([world.own, ~world.own]), np.zeros((4, 4, 2), np.int64)
+    sets = packed(world.free), np.array(list(map(packed, kinds)))
+    shaping_kernels.at_stake(world.field.by_column, rules, BLOCKS, *sets, counts)
+    covers = sum(map(world.passing, rules))
+    for rule, found in zip(rules, counts, strict=True):
+        shorter = [world.passing(np.delete(rule, at, 0)) & (covers == 0) for at in range(3)]
+        wanted = [world.passing(rule) & (covers == 1), *shorter]
+        assert found.tolist() == [(kinds & rows).sum(1).tolist() for rows in wanted]
