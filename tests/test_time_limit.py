@@ -1,5 +1,6 @@
 """`max_seconds` for every kind of data. The clock ticks once for each sample that a model runs."""
 
+import re
 from functools import partial
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 import rulelens
 from rulelens.models.network import Network
 from rulelens.runtime import deadline
+from tests import test_broken_data as broken
 from tests import test_several_inputs as several
 from tests import test_signals as signals
 from tests import test_text_concepts as critic
@@ -110,3 +112,11 @@ def test_only_optional_work_ends_when_its_step_is_out_of_time(clock):
             deadline.check()
             done.append("search")
     assert done == ["search"] and whole.cut_short == ("wording",)
+
+
+def test_with_no_time_an_ignored_id_still_makes_no_copies_distinct(clock, tmp_path):
+    x = broken.with_a_rare_patient(7).assign(pay=np.r_[98765, 1000:1399, [98765] * 6])
+    found = rulelens.extract(lambda t: (t.dx != "flu") & (t.pay > 1100), x, max_seconds=1)
+    assert "confirming" in found.cut_short
+    found.save(tmp_path / "rules.json")
+    assert not re.search(r"kuru|\b98765\b", (tmp_path / "rules.json").read_text("utf-8"))

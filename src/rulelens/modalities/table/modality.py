@@ -45,6 +45,7 @@ from rulelens.rules.clock import Clock
 from rulelens.rules.feature import Feature
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.spelling import as_text
+from rulelens.runtime import deadline
 from rulelens.runtime.privacy import is_shared
 
 WITNESS_ROWS, TRIED_ROWS = 24, 256
@@ -169,8 +170,10 @@ class Table(Modality):
         tested, everything = set(rules.tested if on_input else ()), range(matrix.shape[1])
         used = tested.union(usable.tolist() if on_input and usable is not None else everything)
         marks, distinct = whole.identities, whole.distinct
-        if len(used) < len(everything):
-            marks = sample_numbers(pd.DataFrame(matrix), used)
+        # A column that there was no time to try may be an id, which makes copies look distinct.
+        read = tested if on_input and "confirming" in deadline.current().cut_short else used
+        if len(read) < len(everything):
+            marks = sample_numbers(pd.DataFrame(matrix), read)
             distinct = distinct & first_of_their_kind(marks)
         names = self._rare_names(whole, marks, tested, ask or partial(asked_alone, whole.extractor))
         for at, column in enumerate(self.columns.columns):

@@ -32,6 +32,7 @@ from rulelens.models.backend import Backend
 from rulelens.models.loading import is_network
 from rulelens.models.network import same_scores
 from rulelens.models.predictor import Prepared
+from rulelens.runtime.deadline import time_limit
 from rulelens.runtime.limits import require_memory
 
 CHECKED_ROWS = 256
@@ -65,7 +66,8 @@ def open_table(model: Any, backend: Backend, inputs: Any, setup: Setup) -> Openi
     extractor = replace(extractor, space=table.features)
     if not setup.columns and _lists_small_category(table.columns, samples[:]):
         # Its rows may be copies of one, which a row number that the model ignores tells apart.
-        read = Activations.of(extractor, samples, rows=spread(len(frame), CHECKED_ROWS)).usable
+        with time_limit(None):  # Privacy rests on this probe, so it is never cut short.
+            read = Activations.of(extractor, samples, rows=spread(len(frame), CHECKED_ROWS)).usable
         columns = replace(table.columns, columns=Columns.of(frame, read.tolist()).columns)
         if columns != table.columns:
             return open_table(model, backend, frame, replace(setup, columns=columns))
