@@ -19,6 +19,9 @@ VALIDATION_SHARE = 0.2
 SIZE_EXPONENT, ERROR_FLOOR = 0.12, 0.03
 # Few samples cannot bear out many conditions, so each counts as this much of a wrong one.
 SAMPLES_FOR_A_CONDITION = 0.25
+# Within one size, chance in a small validation set outweighs overfitting. So the errors on the
+# other rows then have this share of the say.
+FITTED_SHARE = 0.5
 # `compact` is tried at no further size once it makes so many times the errors of `points`, to which
 # a floor is added. It gains no faster from a larger size.
 FAR_BEHIND, NEARLY_NONE = 1.3, 0.005
@@ -46,6 +49,8 @@ def chosen(
         own, keeps_up = replace(options, method=method), True
         for limit, found in zip(some, fitting.within(some, own, until, True), strict=True):
             errors = 1 - rows.fidelity(found, validation)
+            if options.size:
+                errors += FITTED_SHARE * (1 - rows.fidelity(found, fitting.rows.counted) - errors)
             fewest[limit] = min(errors, fewest.get(limit, 1))
             keeps_up &= errors + NEARLY_NONE <= FAR_BEHIND * (fewest[limit] + NEARLY_NONE)
             # Where the size is given, the reader has agreed to read that much.
