@@ -14,7 +14,7 @@ from benchmarks.tables.task import Task, answers_of
 from benchmarks.tables.tools import TOOLS, runs
 
 SIZES, QUICK_SIZES = (10, 20, 40, 80), (3,)
-CAP = 45
+CAP = 60
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -29,8 +29,7 @@ def pages(task: Task) -> Iterator[Fit]:
         seconds, page = timed(partial(rulelens.describe, model, train, size=limit, n_jobs=1))
         names = [len(own.categories) for rule in page.rules for own in rule.conditions]
         size = sum(max(1, math.ceil(count / NAMES_IN_A_CONDITION)) for count in names)
-        method = "compact" if page.rules[0].points is None else "points"
-        yield Fit(limit, size, seconds, np.asarray(page.predict(task.table.test)), method)
+        yield Fit(limit, size, seconds, np.asarray(page.predict(task.table.test)))
 
 
 def trees(task: Task) -> Iterator[Fit]:
@@ -119,8 +118,7 @@ def te2rules(clock: Clock, task: Task, stages: int) -> list[Fit]:
         count, answers = int(np.searchsorted(totals, limit, "right")), np.zeros(len(rows), int)
         for rule in rules[:count]:
             answers |= rows.eval(rule).to_numpy()
-        setting = f"{stages} stage{'s' * (stages > 1)}"
-        fits.append(Fit(limit, [0, *totals][count], clock.seconds, answers, setting))
+        fits.append(Fit(limit, [0, *totals][count], clock.seconds, answers))
     return fits
 
 

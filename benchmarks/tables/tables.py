@@ -70,10 +70,10 @@ def _one_table(runs: list[Row], pairs: list[Pair], limits: list[int]) -> list[st
     for name, tool in TOOLS.items():
         own = [row for row in runs if row["tool"] == name]
         if sized := [row for row in own if row["limit"]]:
-            title = f"{tool.title}, {sized[0]['setting']}" if name == "te2rules" else tool.title
             scores = [cell(row, "fidelity", percent(row["fidelity"])) for row in sized]
             scores = [f"{own} ({row['size']})" for own, row in zip(scores, sized, strict=True)]
-            lines.append([title, *scores, *(cell(row, "seconds", duration(row)) for row in sized)])
+            times = [cell(row, "seconds", duration(row)) for row in sized]
+            lines.append([tool.title, *scores, *times])
         notes += [_note(tool.title, row) for row in own if not row["limit"]]
     header = ["fidelity (size)", *map(str, limits), *(f"seconds, {limit}" for limit in limits)]
     facts = (

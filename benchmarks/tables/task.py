@@ -21,7 +21,6 @@ class Fit:
     seconds: float
     answers: np.ndarray
     """For the test rows, as places among the model's classes."""
-    setting: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Task:
             raise ValueError(f"a size of {fit.size} is past the limit of {fit.limit}")
         fidelity = float(np.mean(fit.answers == answers_of(self.table, self.table.test)))
         figures = {"size": int(fit.size), "seconds": fit.seconds, "fidelity": fidelity}
-        return {"status": "done", "limit": fit.limit, "setting": fit.setting} | figures
+        return {"status": "done", "limit": fit.limit} | figures
 
 
 def answers_of(table: PublicTable, rows: Any) -> np.ndarray:

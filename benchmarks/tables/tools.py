@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from benchmarks.isolation import Clock, isolated
+from benchmarks.isolation import Clock, Outcome, isolated
 from benchmarks.store import Row
 from benchmarks.tables import ebm, learners
 from benchmarks.tables.task import Fit, Task
@@ -19,9 +19,10 @@ OURS = "rulelens"
 class Tool:
     title: str
     module: str
-    fits: Callable[[Task], Iterator[Fit]] | None
-    """None for TE2Rules, which needs a cap, and so a process of its own."""
+    fits: Callable[[Task], Iterator[Fit]] | None = None
     two_classes: bool = False
+    stages: int = 0
+    """Of TE2Rules, which needs a cap, and so a process of its own."""
 
 
 TOOLS = {
@@ -29,7 +30,8 @@ TOOLS = {
     "tree": Tool("decision tree", "sklearn.tree", learners.trees),
     "figs": Tool("FIGS", "imodels", learners.figs),
     "rulefit": Tool("RuleFit", "imodels", learners.rulefit, two_classes=True),
-    "te2rules": Tool("TE2Rules", "te2rules", None, two_classes=True),
+    "te2rules-1": Tool("TE2Rules with one stage", "te2rules", two_classes=True, stages=1),
+    "te2rules-2": Tool("TE2Rules with two stages", "te2rules", two_classes=True, stages=2),
     "ebm": Tool("EBM", "interpret.glassbox", ebm.machines),
 }
 
@@ -40,21 +42,27 @@ def runs(task: Task, names: list[str], cap: float) -> Iterator[tuple[str, Row]]:
     for name, obstacle in obstacles.items():
         if obstacle:
             yield name, {"status": "unfit", "reason": obstacle, "limit": None}
-    if together := [name for name in names if TOOLS[name].fits and not obstacles[name]]:
+    fit = [name for name in names if not obstacles[name]]
+    if together := [name for name in fit if TOOLS[name].fits]:
         outcome = isolated(partial(_in_turn, task=task, names=together))
         for name in together:
-            if outcome.status == "done":
-                yield from ((name, task.scored(fit)) for fit in outcome.value[name])
-            else:
-                yield name, outcome.figures() | {"limit": None}
-    if "te2rules" in names and not obstacles["te2rules"]:
-        yield from (("te2rules", row) for row in _te2rules(task, cap))
+            yield from ((name, row) for row in _rows(task, outcome, name))
+    for name in fit:
+        if TOOLS[name].stages:
+            outcome = isolated(partial(_staged, task=task, name=name), cap)
+            yield from ((name, row) for row in _rows(task, outcome, name))
+
+
+def _rows(task: Task, outcome: Outcome, name: str) -> list[Row]:
+    if outcome.status != "done":
+        return [outcome.figures() | {"limit": None}]
+    return [task.scored(fit) for fit in outcome.value[name]]
 
 
 def _obstacle(name: str, task: Task) -> str:
     if TOOLS[name].two_classes and len(np.unique(task.classes)) > 2:
         return "needs two classes"
-    if name == "te2rules" and not hasattr(task.table.model[-1], "estimators_"):
+    if TOOLS[name].stages and not hasattr(task.table.model[-1], "estimators_"):
         return "needs a tree ensemble"
     return ""
 
@@ -68,12 +76,5 @@ def _in_turn(_: Clock, task: Task, names: list[str]) -> dict[str, list[Fit]]:
     return found
 
 
-def _te2rules(task: Task, cap: float) -> list[Row]:
-    """Its authors advise two stages or three. Where two do not finish, one is better than none."""
-    for stages in (2, 1):
-        outcome = isolated(partial(learners.te2rules, task=task, stages=stages), cap)
-        if outcome.status != "capped":
-            break
-    if outcome.status != "done":
-        return [outcome.figures() | {"limit": None}]
-    return [task.scored(fit) for fit in outcome.value]
+def _staged(clock: Clock, task: Task, name: str) -> dict[str, list[Fit]]:
+    return {name: learners.te2rules(clock, task, TOOLS[name].stages)}
