@@ -19,7 +19,7 @@ from benchmarks.synthetic import Customers, Texts
 
 RULES, PAGE, REPEATS, STARTS = 100, 40, 2, 5
 # A short call on so many samples goes first, to do the lazy imports and to load the kernels.
-WARMING, WARMING_SECONDS = 300, 2
+WARMING, WARMING_SIZE = 300, 4
 LIMIT = 5
 # Ten copies of MNIST's test features are 200 MB, which no processor's cache holds.
 COPIES = 10
@@ -63,7 +63,7 @@ def searching(_: Clock, quick: bool) -> Row:
 def in_passes(_: Clock, networks: Networks, call: str) -> Row:
     problem = networks.load("mnist")
     explain, x = partial(getattr(rulelens, call), problem.model, n_jobs=2), problem.x_train
-    explain(x[:WARMING], max_seconds=WARMING_SECONDS)
+    explain(x[:WARMING], size=WARMING_SIZE)
     one_pass = fastest(lambda: problem.classes(x), REPEATS)
     return {"seconds": timed(lambda: explain(x))[0], "yardstick": one_pass}
 
@@ -71,7 +71,7 @@ def in_passes(_: Clock, networks: Networks, call: str) -> Row:
 def in_trees(_: Clock, quick: bool) -> Row:
     x, classes = _wide_table(quick)
     model = LogisticRegression().fit(x, classes)
-    rulelens.describe(model, x[:WARMING], max_seconds=WARMING_SECONDS)
+    rulelens.describe(model, x[:WARMING], size=WARMING_SIZE)
     tree = timed(lambda: DecisionTreeClassifier(random_state=0).fit(x, model.predict(x)))[0]
     seconds = timed(lambda: rulelens.describe(model, x, n_jobs=2))[0]
     return {"seconds": seconds, "yardstick": tree}
@@ -87,7 +87,7 @@ def limited(_: Clock, kind: str, networks: Networks, quick: bool) -> Row:
         problem = networks.load("mnist")
         model, x, answers = problem.model, problem.x_train, problem.classes
     call = partial(rulelens.describe, model, n_jobs=2, progress=False)
-    call(x[:WARMING], max_seconds=WARMING_SECONDS)
+    call(x[:WARMING], size=WARMING_SIZE)
     one_pass = timed(lambda: answers(x))[0]
     seconds, found = timed(lambda: call(x, max_seconds=LIMIT))
     figures = {"cut_short": found.cut_short, "fidelity": found.scores.fidelity}
