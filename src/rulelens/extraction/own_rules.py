@@ -113,7 +113,7 @@ def _sentences(lines: Sequence[str], place: str) -> list[Row]:
     return [row for row in rows if row.text and not row.text.startswith("#")]
 
 
-def _table(cells: list[list[str]], place: Callable[[int], str]) -> list[Row]:
+def _table(cells: Sequence[list[str]], place: Callable[[int], str]) -> list[Row]:
     """Any title above the heading is passed over, and so are the columns of figures."""
     head = next((at for at, row in enumerate(cells) if "text" in map(folded, row)), None)
     if head is None:
