@@ -1,4 +1,7 @@
-"""Seeking slices in one half of the samples, so that the other half can confirm them."""
+"""Seeking slices in one half of the samples, so that the other half can confirm them.
+
+Few samples cannot spare a half. There a slice must outdo those that shuffled samples give.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -8,6 +11,7 @@ import numpy as np
 from rulelens.features.activations import Activations
 from rulelens.features.space import FeatureSpace
 from rulelens.rules.model import Vote
+from rulelens.rules.rate import SIGNIFICANCE
 from rulelens.rules.rule import Rule
 from rulelens.rules.ruleset import RuleSet
 from rulelens.rules.wording import premise
@@ -15,6 +19,11 @@ from rulelens.rules.wording import premise
 MOST_SLICES = 5
 # A search looks at so many rows and values at most. More would slow it, and find nothing new.
 MOST_ROWS, MOST_VALUES = 2**15, 2**24
+# Luck outdoes so many shuffles as seldom as it passes the other half. Each costs a search, so they
+# are for up to so many values.
+SHUFFLES, MOST_SHUFFLED = round(2 / SIGNIFICANCE) - 1, 2**16
+# About what one more condition gains by chance.
+CONDITION_PRICE = 5
 
 
 def generator() -> np.random.Generator:
@@ -60,6 +69,26 @@ def slices(
         yield replace(rule, conditions=tuple(conditions))
         rest = ~rule.fires(features)
         features, hits = features[rest], hits[rest]
+
+
+def beyond_luck(
+    space: FeatureSpace, features: np.ndarray, hits: np.ndarray, least_rate: float
+) -> Rule | None:
+    """The best slice of all the rows, if it passes a permutation test of the whole search."""
+    from rulelens.search.slices import gain
+
+    def best(marked: np.ndarray) -> tuple[float, Rule | None]:
+        if not (rule := next(slices(space, features, marked, least_rate=least_rate), None)):
+            return -np.inf, None
+        inside, whole = rule.fires(features), (int(marked.sum()), len(marked))
+        worth = gain(marked[inside].sum(), inside.sum(), whole, least_rate)
+        return float(worth) - CONDITION_PRICE * rule.size, rule
+
+    if features.size > MOST_SHUFFLED:
+        return None
+    (worth, rule), rng = best(hits), generator()
+    outdone = rule and any(best(rng.permutation(hits))[0] >= worth for _ in range(SHUFFLES))
+    return None if outdone else rule
 
 
 def worded(found: list[Rule], rules: RuleSet, activations: Activations) -> list[str]:

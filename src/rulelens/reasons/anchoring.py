@@ -66,9 +66,10 @@ def _widened(
     """
     pinned, rng = subject.pinned(chosen, measuring), np.random.default_rng(0)
     if not chosen:
-        (kept,) = yield from subject.rates([pinned])
-        return [], kept, kept
-    ranges, kept = (yield from widest(subject, chosen, choosing)), None
+        (share,) = yield from subject.rates([pinned])
+        return [], share, share
+    ranges = yield from widest(subject, chosen, choosing)
+    kept: Rate | None = None
     for attempt in range(PEELINGS + 2):
         # Each donor twice shows better where to cut, but proves no more.
         rows = drawn(ranges, np.tile(choosing, (1 if attempt or not chosen[1:] else 2, 1)), rng)

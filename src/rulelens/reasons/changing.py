@@ -86,7 +86,7 @@ class _Search:
         batches = [singles, self._combined(best, gains, free)]
         for share in PART_WAYS:
             part = best.copy()
-            for at in np.flatnonzero(gains):
+            for at in np.flatnonzero(gains).tolist():
                 if len(path := self._path(at, best[at])):
                     part[at] = path[int((1 - share) * len(path))]
             batches.append(self._combined(part, gains, free, longest=2))
@@ -249,7 +249,7 @@ class _Search:
 
     def _nearer(self, row: np.ndarray, tried: np.ndarray, is_new: bool) -> np.ndarray:
         """The row with some of its changes taken back, wholly or in part, in ways not yet tried."""
-        own, changed = self.subject.values, np.flatnonzero(self._changed(row))
+        own, changed = self.subject.values, np.flatnonzero(self._changed(row)).tolist()
         apart = (tried != row) & ~(np.isnan(tried) & np.isnan(row))
         apart, tried = apart[(beside := apart.sum(1) == 1)], tried[beside]
         count = MOST_OF_A_COLUMN if len(changed) == 1 else max(4, 2 * STEPS // len(changed))

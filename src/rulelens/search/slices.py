@@ -29,6 +29,7 @@ MOST_COLUMNS = 192
 MARGIN = 2.5
 # A rounder threshold may cost this much of the gain, or this share of it.
 SLACK, SLACK_SHARE = 1.0, 0.005
+CELLS_AT_ONCE = 2**18
 
 Bounds = tuple[Bound, ...]
 
@@ -167,10 +168,15 @@ class _Search:
 
     def _passing(self, rows: np.ndarray) -> np.ndarray:
         """How many of the rows lie below each bin of each column, and how many from it up."""
-        n_bins, columns = self.bins.binner.n_bins, self.bins.by_row[rows].T
-        counts = np.array([np.bincount(codes, minlength=n_bins) for codes in columns])
+        n_bins, codes = self.bins.binner.n_bins, self.bins.by_row[rows]
+        width = codes.shape[1]
+        parts = np.array_split(codes, 1 + codes.size // CELLS_AT_ONCE)
+        cells = ((part + np.arange(width) * n_bins).ravel() for part in parts)
+        counts = np.reshape(
+            sum(np.bincount(own, minlength=width * n_bins) for own in cells), (width, -1)
+        )
         below = counts.cumsum(1) - counts
-        return np.array([below, columns.shape[1] - below])
+        return np.array([below, len(codes) - below])
 
     def _extensions(self, bounds: Bounds, gains: np.ndarray) -> Iterator[tuple[Bounds, float]]:
         """The best few, with at most one for each side of a column."""
