@@ -166,6 +166,17 @@ def test_bad_protected_columns(protected, words):
         explained().audit(people(50), protected=protected)
 
 
+def test_a_weak_spot_in_few_samples_is_found_in_all_of_them_and_says_so():
+    x = people()[:300]
+    inside = x.income.between(49, 51).to_numpy()
+    y = bank(x) ^ (np.where(inside, inside.cumsum() % 2, np.arange(300) % 16) == 0)
+    (spot,) = explained().audit(x, y).weak_spots
+    covered = Rule(0, spot.conditions).fires(explained().features(x))
+    assert (covered & inside).sum() > 0.7 * (covered | inside).sum()
+    assert spot.errors == Rate.of((y != bank(x))[covered]) and not spot.confirmed.total
+    assert "took all the samples" in " ".join(str(spot).split())
+
+
 def test_weak_spots_are_where_errors_were_planted():
     x = people()
     x.loc[::20, "age"] = np.nan

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rulelens.audit.findings import Contrary, WeakSpot
-from rulelens.audit.slicing import affordable, first_half, slices, worded
+from rulelens.audit.slicing import affordable, beyond_luck, first_half, slices, worded
 from rulelens.data.samples import spread
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.modalities.edits import Mark
@@ -25,14 +25,16 @@ Suspect = tuple[str, int, np.ndarray, np.ndarray]
 
 
 def weak_spots(rules: RuleSet, activations: Activations) -> tuple[WeakSpot, ...]:
-    """Slices of the errors in each half of the samples that hold in the other half."""
+    """Slices of the errors in each half of the samples that hold in the other half.
+
+    If there is none, one slice of all the samples will do that is clearer than luck makes them.
+    """
     features, space = activations.features, activations.extractor.space
     wrong, half = activations.classes != activations.labels, first_half(activations)
     candidates: list[tuple[int, Rule, np.ndarray]] = []
     for side in (half, ~half):
         rows = np.flatnonzero(side)[spread(int(side.sum()), affordable(activations))]
-        least = FAR_MORE * (share := Rate.of(wrong[rows]).share) / (1 + share)
-        found = slices(space, features[rows], wrong[rows], least_rate=least)
+        found = slices(space, features[rows], wrong[rows], least_rate=_least_rate(wrong[rows]))
         candidates += [(turn, rule, ~side) for turn, rule in enumerate(found)]
 
     # Copies of one sample are one piece of evidence.
@@ -48,14 +50,24 @@ def weak_spots(rules: RuleSet, activations: Activations) -> tuple[WeakSpot, ...]
         if fresh and activations.shared(inside):
             kept.append((rule, inside, Rate.of(wrong[judges & inside])))
             left &= ~inside
+    once = wrong[single]
+    if not kept and (whole := beyond_luck(space, features[single], once, _least_rate(once))):
+        inside = whole.fires(features)
+        far_more = Rate.of(wrong[inside]).share >= FAR_MORE * Rate.of(wrong[~inside]).share
+        kept += [(whole, inside, Rate())] * (far_more and activations.shared(inside))
     texts = worded([rule for rule, *_ in kept], rules, activations)
     return tuple(
         WeakSpot(
             text, rule.conditions, Rate.of(wrong[inside]), Rate.of(wrong[~inside]), confirmed,
-            confirmed.interval(tried), *_mistake(rules, activations, wrong & inside),
+            confirmed.interval(max(tried, 1)), *_mistake(rules, activations, wrong & inside),
         )
         for text, (rule, inside, confirmed) in zip(texts, kept, strict=True)
     )  # fmt: skip
+
+
+def _least_rate(wrong: np.ndarray) -> float:
+    """Below it, no slice can have far more errors than the rest."""
+    return FAR_MORE * (share := Rate.of(wrong).share) / (1 + share)
 
 
 def _mistake(rules: RuleSet, activations: Activations, rows: np.ndarray) -> tuple[str, str, Rate]:

@@ -27,7 +27,10 @@ class WeakSpot(Figures):
     other_errors: Rate
     """Its errors on all other samples. `elsewhere` is their share."""
     confirmed: Rate
-    """The errors under it in the half of the samples that did not find it."""
+    """The errors under it in the half of the samples that did not find it.
+
+    Empty if it took all the samples to find it, and it passed a permutation test instead.
+    """
     interval: tuple[float, float]
     """Of `confirmed`. Those of all weak spots hold together with 95% confidence."""
     answer: str

@@ -54,11 +54,17 @@ def with_interval(rate: Rate) -> str:
 
 def spot_text(spot: WeakSpot) -> str:
     answer, label = class_text(spot.answer), class_text(spot.label)
+    proof = (
+        f"Confirmed on samples that did not find the rule: {spot.confirmed}, and at least "
+        f"{percent(spot.interval[0])}."
+        if spot.confirmed.total
+        else "It stands out more than luck would explain. But it took all the samples to find it, "
+        "so on new ones the share may be lower."
+    )
     return (
         f"The model is wrong on {spot.errors}, against {percent(spot.elsewhere)} elsewhere. "
         f"These are {percent(spot.of_all_errors)} of its errors; in {spot.mistaken.count:,} it "
-        f"says {answer} where the label is {label}. Confirmed on samples that did not find the "
-        f"rule: {spot.confirmed}, and at least {percent(spot.interval[0])}."
+        f"says {answer} where the label is {label}. {proof}"
     )
 
 
