@@ -1,6 +1,6 @@
-"""How often an audit finds planted weak spots and bans, and how often it reports what is not there.
+"""How often an audit finds planted bans, and how often it reports what is not there.
 
-python -m benchmarks.groups [--seeds 10] [--rows 5000] [--only errors|bans]
+python -m benchmarks.groups [--seeds 10] [--rows 5000]
 """
 
 import argparse
@@ -11,18 +11,10 @@ import numpy as np
 import pandas as pd
 
 import rulelens
-from rulelens.audit.faults import weak_spots
 
 Planted = Callable[[pd.DataFrame], pd.Series]
 
 PROTECTED = ["sex", "age", "nation", "faith"]
-SPOTS: dict[str, Planted] = {
-    "nothing": lambda t: t.age < 0,
-    "one category, 3%": lambda t: t.job == 3,
-    "two columns, 4%": lambda t: (t.home == "rent") & (t.debt > 18_000),
-    "three columns, 3%": lambda t: (t.sex == "F") & (t.age < 34) & (t.years >= 22),
-    "a narrow range, 3%": lambda t: t.income.between(50_000, 52_000),
-}
 BANS: dict[str, Planted] = {
     "nothing": lambda t: t.age < 0,
     "one group, 0.5%": lambda t: t.nation == "X",
@@ -67,20 +59,7 @@ def explained(banned: Planted) -> rulelens.Explanation:
     return rulelens.extract(bank(banned), train, max_rules=2, progress=False)
 
 
-def errors(planted: Planted, table: pd.DataFrame, seed: int) -> tuple[bool, bool]:
-    """Whether the slice was found, and whether anything else was reported."""
-    fair = explained(BANS["nothing"])
-    samples, inside = fair.observe(table), planted(table).to_numpy()
-    wrong = np.random.default_rng([seed, 1]).random(len(table)) < np.where(inside, 0.4, 0.08)
-    spots = weak_spots(fair.rules, fair.observe(samples, samples.classes ^ wrong))
-    covers = [rulelens.Rule(0, own.conditions).fires(samples.features) for own in spots]
-    return (
-        any(2 * (own & inside).sum() > (own | inside).sum() for own in covers),
-        any(4 * (own & inside).sum() < own.sum() for own in covers),
-    )
-
-
-def bans(planted: Planted, table: pd.DataFrame, seed: int) -> tuple[bool, bool]:
+def bans(planted: Planted, table: pd.DataFrame) -> tuple[bool, bool]:
     """Whether exactly the group was found, and whether any other group or a proxy was."""
     audit = explained(planted).audit(table, protected=PROTECTED, progress=False)
     exact = [(own.gets.count, own.gets.total) == (0, planted(table).sum()) for own in audit.treated]
@@ -91,16 +70,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--rows", type=int, default=5000)
-    parser.add_argument("--only", choices=["errors", "bans"])
     options = parser.parse_args()
-    for trial, cases in ((errors, SPOTS), (bans, BANS)):
-        counts = np.zeros((len(cases), 2), int)
-        for seed in range(options.seeds if options.only in (None, trial.__name__) else 0):
-            table = people(np.random.default_rng(seed), options.rows)
-            counts += [trial(planted, table, seed) for planted in cases.values()]
-            print(f"{trial.__name__}, after {seed + 1} seeds")
-            for name, (found, false) in zip(cases, counts, strict=True):
-                print(f"  {name}: found {found}, something else {false}", flush=True)
+    counts = np.zeros((len(BANS), 2), int)
+    for seed in range(options.seeds):
+        table = people(np.random.default_rng(seed), options.rows)
+        counts += [bans(planted, table) for planted in BANS.values()]
+        print(f"After {seed + 1} seeds")
+        for name, (found, false) in zip(BANS, counts, strict=True):
+            print(f"  {name}: found {found}, something else {false}", flush=True)
 
 
 if __name__ == "__main__":

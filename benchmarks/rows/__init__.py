@@ -1,0 +1,1 @@
+"""One row's reason against Anchors, and its counterfactual against DiCE."""

@@ -1,0 +1,1 @@
+"""The audit's weak spots against sliceline, on planted slices of errors."""
