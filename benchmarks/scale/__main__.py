@@ -12,8 +12,8 @@ from benchmarks.scale.cases import cases, generated
 from benchmarks.scale.tables import NAMES, describe
 from benchmarks.store import Row
 
-# These two take long, and hold less in memory than the CSV file of the same table does.
-USUAL = [name for name in NAMES if name not in ("frame", "parquet")]
+# These repeat another case's samples in another form, and take a minute or two each.
+USUAL = [name for name in NAMES if name not in ("csv", "parquet", "loader")]
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -39,11 +39,12 @@ def cases(quick: bool) -> dict[str, Case]:
     base = TOY if quick else Synthetic(5000, 100, 3)
     grown = {name: replace(base, **{name: GROWTH * getattr(base, name)}) for name in GROWN}
     return {
-        "csv": Case("a CSV file", table, "csv"),
-        "frame": Case("the same as a DataFrame", table, twin="csv"),
-        "parquet": Case("the same as Parquet, on Dask", table, "parquet", twin="csv", dask=True),
+        "frame": Case("a DataFrame", table),
+        "csv": Case("the same as a CSV file", table, "csv", twin="frame"),
+        "parquet": Case("the same as Parquet, on Dask", table, "parquet", twin="frame", dask=True),
         "mapped": Case("a memory-mapped .npy file", matrix, "mapped"),
-        "loader": Case("`extract` on the same, from a `DataLoader`", matrix, "loader", "extract"),
+        "loader": Case("the same through a `DataLoader`", matrix, "loader", twin="mapped"),
+        "extract": Case("`extract` on the mapped file", matrix, "mapped", "extract"),
         "texts": Case("texts", texts),
         "base": Case("base", base),
         **{name: Case(f"ten times the {name}", data) for name, data in grown.items()},
