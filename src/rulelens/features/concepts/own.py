@@ -44,7 +44,7 @@ def own_concepts(
     found = []
     for name, given in concepts.items():
         title = f"Learning {name!r}"
-        if (numbers := _numbers(name, given, space, extractor, samples)) is not None:
+        if (numbers := _numbers(name, given, space, samples)) is not None:
             sides = [np.sort(rng.permutation(own)[:MOST_ON_A_SIDE]) for own in _sides(numbers)]
             having, lacking = map(len, sides)
             _require_enough(name, having, "have it")
@@ -115,9 +115,7 @@ def _pooled(centred: Positions, vector: np.ndarray | None, pooling: Pooling) -> 
     return centred.vectors[np.arange(len(best)), best]
 
 
-def _numbers(
-    name: str, given: Any, space: Concepts, extractor: FeatureExtractor, samples: Samples
-) -> np.ndarray | None:
+def _numbers(name: str, given: Any, space: Concepts, samples: Samples) -> np.ndarray | None:
     """A number for each sample, or NaN where none is known. None for example samples."""
     if callable(given):
         return _asked(name, given, space, samples)
