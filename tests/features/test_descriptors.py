@@ -208,7 +208,8 @@ def test_a_value_depends_on_no_other_image_or_descriptor(shape):
     np.testing.assert_array_equal(known.measure(images[17:18]), whole[17:18])
     np.testing.assert_array_equal(known.measure(images[8:1:-1]), whole[8:1:-1])
     columns = list(range(len(known)))[::-37]
-    np.testing.assert_array_equal(known.only(columns).measure(images), whole[:, columns])
+    some = Descriptors(known.frame, tuple(known.keys[at] for at in columns))
+    np.testing.assert_array_equal(some.measure(images), whole[:, columns])
     assert known.measure(images[:0]).shape == (0, len(known))
 
 

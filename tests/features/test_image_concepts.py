@@ -18,7 +18,7 @@ from rulelens.extraction.opening import open_model
 from rulelens.extraction.split import may_be_held_back
 from rulelens.features.concepts.images import finding
 from rulelens.features.concepts.images.grid import Grid, find_grid
-from rulelens.features.concepts.images.space import ImageConcepts
+from rulelens.features.concepts.images.space import ImageConcepts, Runs
 from rulelens.modalities.setup import Setup
 from rulelens.runtime.deadline import time_limit
 from tests import zoo
@@ -296,6 +296,20 @@ def test_photographs_get_concepts_from_folders_and_each_is_run_about_twice(tmp_p
     assert page.extractor.space.subject == "concepts"
     assert page.scores.fidelity > 0.9
     assert sum(runs) < 2.5 * len(x)
+
+
+@pytest.mark.parametrize(("room", "again"), [(2**25, 0), (0, 10)])
+def test_an_image_is_run_once_while_there_is_room_for_its_maps(found, room, again, monkeypatch):
+    monkeypatch.setattr("rulelens.features.concepts.images.space.MOST_RECALLED", room)
+    x, plain, network = scenes(10, seed=2)[0], found.extractor.space, found.extractor.network
+    wanted, space = plain.maps(network, x), plain.recalling(Runs({b"": None}))
+    space.maps(network, x)
+    runs, tapped = [], type(network).tapped
+    monkeypatch.setattr(
+        type(network), "tapped", lambda *own: runs.append(len(own[1])) or tapped(*own)
+    )
+    assert np.allclose(space.maps(network, x[::-1]), wanted[::-1], atol=1e-5)
+    assert sum(runs) == again
 
 
 def test_a_model_without_patches_is_refused_or_gets_descriptors():

@@ -1,7 +1,6 @@
 """From images to a matrix of descriptors."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,9 +50,6 @@ class Descriptors:
 
     def __getitem__(self, column: int) -> Descriptor:
         return descriptor(self.keys[column], self.frame.channels)
-
-    def only(self, columns: Iterable[int]) -> "Descriptors":
-        return Descriptors(self.frame, tuple(self.keys[column] for column in columns))
 
     def measure(self, images: np.ndarray) -> np.ndarray:
         """As float32 (image, descriptor). A value depends on no other image or descriptor."""

@@ -7,6 +7,7 @@ order is held against the maps' own values.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -37,8 +38,8 @@ class Readings:
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._held:
             names = [name, *(own for own in self._sizes if own not in (name, *self._held))]
-            totals = np.cumsum([self._sizes[own] for own in names])
-            names, self._held = names[: max(1, np.count_nonzero(totals <= MOST_HELD))], {}
+            totals = accumulate(self._sizes[own] for own in names)
+            names, self._held = names[: max(1, sum(own <= MOST_HELD for own in totals))], {}
             self._held = dict(zip(names, self.network.results(self._images, names), strict=True))
         return self._held[name]
 

@@ -32,10 +32,6 @@ LEAST_PROGRESS = 0.25
 
 @dataclass(frozen=True)
 class Edited:
-    rows: np.ndarray
-    images: np.ndarray
-    """Conformed, and edited."""
-    masks: np.ndarray
     trial: Trial
     worked: np.ndarray
     """Whether the concept really came or went."""
@@ -104,7 +100,7 @@ def edited(
     answers = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
     worked = (progress >= LEAST_PROGRESS) & (answers >= 0)
     gains = _leads(scores) - _leads(activations.scores[rows])
-    return Edited(rows, images, masks, Trial(activations.classes[rows], answers), worked, gains)
+    return Edited(Trial(activations.classes[rows], answers), worked, gains)
 
 
 def _leads(scores: np.ndarray) -> np.ndarray:
