@@ -32,6 +32,8 @@ LEAST_PROGRESS = 0.25
 
 @dataclass(frozen=True)
 class Edited:
+    images: np.ndarray
+    """Conformed, and edited."""
     trial: Trial
     worked: np.ndarray
     """Whether the concept really came or went."""
@@ -100,7 +102,7 @@ def edited(
     answers = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
     worked = (progress >= LEAST_PROGRESS) & (answers >= 0)
     gains = _leads(scores) - _leads(activations.scores[rows])
-    return Edited(Trial(activations.classes[rows], answers), worked, gains)
+    return Edited(images, Trial(activations.classes[rows], answers), worked, gains)
 
 
 def _leads(scores: np.ndarray) -> np.ndarray:
