@@ -88,10 +88,9 @@ class Patterns:
         assert self._order
         if poolings := self._order.poolings:
             return _numbered([f"overall, {how}" if how else "overall" for how in poolings])
-        profiles = (self._profile(feature) for feature in self._slots[:, 0])
-        return _numbered(
-            _places(np.array([[*map(_centre, own)] for own in profiles]), self.geometry)
-        )
+        ways = zip(*map(self._profile, self._slots[:, 0]), strict=True)
+        centres = np.column_stack([_centres(np.array(profiles)) for profiles in ways])
+        return _numbered(_places(centres, self.geometry))
 
     @cached_property
     def _nudged(self) -> int:
@@ -189,14 +188,21 @@ def _numbered(places: list[str]) -> list[str]:
     return found
 
 
-def _centre(profile: np.ndarray) -> float:
-    """The middle of a narrow field; of a wide one, where its response is centred."""
-    inside = np.flatnonzero(responding(profile))
-    if not len(inside):
-        return np.nan
-    if np.ptp(inside) < NARROW * len(profile):
-        return float(inside[0] + inside[-1]) / 2
-    return float(np.arange(len(profile)) @ profile / profile.sum())
+def _centres(profiles: np.ndarray) -> np.ndarray:
+    """The middles of narrow fields; of wide ones, where their response is centred.
+
+    All are taken alike, since a wide field that the image's side cuts off only looks narrow.
+
+    >>> _centres(np.array([[3, 1, 0, 0], [0, 0, 0, 0], [0, 0, 1, 1]])).tolist()
+    [0.5, nan, 2.5]
+    >>> _centres(np.array([[3, 1, 0, 0], [1, 1, 1, 1]])).tolist()
+    [0.25, 1.5]
+    """
+    inside, side = responding(profiles.T).T, profiles.shape[1]
+    first, last, known = inside.argmax(1), side - 1 - inside[:, ::-1].argmax(1), inside.any(1)
+    if (last - first)[known].max(initial=0) < NARROW * side:
+        return np.where(known, (first + last) / 2, np.nan)
+    return np.where(known, profiles @ np.arange(side) / profiles.sum(1).clip(1e-30), np.nan)
 
 
 def _box(down: np.ndarray, across: np.ndarray, geometry: Geometry) -> Region:
