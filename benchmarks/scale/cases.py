@@ -1,6 +1,7 @@
 """The generated cases, and how each is handed to rulelens."""
 
 import hashlib
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -117,7 +118,13 @@ def _cluster(wanted: bool, workers: int) -> Iterator[Any]:
         LocalCluster(n_workers=workers, threads_per_worker=1, **local) as own,
         Client(own) as client,
     ):
+        for module in (__name__, "rulelens.extraction.steps"):
+            client.run(_import, module)
         yield client
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
 
 
 def timed_extraction(clock: Clock, model: Any, inputs: Any, threads: int) -> rulelens.Explanation:
