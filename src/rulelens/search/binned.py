@@ -25,6 +25,9 @@ from rulelens.search.tidying import tidied
 
 # So many values of a table's synthetic rows are kept for tidying its rules.
 KEPT_VALUES = 2**22
+# Moved copies of images are nearly as good as new ones. Points on a network's many units would
+# fit the accidents of a few real samples, so those weigh only this much beside the copies.
+REAL_SHARE_BESIDE_COPIES = 0.3
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,12 @@ class BinnedProblem:
         self, limits: list[int], options: Options, deadline: Deadline, quick: bool = False
     ) -> list[BinnedRuleSet]:
         """A rule set for each limit on the size. Only the first gets full effort, if any does."""
-        search = self.rows, self.sizes, limits, options, self.workers, deadline, quick
-        if options.method == "points":
-            return scorecards(*search, self.scores, self.problem.n_classes)
-        return sized_rules(*search)
+        rows, search = self.rows, (self.sizes, limits, options, self.workers, deadline, quick)
+        if options.method != "points":
+            return sized_rules(rows, *search)
+        if self.problem.copier and not self.problem.raw:
+            rows = replace(rows, real_share=REAL_SHARE_BESIDE_COPIES)
+        return scorecards(rows, *search, self.scores, self.problem.n_classes)
 
     @cached_property
     def sizes(self) -> Sizes:

@@ -30,6 +30,7 @@ class Rows:
     """Which of those are the validation set: they choose the number of rules."""
     reaches: Mapping[int | None, Reach] = field(default_factory=dict)
     """Where the rules of each parent may put conditions. Anywhere, if the parent is not listed."""
+    real_share: float = REAL_SHARE
 
     @staticmethod
     def of(
@@ -79,7 +80,7 @@ class Rows:
     def weights(self) -> np.ndarray:
         """A rare class counts more. Synthetic rows are not quite like real ones, and count less."""
         weights = np.where(self.rarity >= RARE, self.rarity, 1).astype(np.float32)[self.classes]
-        weights[: self.n_real] *= max(1, REAL_SHARE * (self.copies - 1))
+        weights[: self.n_real] *= max(1, self.real_share * (self.copies - 1))
         return weights
 
     def fidelity(self, found: BinnedRuleSet, among: np.ndarray) -> float:
