@@ -19,7 +19,7 @@ LIFTED, LIFT = 8, 2.0
 # Every other feature tells a little about the class too, or the search would soon leave it out.
 TRACE = 0.05
 VALUES_IN_A_PIECE = 2**22
-WORDS_IN_A_TEXT = 40
+WORDS_IN_A_TEXT = 20
 TRAIN, TEST, FITTED = 1, 2, 3
 
 
