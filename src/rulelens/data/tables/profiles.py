@@ -315,7 +315,7 @@ def _roundest(low: float, high: float) -> float:
 
 def _tenths(ordered: np.ndarray, distinct: np.ndarray) -> tuple[tuple[float, float], ...]:
     """An edge is a round number among several rows, or lies between two values that many share."""
-    count, copies = len(ordered), len(distinct) / max(np.count_nonzero(distinct), 1)
+    count, copies = len(ordered), len(distinct) / max(int(np.count_nonzero(distinct)), 1)
     half = max(FEWEST_SHARING, count // 100, min(round(FEWEST_SHARING * copies), count // 20))
     places = np.arange(1, 10) * count // 10
     edges = set()

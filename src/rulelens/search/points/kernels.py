@@ -103,7 +103,7 @@ def extensions(
         units[i] = 1 + np.int64(curves[i] * (UNITS / curvature))
         whole += units[i]
     for stem in range(len(stems)):
-        total, size, inside = 0.0, 1e-9, 0
+        total, size, inside = 0.0, 1e-9, np.int64(0)
         for i in range(count):
             fires = absent[stem, i >> 6] >> np.uint64(i & 63) & ONE
             own[i] = slopes[i] - curves[i] * weights[stem] * fires
