@@ -38,8 +38,11 @@ def _rows(name: str, most: int) -> Any:
         return people(np.random.default_rng(0), most)
     table = public_tables.load(name)
     rows = pd.concat([table.train, table.test], ignore_index=True)
-    places = np.linspace(0, rows.shape[1] - 1, min(rows.shape[1], MOST_COLUMNS))
-    return rows.iloc[:most, places.round().astype(int)]
+    # The most varied column stays, lest different rows become copies of each other.
+    varied = rows.nunique().idxmax()
+    others = rows.columns.drop(varied)
+    places = np.linspace(0, len(others) - 1, min(len(others), MOST_COLUMNS - 1))
+    return rows[[varied, *others[places.round().astype(int)]]][:most]
 
 
 def _on_table(name: str, table: Any, chosen: Sequence[str], seeds: int) -> list[Row]:
@@ -53,7 +56,9 @@ def _on_table(name: str, table: Any, chosen: Sequence[str], seeds: int) -> list[
         if max(row["seconds"] for row in rows.values()) > PATIENCE_SECONDS:
             break
         for at, kind in enumerate(KINDS):
-            if (inside := planted(table, kind, rng := np.random.default_rng([seed, at]))) is None:
+            if (
+                inside := planted(table, kind, rng := np.random.default_rng([1, seed, at]))
+            ) is None:
                 continue
             wrong = errors(inside, rng)
             for tool, find in finders.items():
