@@ -71,7 +71,7 @@ def generated(clock: Clock, case: Case, threads: int) -> Row:
     data, call = case.data, getattr(rulelens, case.call)
     model, inputs = data.network(), _inputs(case, clock.folder)
     toy = cases(quick=True)["frame" if isinstance(data, Customers) else "base"].data
-    call(toy.network(), toy.inputs(toy.samples))  # It does the lazy imports, and loads the kernels.
+    call(toy.network(), toy.inputs(toy.samples), size=4)  # For the lazy imports and the kernels.
 
     with _cluster(case.dask, threads) as client:
 

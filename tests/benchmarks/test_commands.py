@@ -35,8 +35,8 @@ def test_a_part_of_the_comparison_is_merged_into_the_results(tmp_path):
 
 
 def test_quick_scale(capsys):
-    scale(["--quick", "--cases", "mapped"])
-    assert "| a memory-mapped .npy file | 300 x 16 x 3 | " in capsys.readouterr().out
+    scale(["--quick", "--cases", "extract"])
+    assert "| `extract` on the mapped file | 300 x 16 x 3 | " in capsys.readouterr().out
 
 
 def test_quick_speed(capsys):
