@@ -50,7 +50,8 @@ def confirmed(model, images, mixes=()):
     known, rng = Descriptors.suiting(images), np.random.default_rng(0)
     swaps = partial(swaps_for, known.frame, mixes)
     found = confirm(known.measure, swaps, model, images.__getitem__, model(images), rng)
-    kept = known.only(np.setdiff1d(range(len(known)), found.unseen))
+    keys = (key for at, key in enumerate(known.keys) if at not in found.unseen)
+    kept = Descriptors(known.frame, tuple(keys))
     return SimpleNamespace(descriptors=kept, swaps=found.swaps)
 
 
