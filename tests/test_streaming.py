@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.utils.data import DataLoader, TensorDataset
@@ -149,3 +150,12 @@ def test_scoring_and_predicting_hold_the_features_of_one_shard(method, monkeypat
     tracemalloc.stop()
     assert peak < x.nbytes / 2
     np.testing.assert_equal(result, wanted)
+
+
+def test_a_subset_of_a_large_table_is_held_against_all_its_rows():
+    rng = np.random.default_rng(0)
+    debts = np.where(rng.random(20_000) < 0.15, 0, rng.integers(1, 9000, 20_000))
+    frame = pd.DataFrame({"score": rng.normal(size=20_000), "debt": debts})
+    found = rulelens.extract(lambda t: (t.score > 0) | (t.debt > 7000), frame, max_rules=4)
+    assert found.record.training.samples < 4000
+    assert found.evaluate(frame[frame.debt == 0]).fidelity > 0.98

@@ -1,10 +1,12 @@
 """`max_seconds` for every kind of data. The clock ticks once for each sample that a model runs."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rulelens
@@ -120,3 +122,29 @@ def test_with_no_time_an_ignored_id_still_makes_no_copies_distinct(clock, tmp_pa
     assert "confirming" in found.cut_short
     found.save(tmp_path / "rules.json")
     assert not re.search(r"kuru|\b98765\b", (tmp_path / "rules.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("seconds", [700, 900, 1200, 2000])
+def test_a_probe_that_is_cut_short_drops_no_column(clock, seconds):
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 40))).add_prefix("c")
+    both = (x.c0 > 0) & (x.c1 > 0)
+    found = rulelens.extract(lambda t: (t.c0 > 0) & (t.c1 > 0), x, max_seconds=seconds)
+    assert (found.predict(x) == both).mean() > 0.98
+
+
+def test_a_column_that_was_never_tried_is_not_held_against_new_data(clock):
+    x = pd.DataFrame({"id": np.arange(300), "pay": np.random.default_rng(0).normal(size=300)})
+    found = rulelens.extract(lambda t: t.pay > 0, x, max_seconds=1)
+    assert found.evaluate(x.assign(id=x.id + 100_000)).fidelity > 0.98
+
+
+def test_with_no_time_rules_on_an_id_still_warn(clock):
+    x = pd.DataFrame({"id": np.arange(300), "pay": np.random.default_rng(0).normal(size=300)})
+    with pytest.warns(UserWarning, match="'id', which looks like an id"):
+        rulelens.extract(lambda t: t.id > 150, x, max_seconds=1)
+
+
+def test_a_job_on_another_thread_reports_that_it_was_late(clock):
+    with deadline.time_limit(100) as limit, ThreadPoolExecutor(1) as pool:
+        job = pool.submit(deadline.watched, lambda: deadline.Deadline.after(0).passed)
+        assert limit.noting([job.result()]) == [True] and limit.cut_short == ("search",)

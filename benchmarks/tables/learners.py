@@ -32,13 +32,18 @@ def pages(task: Task) -> Iterator[Fit]:
         yield Fit(limit, size, seconds, np.asarray(page.predict(task.table.test)))
 
 
-def trees(task: Task) -> Iterator[Fit]:
-    """The largest tree that fits once the splits are pruned that change no answer."""
-    from sklearn.tree import DecisionTreeClassifier
+def trees(task: Task, soft: bool = False) -> Iterator[Fit]:
+    """The largest tree that fits once the splits are pruned that change no answer.
+
+    A `soft` one is fitted to the model's probabilities.
+    """
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    kind = DecisionTreeRegressor if soft else DecisionTreeClassifier
+    targets = task.table.model.predict_proba(task.table.train) if soft else task.classes
 
     def fitted(leaves: int) -> Any:
-        learner = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0)
-        return learner.fit(task.train, task.classes)
+        return kind(max_leaf_nodes=leaves, random_state=0).fit(task.train, targets)
 
     for limit in task.limits:
         fits, too_many = limit + 1, MOST_LEAVES * limit
@@ -47,7 +52,9 @@ def trees(task: Task) -> Iterator[Fit]:
             small = needed_splits(fitted(middle).tree_) <= limit
             fits, too_many = (middle, too_many) if small else (fits, middle)
         seconds, learner = timed(partial(fitted, fits))
-        yield Fit(limit, needed_splits(learner.tree_), seconds, learner.predict(task.test))
+        answers = learner.predict(task.test)
+        answers = answers.argmax(1) if soft else answers
+        yield Fit(limit, needed_splits(learner.tree_), seconds, answers)
 
 
 def needed_splits(nodes: Any) -> int:

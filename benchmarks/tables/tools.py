@@ -28,6 +28,7 @@ class Tool:
 TOOLS = {
     OURS: Tool("rulelens", "rulelens", learners.pages),
     "tree": Tool("decision tree", "sklearn.tree", learners.trees),
+    "soft-tree": Tool("tree on probabilities", "sklearn.tree", partial(learners.trees, soft=True)),
     "figs": Tool("FIGS", "imodels", learners.figs),
     "rulefit": Tool("RuleFit", "imodels", learners.rulefit, two_classes=True),
     "te2rules-1": Tool("TE2Rules with one stage", "te2rules", two_classes=True, stages=1),

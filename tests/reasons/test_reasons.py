@@ -182,3 +182,15 @@ def test_an_estimator_is_held_to_its_own_predict():
     model = Strict().fit(x, (x.sum(1) > 0) * 1)
     found = rulelens.extract(model, x, size=2).counterfactual(np.zeros(3))
     assert [model.predict(way.sample)[0] for way in found.ways] == [1, 1, 1]
+
+
+def test_a_missing_value_is_a_range_of_gaps_alone():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.normal(size=(300, 2)), columns=["pay", "age"]).mask(
+        rng.random((300, 2)) < 0.3
+    )
+    found = rulelens.extract(lambda t: t.pay.isna(), x)
+    row = x[x.pay.isna()][:1]
+    (part,) = found.anchor(row).parts
+    assert part.words == "pay is missing" and part.gaps and part.low > part.high
+    assert found.anchor(row) == found.explain(row).anchor

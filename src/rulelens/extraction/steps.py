@@ -58,10 +58,13 @@ def extract_rules(
     require_several_classes(split.classes, class_names, extractor.modality.advice)
     check_answers(split.whole, class_names, anyway)
     problem = probed(problem)
-    if "confirming" not in deadline.current().cut_short:  # Or what the model reads is unknown.
+    if confirmed := "confirming" not in deadline.current().cut_short:
         check_leaks(split.whole, problem.usable, len(class_names))
 
     found = _searched(problem, split, request, workers)
+    if not confirmed:  # What the model reads is unknown, so the rules stand in for it.
+        tested = {own.feature for rule in found.rules for own in rule.conditions}
+        check_leaks(split.whole, np.array(sorted(tested), int), len(class_names))
     with step("wording", WORDING_SHARE):
         record = record_of(found, split, class_names, names, problem.usable)
     if request.concepts:

@@ -49,6 +49,8 @@ class Activations(Remembering, Viewable):
     """Whether its user may know the samples in another order, as from a shuffling loader."""
     exemplars: "Activations | None" = None
     """Beside a fair choice of the samples, those of all that show the features best."""
+    drawn_from: int = 0
+    """If only some of the samples were run, how many there are in all."""
 
     @staticmethod
     def of(
@@ -73,8 +75,10 @@ class Activations(Remembering, Viewable):
         join = _stacked if extractor.space.sparse else _joined
         arrays = join((part[not on_input :] for part in parts), count)
         features, (scores, hidden, checksums) = arrays[0 if on_input else 1], arrays[-3:]
-        samples = samples if rows is None else Chosen(samples, rows)
-        return Activations(extractor, samples, features, scores, hidden, checksums)
+        samples, total = (samples, 0) if rows is None else (Chosen(samples, rows), len(samples))
+        return Activations(
+            extractor, samples, features, scores, hidden, checksums, drawn_from=total
+        )
 
     def __len__(self) -> int:
         return len(self.samples)

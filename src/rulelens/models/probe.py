@@ -80,6 +80,7 @@ class Probe:
                 if (spared := spared - len(rows)) < 0 and turn + 1 >= FEWEST_TRIALS:
                     return
 
+        finished = False
         with task("Probing the model"), deadline.optional():
             attempt(self._trials(low, high), self._budget())
             for turn in range(SHUFFLES):
@@ -88,13 +89,13 @@ class Probe:
                 attempt((row, self.features[donor]) for row, donor in suspects)
                 if len(idle()) == len(before):
                     break
+            finished = True
         # A feature whose every change is rejected is read, if anything is known of it.
         unknown = (asked > 0) & (answered == 0)
         if unknown.sum() > MOST_REJECTED_SHARE * varying.sum():
             raise too_many_rejected()
-        if (untried := varying & (asked == 0)).any() and deadline.current().passed:
-            unknown |= untried
-        varying[idle()] = False
+        if finished:  # A few trials without an effect prove nothing.
+            varying[idle()] = False
         return varying | unknown
 
     def effective(self, columns: np.ndarray, edges: list[np.ndarray]) -> list[np.ndarray]:

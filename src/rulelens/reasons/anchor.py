@@ -21,6 +21,7 @@ class Part:
         low: For numbers, the lowest value of the range, or minus infinity.
         high: The highest, or infinity.
         categories: For categories, the names of those in the set.
+        gaps: Whether a missing value does as well. If nothing else does, `low` is above `high`.
     """
 
     name: str
@@ -31,13 +32,14 @@ class Part:
     low: float = -math.inf
     high: float = math.inf
     categories: tuple[str, ...] = ()
+    gaps: bool = False
 
 
 @dataclass(frozen=True)
 class Anchor:
     """The fewest columns found that keep the model's answer, whatever the others are.
 
-    `kept` and `widened` are counted on rows that had no part in choosing the columns or ranges.
+    `kept` and `widened` are counted on other rows than those on which the columns were tried.
 
     Attributes:
         parts: The columns, the weightiest first. None are needed for a very common answer.

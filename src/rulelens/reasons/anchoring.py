@@ -97,5 +97,8 @@ def _parts(subject: Subject, ranges: list[Range]) -> Iterator[Part]:
         columns = tuple(subject.names[at] for at in field.columns)
         categories = tuple(field.feature.categories[int(code)] for code in own.categories)
         ends = (own.low, own.high) if field.numeric else (-np.inf, np.inf)
+        missing = bool(np.isnan(own.value))
+        ends = (np.inf, -np.inf) if missing and not categories else ends
         title, value = field.feature.title, field.text(own.value)
-        yield Part(title, value, own.words, columns, field.columns, *ends, categories)
+        gaps = own.gaps or missing
+        yield Part(title, value, own.words, columns, field.columns, *ends, categories, gaps)

@@ -8,11 +8,11 @@ must leave its best rules so far. Either way the step is noted as cut short.
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 Step = Literal["features", "confirming", "synthetic samples", "search", "wording"]
 Item = TypeVar("Item")
@@ -51,6 +51,12 @@ class Deadline:
 
     def miss(self) -> None:
         self.missed.add(self.step)
+
+    def noting(self, results: list[tuple[Item, bool]]) -> list[Item]:
+        """What `watched` jobs gave. If one was late, this step was."""
+        if any(late for _, late in results):
+            self.miss()
+        return [result for result, _ in results]
 
     def part(self, share: float) -> "Deadline":
         """The moment at which this share of the remaining time is gone."""
@@ -125,6 +131,12 @@ def unavoidable() -> Iterator[None]:
         now = time.monotonic()
         for own, seconds in zip(state.deadlines, before, strict=True):
             own.end = now + seconds * left / before[0]
+
+
+def watched(work: Callable[..., Item], *arguments: Any) -> tuple[Item, bool]:
+    """With whether the job ran out of its seconds, which another thread or process cannot note."""
+    with time_limit(None) as limit:
+        return work(*arguments), bool(limit.cut_short)
 
 
 def check() -> None:

@@ -62,9 +62,9 @@ class Profile:
     """Round numbers at about each tenth, each with the share of the numbers that lie below it."""
 
     @staticmethod
-    def of(column: "Column", values: np.ndarray, distinct: np.ndarray) -> "Profile":
-        """`distinct` marks the rows that are no copy of another."""
-        rows, some = len(values), spread(len(values), MOST_KNOWN_ROWS)
+    def of(column: "Column", values: np.ndarray, distinct: np.ndarray, total: int = 0) -> "Profile":
+        """`distinct` marks the rows that are no copy of another. They may be part of a `total`."""
+        rows, some = total or len(values), spread(len(values), MOST_KNOWN_ROWS)
         values, distinct = values[some].astype(np.float64), distinct[some]
         present = values[~np.isnan(values)]
         gaps = _rounded(1 - len(present) / len(values))

@@ -169,7 +169,7 @@ class Table(Modality):
         on_input, matrix, kept = whole.extractor.space.on_input, whole.samples[:], []
         tested, everything = set(rules.tested if on_input else ()), range(matrix.shape[1])
         used = tested.union(usable.tolist() if on_input and usable is not None else everything)
-        marks, distinct = whole.identities, whole.distinct
+        marks, distinct, total = whole.identities, whole.distinct, whole.drawn_from
         # A column that there was no time to try may be an id, which makes copies look distinct.
         read = tested if on_input and "confirming" in deadline.current().cut_short else used
         if len(read) < len(everything):
@@ -177,7 +177,7 @@ class Table(Modality):
             distinct = distinct & first_of_their_kind(marks)
         names = self._rare_names(whole, marks, tested, ask or partial(asked_alone, whole.extractor))
         for at, column in enumerate(self.columns.columns):
-            profile = Profile.of(column, matrix[:, at], distinct) if at in used else None
+            profile = Profile.of(column, matrix[:, at], distinct, total) if at in read else None
             column = replace(column, profile=profile)
             kept.append(column if at in tested else column.withheld())
         if on_input:

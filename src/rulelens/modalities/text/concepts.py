@@ -60,9 +60,10 @@ def on_concepts(
     elif not request.chosen and not _leads(found, request.size):
         return None
     if not (found.concepts or request.concepts):
+        more = "Raise max_seconds" if deadline.current().cut_short else "Give more texts"
         raise DataError(
             f"No concept of {'that layer' if request.cut else 'this network'} is legible: none has "
-            "words that fire it in other texts too. Give more texts, or use features='words'."
+            f"words that fire it in other texts too. {more}, or use features='words'."
         )
     network = network.cut_at(found.survey.layer.names[0], TAPPED)
     space = found.space()

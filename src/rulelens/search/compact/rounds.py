@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from rulelens.options import Options
-from rulelens.runtime.deadline import Deadline, time_limit
+from rulelens.runtime.deadline import Deadline, watched
 from rulelens.runtime.workers import Crew
 from rulelens.search import rowsets
 from rulelens.search.bins import BinnedRule, by_class
@@ -119,17 +119,8 @@ class Rounds:
     def map(
         self, work: Callable[[Rows, Item], Result], jobs: list[Item], title: str | None = None
     ) -> list[Result]:
-        results = self.crew.map(partial(_watched, work), jobs, title)
-        if any(late for _, late in results):
-            self.deadline.miss()
-        return [result for result, _ in results]
+        return self.deadline.noting(self.crew.map(partial(watched, work), jobs, title))
 
     def _seconds(self, n_jobs: int) -> float:
         """Each job's part of the remaining time, so that the last classes get their turn."""
         return self.deadline.left / math.ceil(n_jobs / self.crew.size)
-
-
-def _watched(work: Callable[[Rows, Item], Result], rows: Rows, job: Item) -> tuple[Result, bool]:
-    """With whether the job ran out of its seconds, which another thread or process cannot note."""
-    with time_limit(None) as limit:
-        return work(rows, job), bool(limit.cut_short)

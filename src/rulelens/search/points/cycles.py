@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from rulelens.runtime.deadline import NEVER, Deadline
+from rulelens.runtime.deadline import NEVER, Deadline, watched
 from rulelens.runtime.progress import task
 from rulelens.runtime.workers import Helpers, checkpoint
 from rulelens.search.points.lines import Costs
@@ -116,7 +117,7 @@ def _side_by_side(
     for temper in TEMPERS[:count]:
         own = [replace(step, giving_up=temper) for step in steps]
         jobs.append(Cycle(start.parts, own, rounds.costs, int(rounds.rng.integers(2**63)), seconds))
-    found = rounds.crew.map(_cycled, jobs)
+    found = rounds.deadline.noting(rounds.crew.map(partial(watched, _cycled), jobs))
     return [State.of(start.training, own) for own in found if _fits(rounds, own, size)]
 
 
