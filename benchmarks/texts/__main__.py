@@ -5,18 +5,14 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks import command
-from benchmarks.isolation import Clock, isolated, timed
-from benchmarks.store import Row
+from benchmarks.isolation import isolated
 from benchmarks.texts import models
+from benchmarks.texts.running import measure
 from benchmarks.texts.tables import describe
-from benchmarks.texts.tools import SIZES, TOOLS
+from benchmarks.texts.tools import SIZES
 
 NAMES = [name for name in models.TITLES if name != "toy"]
-# A first run on so many texts does the lazy imports.
-WARM_UP = 300
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -31,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
             file, problem = Path(own, name), models.load(name, command.data_folder)
             file.write_bytes(pickle.dumps(problem))
             sizes = (2,) if given.quick else (80,) if name == "decoy" else SIZES
-            outcome = isolated(partial(_measure, file=file, sizes=sizes))
+            outcome = isolated(partial(measure, file=file, sizes=sizes))
             facts = {"problem": name, "texts": len(problem.train), "test": len(problem.test)}
             if outcome.status != "done":
                 command.record(store, name, facts | outcome.figures())
@@ -39,21 +35,6 @@ def main(arguments: list[str] | None = None) -> None:
             store.keep({key: row for key, row in store.rows().items() if row["problem"] != name})
             for row in outcome.value:
                 command.record(store, f"{name}: {row['tool']}, {row['limit']}", facts | row)
-
-
-def _measure(_: Clock, file: Path, sizes: tuple[int, ...]) -> list[Row]:
-    problem, rows = pickle.loads(file.read_bytes()), []
-    wanted = problem.pipeline.predict(problem.test)
-    for name, tool in TOOLS.items():
-        few = problem.train[:: max(1, len(problem.train) // WARM_UP)]
-        tool(models.Counted(problem.pipeline), few, sizes[-1])
-        for limit in sizes:
-            model = models.Counted(problem.pipeline)
-            seconds, (size, answer) = timed(partial(tool, model, problem.train, limit))
-            fidelity = float(np.mean(answer(problem.test) == wanted))
-            row = {"status": "done", "tool": name, "limit": limit, "size": size}
-            rows.append(row | {"fidelity": fidelity, "calls": model.calls, "seconds": seconds})
-    return rows
 
 
 if __name__ == "__main__":
