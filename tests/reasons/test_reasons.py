@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import rulelens
 from rulelens.errors import DataError, ModelError, OptionError
@@ -194,3 +195,18 @@ def test_a_missing_value_is_a_range_of_gaps_alone():
     (part,) = found.anchor(row).parts
     assert part.words == "pay is missing" and part.gaps and part.low > part.high
     assert found.anchor(row) == found.explain(row).anchor
+
+
+def test_a_column_whose_name_is_withheld_can_be_fixed_and_protected():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    x["zinc"] = (x.index < 3).astype(float)
+    model = LogisticRegression().fit(x, x.a + x.b > 0)
+    model.coef_[0, 2] = 12
+    found = rulelens.extract(model, x, size=4)
+    row = x[10:11].assign(a=0.5, b=-1.0, zinc=1.0)
+    assert "zinc" in found.counterfactual(row).changes
+    other = found.counterfactual(row, fixed=["zinc"])
+    assert "zinc" not in other.changes and not model.predict(other.sample)[0]
+    audit = found.audit(x, protected=["zinc"])
+    (name,) = audit.protected
+    assert name.startswith("rare column") and audit.effects[name] > 0.3

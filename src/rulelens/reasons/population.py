@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rulelens.data.tables.columns import is_frame
+from rulelens.data.tables.columns import is_frame, rare_name
 from rulelens.errors import DataError, LimitError, OptionError
 from rulelens.features.activations import Activations, first_of_their_kind
 from rulelens.models.answers import classes_or_none
@@ -93,7 +93,8 @@ class Population:
         listed = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
         found: list[int] = []
         for name in listed:
-            if (at := names.get(name, names.get(folded(name), -1))) < 0:
+            spellings = name, folded(name), rare_name(str(name))
+            if (at := next((names[own] for own in spellings if own in names), -1)) < 0:
                 some = ", ".join(own.feature.title for own in self.fields[:12])
                 raise OptionError(
                     f"{option} names {name!r}, which is no column. The model takes {some}"

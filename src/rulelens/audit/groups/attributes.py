@@ -11,7 +11,7 @@ import numpy as np
 from rulelens.data.dataset import Dataset
 from rulelens.data.table_files import read_table
 from rulelens.data.tables.codebook import Codebook
-from rulelens.data.tables.columns import Columns, as_frame, find_column, is_frame
+from rulelens.data.tables.columns import Columns, as_frame, find_column, is_frame, rare_name
 from rulelens.errors import DataError, LimitError, OptionError
 from rulelens.features.activations import Activations
 from rulelens.features.values import is_flag
@@ -55,6 +55,7 @@ def attributes_of(
     found = {}
     for name, cells in given.items():
         column = by_name.get(str(name)) or by_spelling.get(folded(name))
+        column = column or by_name.get(rare_name(str(name)))
         if column is None and isinstance(name, int | np.integer) and 0 <= name < len(columns):
             column = columns[name]
         if column and cells is not None:
