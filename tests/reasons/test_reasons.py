@@ -201,9 +201,9 @@ def test_a_column_whose_name_is_withheld_can_be_fixed_and_protected():
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
     x["zinc"] = (x.index < 3).astype(float)
     model = LogisticRegression().fit(x, x.a + x.b > 0)
-    model.coef_[0, 2] = 12
+    model.coef_[0, 2] = 16
     found = rulelens.extract(model, x, size=4)
-    row = x[10:11].assign(a=0.5, b=-1.0, zinc=1.0)
+    row = x[10:11].assign(a=-0.1, b=-0.1, zinc=1.0)
     assert "zinc" in found.counterfactual(row).changes
     other = found.counterfactual(row, fixed=["zinc"])
     assert "zinc" not in other.changes and not model.predict(other.sample)[0]
