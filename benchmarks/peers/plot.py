@@ -7,12 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+from PIL import Image
 
 from benchmarks.peers.losses import finished
 from benchmarks.peers.tools import DEFAULT, EXACT, EXTRACT, LIMITED, PEERS, Entry
 from benchmarks.store import Row
 
 COLUMNS = 3
+# A palette makes the file a third of the size.
+COLOURS = 128
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, RED, GREEN, GREY = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#777777"
 
@@ -66,7 +69,8 @@ def draw(problems: dict[str, dict[str, Row]], file: Path) -> None:
         title="Up and to the left is better.", alignment="left",
     )  # fmt: skip
     file.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(file, dpi=100, metadata={"Software": None})
+    figure.savefig(file, dpi=100)
+    Image.open(file).convert("RGB").quantize(COLOURS, Image.Quantize.FASTOCTREE).save(file)
 
 
 def _panel(panel: Axes, title: str, rows: dict[str, Row]) -> None:

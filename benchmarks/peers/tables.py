@@ -40,7 +40,7 @@ def describe(stored: dict[str, Row], folder: Path) -> str:
         if (own := {row["name"]: row for row in rows if row["problem"] == name})
     }
     plot.draw(problems, folder / PICTURE)
-    packages = ", ".join(sorted({row["package"] for row in rows}))
+    packages = ", ".join(sorted({row["package"] for row in rows if "rulelens" not in row["name"]}))
     origins = " ".join(sorted({ORIGINS[row["origin"]] for row in rows}))
     parts = [
         f"![Fidelity against the number of rules, for each tool on each problem]({PICTURE})",
