@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from rulelens.rules.rule import MOST_POINTS
+from rulelens.runtime.deadline import in_time
 
 # A weight may grow to so many times the measured effect. Any more would be borrowed from others.
 MOST_GROWTH = 2.0
@@ -127,7 +128,7 @@ class Weights:
         if not len(sizes):
             return replace(self.only(self.values != 0), start=np.sign(self.start).clip(0))
         choices = []
-        for top in np.unique(np.quantile(sizes, TOPS)):
+        for top in in_time(np.unique(np.quantile(sizes, TOPS))[::-1]):
             step = top / MOST_POINTS
             points = (self.fitted(rows, top).values / step).round()
             own = replace(self, values=points, start=0 * self.start).only(points != 0)
@@ -138,7 +139,7 @@ class Weights:
             # A single sum gives the second class from 1 up.
             start = np.ceil(start) if len(start) == 1 else (start - np.median(start)).round()
             choices.append((loss, replace(own, start=start.clip(-(10**6), 10**6))))
-        return min(choices, key=lambda choice: choice[0])[1]
+        return min(reversed(choices), key=lambda choice: choice[0])[1]
 
 
 def calibrated_chances(rows: Rows, sums: np.ndarray) -> np.ndarray:
