@@ -12,7 +12,7 @@ from rulelens.features.activations import Activations
 from rulelens.features.space import Confirmed
 from rulelens.features.words.counting import Splitter, require_words, shared_words
 from rulelens.features.words.space import Word, Words
-from rulelens.features.words.swapping import Stock, families, swapped
+from rulelens.features.words.swapping import Design, Stock, families, swapped
 from rulelens.models.answers import rejected
 from rulelens.models.network import Network
 from rulelens.runtime.deadline import optional
@@ -52,12 +52,13 @@ class CandidateWords(Words):
         # Where all texts get one class there will be no rules, so nothing more is spent.
         count = self.copies if np.ptp(training.classes) else 0
         sources = families(np.flatnonzero(training.distinct), count, rng)
+        share = Design.of(count).share
         samples, features, scores = [as_column(texts)], [training.features], [training.scores]
         origins, network = [np.arange(len(texts))], training.extractor.network
         with task("Swapping words", len(sources)) as advance, optional():
             for start in range(0, len(sources), AT_ONCE):
                 rows = sources[start : start + AT_ONCE]
-                copies = as_column(swapped(texts[rows], self._stock, self.splitter, rng))
+                copies = as_column(swapped(texts[rows], share, self._stock, self.splitter, rng))
                 answered = _scores(network, copies)
                 kept = ~rejected(answered)
                 samples.append(copies[kept])

@@ -9,10 +9,21 @@ from rulelens.features.words.counting import Splitter
 from rulelens.features.words.space import Word
 from rulelens.runtime.workers import checkpoint
 
-# Each swapped word is a trial, so a tight budget wants many. The rest keeps the copy a sentence.
-SWAPPED = 0.6
-# Only differences among the copies of one text are used, so one copy's worth is lost on each text.
-SMALLEST_FAMILY = 10
+
+class Design(NamedTuple):
+    share: float
+    """Of a copy's words, those that are swapped."""
+    family: int
+    """The fewest copies of one text. Only their differences are used, so one's worth is lost."""
+
+    @staticmethod
+    def of(copies: int) -> "Design":
+        return AMPLE if copies >= MANY_COPIES else SCARCE
+
+
+# Copies that stay close to real texts choose a short list better. Where they are few, it counts for
+# more that each swapped word is a trial.
+AMPLE, SCARCE, MANY_COPIES = Design(0.3, 4), Design(0.6, 10), 15_000
 
 
 class Stock(NamedTuple):
@@ -31,11 +42,12 @@ class Stock(NamedTuple):
 
 def families(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """For each of so many copies, the row that it is made from."""
-    return np.sort(np.resize(rng.permutation(rows)[: max(count // SMALLEST_FAMILY, 1)], count))
+    sources = rng.permutation(rows)[: max(count // Design.of(count).family, 1)]
+    return np.sort(np.resize(sources, count))
 
 
 def swapped(
-    texts: Iterable[str], stock: Stock, splitter: Splitter, rng: np.random.Generator
+    texts: Iterable[str], share: float, stock: Stock, splitter: Splitter, rng: np.random.Generator
 ) -> list[str]:
     """One copy of each. The new words are drawn without regard to the text or its class."""
     (known, ends), copies = stock, []
@@ -43,7 +55,7 @@ def swapped(
         checkpoint()
         pieces = splitter.pieces(text) or [""]
         lots = rng.random(len(pieces))
-        places = np.flatnonzero(lots < SWAPPED) if lots.min() < SWAPPED else [lots.argmin()]
+        places = np.flatnonzero(lots < share) if lots.min() < share else [lots.argmin()]
         for at, new in zip(places, ends.searchsorted(rng.random(len(places))), strict=True):
             pieces[at] = known[new].phrase
         copies.append(splitter.gap.join(pieces))

@@ -16,7 +16,7 @@ from rulelens.errors import ModelError
 from rulelens.features.extractor import FeatureExtractor
 from rulelens.features.words.counting import Splitter, shared_words
 from rulelens.features.words.space import Word, Words
-from rulelens.features.words.swapping import Stock, families, swapped
+from rulelens.features.words.swapping import Design, Stock, families, swapped
 from rulelens.modalities.asking import FeatureRequest
 from rulelens.models.answers import rejected
 from rulelens.runtime.deadline import optional
@@ -108,7 +108,8 @@ def _heeded(
         return []
     most = min(most, MOST_CHARACTERS * len(texts) // sum(map(len, texts)))
     sources = families(np.arange(len(texts)), min(COPIES_OF_A_ROW * len(texts), most), rng)
-    copies, rows = swapped(texts[sources], Stock.of(counts), splitter, rng), matrix[sources]
+    share = Design.of(len(sources)).share
+    copies, rows = swapped(texts[sources], share, Stock.of(counts), splitter, rng), matrix[sources]
     categories, rows[:, at] = categories.read(pd.Series(copies, dtype=object))
     codebook = replace(table.codebook, met={**table.codebook.met, at: categories})
     scores = ask(replace(table, read_with=codebook), rows, sources)
